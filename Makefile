@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+NATIVE_SOURCES := $(wildcard src/*.h src/agui_codec/_native/*)
+
+.PHONY: demo build test lint bench clean
+
+demo: build
+	$(BIN)/agui-codec decode corpus/recordings/pydantic-ai-interrupt.sse
+	@$(BIN)/agui-codec --version
+
+build: $(VENV)/.built
+
+test: build $(VENV)/.group-test
+	AGUI_CODEC_PURE=0 $(BIN)/python -m pytest -q
+	AGUI_CODEC_PURE=1 $(BIN)/python -m pytest -q
+
+lint: $(VENV)/.group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(NATIVE_SOURCES))
+	$(BIN)/mypy
+
+bench: build $(VENV)/.group-bench
+	$(BIN)/python -m pytest -q benchmarks --benchmark-quiet $(ARGS)
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info agui_codec/_native/*.so
+
+# The extensions are built by their own rule, so that an edit recompiles only what it touches.
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) install "pip>=25.1"
+	AGUI_CODEC_BUILD=pure $(PIP) install --group build --editable .
+	touch $@
+
+$(VENV)/.built: $(VENV)/.installed setup.py $(NATIVE_SOURCES)
+	AGUI_CODEC_BUILD=native $(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
+
+$(VENV)/.group-%: $(VENV)/.installed
+	$(PIP) install --group $*
+	touch $@

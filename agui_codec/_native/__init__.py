@@ -1,0 +1,1 @@
+"""The native engine. Its sources are under src/."""

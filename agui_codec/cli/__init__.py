@@ -1,0 +1,45 @@
+"""The `agui-codec` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from agui_codec.cli import decode
+from agui_codec.cli.output import complain
+from agui_codec.engine import ENGINE
+from agui_codec.errors import CodecError
+
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Otherwise the interpreter's last flush reports the closed pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except (CodecError, OSError) as error:
+        complain(str(error))
+        return 1
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="agui-codec", description="Work with AG-UI streams.")
+    parser.add_argument(
+        "--version", action="version", version=f"%(prog)s {version('agui-codec')} ({ENGINE} engine)"
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (decode,):
+        name = command.__name__.rpartition(".")[2]
+        subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+    return parser

@@ -1,0 +1,35 @@
+"""Print each event of a stream as one line of JSON."""
+
+import argparse
+import sys
+
+from agui_codec.cli.output import complain, write_json_line
+from agui_codec.cli.source import Body, add_stream_arguments
+from agui_codec.errors import DecodeError, InvalidEventError, TruncatedRunError
+from agui_codec.streams import decode_events
+
+add_arguments = add_stream_arguments
+
+
+def run(options: argparse.Namespace) -> int:
+    body = Body(options.file)
+    problems: list[str] = []
+    printed = skipped = 0
+    try:
+        for item in decode_events(body, max_frame_size=options.max_frame_size):
+            if isinstance(item, InvalidEventError):
+                problems = problems or [str(item)]
+                skipped += 1
+            else:
+                write_json_line(item)
+                printed += 1
+        if body.head and not printed and not skipped:
+            raise body.no_events_error()
+    except (DecodeError, TruncatedRunError) as error:
+        problems.append(str(error))
+    if skipped > 1:
+        problems[0] += f" (the first of {skipped} payloads that are not events)"
+    if problems:
+        sys.stdout.flush()
+        complain("; then ".join(problems))
+    return 1 if problems else 0

@@ -1,0 +1,19 @@
+"""The media types of the two wires."""
+
+from agui_codec.display import quote
+from agui_codec.errors import DecodeError
+
+SSE_MEDIA_TYPE = "text/event-stream"
+PROTOBUF_MEDIA_TYPE = "application/vnd.ag-ui.event+proto"
+
+
+def wire_of(content_type: str | None) -> str:
+    """The media type that a `Content-Type` header names, if it is one that carries events."""
+    if not content_type:
+        raise DecodeError(f"the response has no content type; expected {SSE_MEDIA_TYPE}")
+    media_type = content_type.partition(";")[0].strip().lower()
+    if media_type != SSE_MEDIA_TYPE:
+        raise DecodeError(
+            f"content type {quote(content_type)} is not an event stream; expected {SSE_MEDIA_TYPE}"
+        )
+    return media_type

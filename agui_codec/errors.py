@@ -1,0 +1,50 @@
+"""Every error that the package raises. All are `CodecError`s, and all can be pickled."""
+
+from typing import NoReturn
+
+
+class CodecError(Exception):
+    """Base of this package's errors."""
+
+
+class ConfigError(CodecError, ValueError):
+    """A setting is unusable."""
+
+
+class DecodeError(CodecError):
+    """The body cannot be read any further. `offset` is where, in bytes from its start."""
+
+    def __init__(self, message: str, *, offset: int | None = None) -> None:
+        super().__init__(message)
+        self.offset = offset
+
+
+class FrameTooLargeError(DecodeError):
+    """One frame, which starts at `offset`, is over `max_frame_size`."""
+
+
+class TruncatedRunError(CodecError):
+    """The stream ended early. What was delivered before it is good, but incomplete."""
+
+    def __init__(self, message: str, *, offset: int | None = None) -> None:
+        super().__init__(message)
+        self.offset = offset
+
+
+class InvalidEventError(CodecError):
+    """An SSE payload is not a JSON object with a `type`. `payload` holds all of it.
+
+    Decoders yield it in the event's place. Reading it like an event raises it, so code that
+    forgets to check still reports the real cause.
+    """
+
+    def __init__(self, message: str, *, payload: str = "", offset: int | None = None) -> None:
+        super().__init__(message)
+        self.payload = payload
+        self.offset = offset
+
+    def __getitem__(self, key: object) -> NoReturn:
+        raise self
+
+    def get(self, key: object, default: object = None) -> NoReturn:
+        raise self

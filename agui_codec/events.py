@@ -1,0 +1,5 @@
+"""The type of an event."""
+
+from typing import Any
+
+Event = dict[str, Any]

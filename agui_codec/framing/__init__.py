@@ -1,0 +1,1 @@
+"""Bytes to frames: Server-Sent Events and the length prefix."""

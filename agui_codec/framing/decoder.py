@@ -1,0 +1,84 @@
+"""What every decoder of the Python engine shares: push, iterate, finish, and stay failed."""
+
+from collections import deque
+from collections.abc import Iterator
+from threading import Lock
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from agui_codec.framing import faults
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+T = TypeVar("T")
+
+
+def owned_bytes(chunk: "Buffer") -> bytes:
+    """Decoding is lazy, so a buffer that its owner can change is copied."""
+    try:
+        view = memoryview(chunk)
+    except TypeError:
+        raise faults.not_bytes(chunk) from None
+    with view:
+        return view.tobytes()
+
+
+class Decoder(Generic[T]):
+    def __init__(self) -> None:
+        # None stands for the end of the body.
+        self._chunks: deque[bytes | None] = deque()
+        self._items: Iterator[T] = iter(())
+        self._finished = False
+        self._failure: BaseException | None = None
+        self._running = Lock()
+
+    def push(self, chunk: "Buffer") -> None:
+        """Add the next piece of the body. It may end anywhere."""
+        self._check_usable()
+        if self._finished:
+            raise faults.pushed_after_finish()
+        self._chunks.append(chunk if type(chunk) is bytes else owned_bytes(chunk))
+
+    def finish(self) -> Iterator[T]:
+        """Mark the end of the body, and return an iterator over the rest."""
+        self._check_usable()
+        if not self._finished:
+            self._finished = True
+            self._chunks.append(None)
+        return self
+
+    def __iter__(self) -> Iterator[T]:
+        return self
+
+    def __next__(self) -> T:
+        if self._failure is not None:
+            raise self._failure.with_traceback(None)
+        if not self._running.acquire(False):
+            raise faults.already_running()
+        try:
+            while True:
+                for item in self._items:
+                    return item
+                if not self._chunks:
+                    break
+                chunk = self._chunks.popleft()
+                self._items = self._read_end() if chunk is None else self._read(chunk)
+        except BaseException as error:
+            self._failure = error
+            self._chunks.clear()
+            raise
+        finally:
+            self._running.release()
+        raise StopIteration
+
+    def _check_usable(self) -> None:
+        if self._failure is not None:
+            raise self._failure.with_traceback(None)
+        if self._running.locked():
+            raise faults.already_running()
+
+    def _read(self, chunk: bytes) -> Iterator[T]:
+        raise NotImplementedError
+
+    def _read_end(self) -> Iterator[T]:
+        raise NotImplementedError

@@ -1,0 +1,17 @@
+"""The bounds that both engines and both wires share."""
+
+import sys
+
+from agui_codec.errors import ConfigError
+
+DEFAULT_MAX_FRAME_SIZE = 8 * 1024 * 1024
+
+# Levels of JSON objects and arrays. The event itself is the first.
+MAX_DEPTH = 128
+
+
+def checked_frame_size(max_frame_size: int) -> int:
+    """The cap, lowered to where native size arithmetic cannot overflow."""
+    if type(max_frame_size) is not int or max_frame_size < 1:
+        raise ConfigError(f"max_frame_size must be a positive integer, not {max_frame_size!r}")
+    return min(max_frame_size, sys.maxsize // 4)

@@ -1,0 +1,71 @@
+"""One JSON payload to one event: the general path, which has the last word on both engines."""
+
+import json
+from itertools import accumulate
+from typing import NoReturn, cast
+
+from agui_codec.display import quote
+from agui_codec.errors import InvalidEventError
+from agui_codec.events import Event
+from agui_codec.limits import MAX_DEPTH
+
+JSON_WHITESPACE = " \t\n\r"
+
+_DEPTH_STEPS = {"{": 1, "[": 1, "}": -1, "]": -1}
+
+
+class _ConstantError(Exception):
+    pass
+
+
+def _refuse_constant(token: str) -> NoReturn:
+    raise _ConstantError(token)
+
+
+_parse_json = json.JSONDecoder(parse_constant=_refuse_constant).decode
+
+
+def parse_event(payload: str, offset: int | None = None) -> Event | InvalidEventError:
+    """The event in `payload`, or the reason that there is none."""
+    try:
+        if len(payload) > MAX_DEPTH and _is_too_deep(payload):
+            return _invalid(f"is nested deeper than {MAX_DEPTH} levels", payload, offset)
+        value = _parse_json(payload)
+    except json.JSONDecodeError as error:
+        return _invalid(f"is not JSON ({error.msg}: character {error.pos})", payload, offset)
+    except _ConstantError as error:
+        return _invalid(f"is not JSON ({error} is not a JSON value)", payload, offset)
+    except ValueError:
+        return _invalid("has an integer with more digits than Python converts", payload, offset)
+    if type(value) is not dict:
+        return _invalid("is not a JSON object", payload, offset)
+    event_type = value.get("type")
+    if type(event_type) is not str or not event_type:
+        return _invalid('has no "type" that is a non-empty string', payload, offset)
+    return cast(Event, value)
+
+
+def is_unclosed_object(payload: str) -> bool:
+    """Whether `payload` opens a JSON object and stops before closing it."""
+    if not payload.lstrip(JSON_WHITESPACE).startswith("{"):
+        return False
+    return 0 not in accumulate(_depth_steps(payload))
+
+
+def _is_too_deep(payload: str) -> bool:
+    # Checked before parsing, because the parser recurses. Few payloads get past the count.
+    if payload.count("{") + payload.count("[") <= MAX_DEPTH:
+        return False
+    return max(accumulate(_depth_steps(payload)), default=0) > MAX_DEPTH
+
+
+def _depth_steps(payload: str) -> "filter[int]":
+    """+1 or -1 for each bracket outside a string."""
+    pieces = payload.replace("\\\\", "").replace('\\"', "").split('"')
+    return filter(None, map(_DEPTH_STEPS.get, "".join(pieces[::2])))
+
+
+def _invalid(problem: str, payload: str, offset: int | None) -> InvalidEventError:
+    where = "" if offset is None else f" at byte {offset}"
+    message = f"the payload{where} {problem}: {quote(payload)}"
+    return InvalidEventError(message, payload=payload, offset=offset)

@@ -1,0 +1,22 @@
+"""The byte-level classes of the engine in use."""
+
+from typing import TYPE_CHECKING
+
+from agui_codec.engine import NATIVE
+
+if NATIVE and not TYPE_CHECKING:
+    try:
+        from agui_codec._native.event_decoder import EventDecoder
+        from agui_codec._native.length_prefix import FrameDecoder
+        from agui_codec._native.sse import SseDecoder
+    except Exception as error:
+        raise ImportError(
+            f"agui_codec's native engine is installed but does not load ({error}). "
+            "Reinstall the package, or set AGUI_CODEC_PURE=1 to run the Python engine."
+        ) from error
+else:
+    from agui_codec.codec.decoder import EventDecoder
+    from agui_codec.framing.length_prefix import FrameDecoder
+    from agui_codec.framing.sse import SseDecoder
+
+__all__ = ["EventDecoder", "FrameDecoder", "SseDecoder"]

@@ -1,0 +1,113 @@
+"""Races our code against its peers, and prints the table of ratios."""
+
+import gc
+import json
+import platform
+from collections import deque
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+import pytest
+
+from agui_codec import ENGINE
+
+ROUNDS = 21
+DISCARD = deque(maxlen=0).append
+
+
+@dataclass
+class Row:
+    work: str
+    against: str
+    figure: float
+    unit: str = "x"
+    target: float | None = None
+    at_most: bool = False
+    nanoseconds_per_event: float | None = None
+
+    def cells(self):
+        time = "" if self.nanoseconds_per_event is None else f"{self.nanoseconds_per_event:,.0f}"
+        return [self.work, time, self.against, f"{self.figure:.2f}{self.unit}", self.verdict()]
+
+    def verdict(self):
+        if self.target is None:
+            return ""
+        met = self.figure <= self.target if self.at_most else self.figure >= self.target
+        bound = f"{'at most ' if self.at_most else ''}{self.target:g}{self.unit}"
+        return bound if met else f"{bound}, missed"
+
+
+ROWS = pytest.StashKey[list[Row]]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--table-json", type=Path, help="also write the table of ratios here")
+
+
+def pytest_configure(config):
+    if ENGINE != "native":
+        raise pytest.UsageError("the benchmarks need the native engine; run `make build`")
+    config.stash[ROWS] = []
+
+
+@pytest.fixture
+def report(request):
+    return lambda *fields, **named: request.config.stash[ROWS].append(Row(*fields, **named))
+
+
+def output_of(contender):
+    output = []
+    contender(output.append)
+    return output
+
+
+def seconds(contender):
+    start = perf_counter()
+    contender(DISCARD)
+    return perf_counter() - start
+
+
+@pytest.fixture
+def race(benchmark, report):
+    """race(work, ours, *peers): each contender passes its results to the sink it is given.
+
+    Every round times the peers and then us, so that a drift in the machine's speed cancels out.
+    A figure is the median of the rounds' ratios.
+    """
+
+    def run(work, ours, *peers):
+        expected = output_of(ours)
+        for peer in peers:
+            for variant in peer.variants:
+                assert peer.agrees(expected, output_of(variant)), f"{peer.name} disagrees"
+        count = len(expected)
+        del expected
+        peer_times = {variant: [] for peer in peers for variant in peer.variants}
+
+        def time_peers():
+            gc.collect()
+            for variant, times in peer_times.items():
+                times.append(seconds(variant))
+
+        benchmark.pedantic(lambda: ours(DISCARD), setup=time_peers, rounds=ROUNDS)
+        our_times = benchmark.stats.stats.data
+        for peer in peers:
+            fastest = min((peer_times[variant] for variant in peer.variants), key=median)
+            ratio = median(theirs / mine for theirs, mine in zip(fastest, our_times, strict=True))
+            each = median(our_times) / count * 1e9
+            report(work, peer.name, ratio, target=peer.target, nanoseconds_per_event=each)
+
+    return run
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    rows = config.stash[ROWS]
+    write = terminalreporter.write_line
+    write(f"\n{platform.python_implementation()} {platform.python_version()}, {platform.machine()}")
+    write("\n| Work | ns per event | Against | Result | Target |\n|---|--:|---|--:|---|")
+    for row in rows:
+        write(f"| {' | '.join(row.cells())} |")
+    if path := config.getoption("--table-json"):
+        path.write_text(json.dumps([asdict(row) for row in rows], indent=1) + "\n")

@@ -1,0 +1,47 @@
+from agui_codec import SseDecoder, decode_events
+from agui_codec.codec.decoder import EventDecoder as PythonEventDecoder
+from benchmarks.peers import Peer, by_hand, httpx_sse_frames, httpx_sse_with_json, looping_over
+from benchmarks.workloads import NESTED, TOKENS, chunked, frames_of
+
+
+def pushing(build_decoder, chunks):
+    def contender(sink):
+        decoder = build_decoder()
+        for chunk in chunks:
+            decoder.push(chunk)
+            for item in decoder:
+                sink(item)
+
+    return contender
+
+
+def test_tokens(race):
+    chunks = chunked(TOKENS)
+    ours = looping_over(decode_events, chunks)
+    race("SSE tokens to events", ours, by_hand(chunks, 2), httpx_sse_with_json(chunks, 12))
+
+
+def test_tokens_one_per_chunk(race):
+    chunks = frames_of(TOKENS)
+    ours = looping_over(decode_events, chunks)
+    race("SSE tokens, one event per chunk", ours, by_hand(chunks, 1.5))
+
+
+def test_nested(race):
+    chunks = chunked(NESTED)
+    race("SSE nested to events", looping_over(decode_events, chunks), by_hand(chunks, 0.9))
+
+
+def test_frames(race):
+    def same_data(ours, theirs):
+        return [frame.data for frame in ours] == [frame.data for frame in theirs]
+
+    chunks = chunked(TOKENS)
+    peer = Peer("httpx-sse", [looping_over(httpx_sse_frames, chunks)], 12, same_data)
+    race("SSE tokens to frames", pushing(SseDecoder, chunks), peer)
+
+
+def test_python_engine(race):
+    chunks = chunked(TOKENS)
+    ours = pushing(PythonEventDecoder, chunks)
+    race("Python engine, SSE tokens to events", ours, httpx_sse_with_json(chunks, 1))

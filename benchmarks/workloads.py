@@ -1,0 +1,22 @@
+"""The traffic that the benchmarks use."""
+
+import json
+from pathlib import Path
+
+RECORDINGS = Path(__file__).parent.parent / "corpus" / "recordings"
+CHUNK_SIZE = 64 * 1024
+
+TOKENS = (RECORDINGS / "pydantic-ai-long-text.sse").read_bytes() * 40
+NESTED = (RECORDINGS / "langgraph-text-raw-events.sse").read_bytes() * 10
+
+
+def chunked(body, size=CHUNK_SIZE):
+    return [body[start : start + size] for start in range(0, len(body), size)]
+
+
+def frames_of(body):
+    return [frame + b"\n\n" for frame in body.split(b"\n\n")[:-1]]
+
+
+def events_of(body):
+    return [json.loads(frame[6:]) for frame in frames_of(body)]

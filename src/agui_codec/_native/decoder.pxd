@@ -1,0 +1,30 @@
+from libc.stdint cimport int64_t
+
+from agui_codec._native.kernels cimport Cursor, Span
+
+
+cdef class Framer:
+    cdef Py_ssize_t cap
+    cdef bytes chunk
+    cdef Cursor at
+    cdef Cursor end
+    cdef int64_t end_offset
+    cdef int64_t frame_offset
+
+    cdef int read(self, Span* payload) except -1
+    cdef int read_end(self, Span* payload) except -1
+
+
+cdef class Decoder:
+    cdef Framer framer
+    cdef object backlog
+    cdef Py_ssize_t backlog_size
+    cdef object failure
+    cdef bint finished
+    cdef bint flushed
+    cdef bint running
+
+    cdef int start(self, Framer framer) except -1
+    cpdef push(self, chunk)
+    cdef object take(self)
+    cdef object convert(self, Span payload)

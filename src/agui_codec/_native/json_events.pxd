@@ -1,0 +1,8 @@
+from agui_codec._native.kernels cimport Span
+
+
+cdef class JsonReader:
+    # The shapes of recent deltas, the latest to be learned first.
+    cdef list shapes
+
+    cdef object read(self, Span payload)

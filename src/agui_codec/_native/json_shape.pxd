@@ -1,0 +1,27 @@
+from libc.stdint cimport uint8_t
+
+from agui_codec._native.json_tokens cimport Token
+from agui_codec._native.kernels cimport Span
+
+cdef enum:
+    MAX_MEMBERS = 16
+    MAX_VARIABLES = 4
+    MAX_LITERAL_SIZE = 224
+
+
+cdef struct Member:
+    Token key
+    Token value
+
+
+cdef class Shape:
+    cdef dict template
+    cdef tuple variable_keys
+    cdef int variable_count
+    # The payload without its variable values. Run i comes before variable i; the last run ends it.
+    cdef uint8_t[MAX_LITERAL_SIZE] literal
+    cdef uint8_t[MAX_VARIABLES + 1] run_sizes
+
+
+cdef Shape learn_shape(Span payload, Member* members, int count, dict event)
+cdef object read_with_shape(Shape shape, Span payload)

@@ -1,0 +1,39 @@
+# The C kernels in src/, as Cython sees them.
+
+from libc.stdint cimport uint8_t
+
+ctypedef const uint8_t* Cursor
+
+
+cdef struct Span:
+    Cursor start
+    Py_ssize_t size
+
+
+cdef extern from "scan.h" nogil:
+    Cursor find_line_end "agui_find_line_end"(Cursor at, Cursor end, int* high)
+    Cursor find_string_stop "agui_find_string_stop"(Cursor at, Cursor end, int* high)
+    Cursor find_high "agui_find_high"(Cursor at, Cursor end)
+    size_t count_openers "agui_count_openers"(Cursor at, Cursor end)
+
+
+cdef extern from "utf8.h" nogil:
+    bint is_utf8 "agui_is_utf8"(Cursor at, Cursor end)
+
+
+cdef extern from "buffer.h":
+    ctypedef struct Buffer "agui_buffer":
+        uint8_t* start
+        Py_ssize_t size
+        Py_ssize_t capacity
+
+    void buffer_free "agui_buffer_free"(Buffer* buffer)
+    void buffer_clear "agui_buffer_clear"(Buffer* buffer)
+    int buffer_reserve "agui_buffer_reserve"(Buffer* buffer, Py_ssize_t extra) except -1
+    int buffer_append "agui_buffer_append"(Buffer* buffer, Cursor at, Py_ssize_t size) except -1
+
+
+cdef extern from "text.h":
+    object ascii_text "agui_ascii"(Cursor at, Py_ssize_t size)
+    object utf8_text "agui_utf8"(Cursor at, Py_ssize_t size)
+    object shared_name "agui_name"(Cursor at, Py_ssize_t size)

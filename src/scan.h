@@ -1,0 +1,75 @@
+/* Searches over bytes, sixteen at a time where the processor allows.
+ *
+ * Each search has a portable loop, which also finishes the vector one, so nothing is read
+ * beyond `end`. Define AGUI_PORTABLE_SCAN to use the portable loops alone.
+ */
+#ifndef AGUI_SCAN_H
+#define AGUI_SCAN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "vector.h"
+
+/* The first CR or LF, or `end`. ORs a non-zero value into `*high` if a byte before it is not
+ * ASCII. */
+static inline const uint8_t *agui_find_line_end(const uint8_t *at, const uint8_t *end, int *high) {
+#ifdef AGUI_VECTOR
+    for (; end - at >= 16; at += 16) {
+        agui_vector block = agui_load(at);
+        agui_mask stops = agui_mask_of(agui_or(agui_equal(block, '\n'), agui_equal(block, '\r')));
+        *high |= agui_before_first(agui_high_mask(block), stops) != 0;
+        if (stops) return at + agui_first(stops);
+    }
+#endif
+    for (; at < end && *at != '\n' && *at != '\r'; at++) *high |= *at >> 7;
+    return at;
+}
+
+/* The first byte that a JSON string cannot hold as it is (a quote, a backslash or a control
+ * character), or `end`. Sets `*high` as above. */
+static inline const uint8_t *agui_find_string_stop(const uint8_t *at, const uint8_t *end,
+                                                   int *high) {
+#ifdef AGUI_VECTOR
+    for (; end - at >= 16; at += 16) {
+        agui_vector block = agui_load(at);
+        agui_vector marks = agui_or(agui_equal(block, '"'), agui_equal(block, '\\'));
+        agui_mask stops = agui_mask_of(agui_or(marks, agui_at_most(block, 0x1F)));
+        *high |= agui_before_first(agui_high_mask(block), stops) != 0;
+        if (stops) return at + agui_first(stops);
+    }
+#endif
+    for (; at < end && *at != '"' && *at != '\\' && *at > 0x1F; at++) *high |= *at >> 7;
+    return at;
+}
+
+/* The first byte that is not ASCII, or `end`. */
+static inline const uint8_t *agui_find_high(const uint8_t *at, const uint8_t *end) {
+#ifdef AGUI_VECTOR
+    for (; end - at >= 16; at += 16) {
+        agui_mask stops = agui_high_mask(agui_load(at));
+        if (stops) return at + agui_first(stops);
+    }
+#endif
+    while (at < end && *at < 0x80) at++;
+    return at;
+}
+
+/* How many bytes are `{` or `[`. The two differ in one bit. */
+static inline size_t agui_count_openers(const uint8_t *at, const uint8_t *end) {
+    size_t count = 0;
+#ifdef AGUI_VECTOR
+    while (end - at >= 16) {
+        agui_vector counts = agui_splat(0);
+        /* A lane holds at most 255. */
+        for (int blocks = 0; blocks < 255 && end - at >= 16; blocks++, at += 16) {
+            counts = agui_tally(counts, agui_equal(agui_or(agui_load(at), agui_splat(0x20)), '{'));
+        }
+        count += agui_sum(counts);
+    }
+#endif
+    for (; at < end; at++) count += (*at | 0x20) == '{';
+    return count;
+}
+
+#endif

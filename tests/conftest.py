@@ -1,0 +1,27 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from agui_codec import ENGINE
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("AGUI_TEST_EXAMPLES", "200")),
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # A checkout without built extensions would otherwise test the Python engine twice.
+    meant = "native" if os.environ.get("AGUI_CODEC_PURE", "") in ("", "0") else "python"
+    if meant != ENGINE:
+        raise pytest.UsageError("the native engine is not built; run `make build`")
+
+
+def pytest_report_header():
+    return f"engine: {ENGINE}"

@@ -1,0 +1,109 @@
+"""Helpers shared by the tests."""
+
+import json
+import os
+import subprocess
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from agui_codec import ENGINE, CodecError
+
+ROOT = Path(__file__).parent.parent
+CORPUS = ROOT / "corpus"
+RECORDINGS = sorted((CORPUS / "recordings").glob("*.sse"))
+MIB = 1024 * 1024
+COMMAND = [sys.executable, "-m", "agui_codec"]
+
+every_recording = pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.stem)
+needs_both_engines = pytest.mark.skipif(
+    ENGINE != "native", reason="compares the engines, which the native run does"
+)
+
+
+def read_json_lines(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def recorded_events(path):
+    frames = path.read_bytes().split(b"\n\n")[:-1]
+    return [json.loads(frame.removeprefix(b"data: ")) for frame in frames]
+
+
+def pieces(body, size):
+    return [body[start : start + size] for start in range(0, len(body), size)]
+
+
+def split_at(body, cuts):
+    bounds = [0, *sorted(cut % (len(body) + 1) for cut in cuts), len(body)]
+    return [body[start:end] for start, end in pairwise(bounds)]
+
+
+def chunkings(body):
+    """Whole, byte by byte, and in two at every byte."""
+    yield [body]
+    yield pieces(body, 1)
+    for cut in range(len(body) + 1):
+        yield [body[:cut], body[cut:]]
+
+
+def collect(items):
+    """What was delivered, and the error that ended it, if any."""
+    delivered = []
+    try:
+        for item in items:
+            delivered.append(item)
+    except CodecError as error:
+        return delivered, error
+    return delivered, None
+
+
+def drain(decoder, chunks):
+    def items():
+        for chunk in chunks:
+            decoder.push(chunk)
+            yield from decoder
+        yield from decoder.finish()
+
+    return collect(items())
+
+
+def exactly(value):
+    """A form to compare by that tells 1 from 1.0 and True, and sees key order and errors."""
+    if isinstance(value, Exception):
+        return f"{type(value).__name__}({value}, {vars(value)!r})"
+    if type(value) in (list, tuple):
+        return [exactly(item) for item in value]
+    return repr(value)
+
+
+def sse(*payloads):
+    return b"".join(b"data: " + _as_bytes(payload) + b"\n\n" for payload in payloads)
+
+
+def _as_bytes(payload):
+    if isinstance(payload, bytes):
+        return payload
+    return (payload if isinstance(payload, str) else json.dumps(payload)).encode()
+
+
+def framed(*payloads):
+    return b"".join(len(payload).to_bytes(4, "big") + payload for payload in payloads)
+
+
+def run_cli(*arguments, stdin=b""):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, cwd=ROOT, timeout=120)
+
+
+def run_python(code, cwd=ROOT, **environment):
+    return subprocess.run(
+        [sys.executable, "-c", code],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env={**os.environ, **environment},
+        timeout=120,
+    )

@@ -1,0 +1,99 @@
+import asyncio
+from contextlib import aclosing
+
+import pytest
+
+from agui_codec import DecodeError, TruncatedRunError, adecode_events, decode_events
+from tests.support import every_recording, pieces, recorded_events, sse
+
+EVENT = {"type": "RUN_STARTED", "threadId": "t", "runId": "r"}
+
+
+class Source:
+    """Like a response's stream: closable, and distinct from its iterator."""
+
+    def __init__(self, *steps):
+        self.steps, self.reads, self.closed = steps, 0, False
+
+    def __iter__(self):
+        for step in self.steps:
+            self.reads += 1
+            if isinstance(step, Exception):
+                raise step
+            yield step
+
+    async def __aiter__(self):
+        for chunk in self:
+            yield chunk
+
+    def close(self):
+        self.closed = True
+
+    async def aclose(self):
+        self.closed = True
+
+
+def consume_sync(source, sink):
+    for event in decode_events(source):
+        if sink(event):
+            break
+
+
+def consume_async(source, sink):
+    async def consume():
+        async with aclosing(adecode_events(source)) as events:
+            async for event in events:
+                if sink(event):
+                    break
+
+    asyncio.run(consume())
+
+
+@pytest.fixture(params=[consume_sync, consume_async])
+def consume(request):
+    return request.param
+
+
+@every_recording
+def test_recording(consume, recording):
+    source, events = Source(*pieces(recording.read_bytes(), 997)), []
+    consume(source, events.append)
+    assert events == recorded_events(recording)
+    assert source.closed
+
+
+def test_leaving_early_closes_the_source_and_reads_no_further(consume):
+    source = Source(sse(EVENT), sse(EVENT))
+    consume(source, lambda event: True)
+    assert (source.closed, source.reads) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("last_step", "error"),
+    [(OSError("reset"), OSError), (b"\xff\n", DecodeError), (b"", TruncatedRunError)],
+)
+def test_error_ends_the_stream_after_the_good_events(consume, last_step, error):
+    source, events = Source(sse(EVENT) + b'data: {"ty', last_step), []
+    with pytest.raises(error):
+        consume(source, events.append)
+    assert events == [EVENT]
+    assert source.closed
+
+
+def test_plain_break_closes_an_async_generator_source():
+    async def main():
+        closed = asyncio.Event()
+
+        async def chunks():
+            try:
+                while True:
+                    yield sse(EVENT)
+            finally:
+                closed.set()
+
+        source = chunks()
+        async for _ in adecode_events(source):
+            break
+        return await asyncio.wait_for(closed.wait(), 30)
+
+    assert asyncio.run(main())
