@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 NATIVE_SOURCES := $(wildcard src/*.h src/agui_codec/_native/*)
+COMPILED_PYTHON := agui_codec/framing/pump.py
 
 .PHONY: demo build test lint bench clean
 
@@ -35,7 +36,7 @@ $(VENV)/.installed: pyproject.toml
 	AGUI_CODEC_BUILD=pure $(PIP) install --group build --editable .
 	touch $@
 
-$(VENV)/.built: $(VENV)/.installed setup.py $(NATIVE_SOURCES)
+$(VENV)/.built: $(VENV)/.installed setup.py $(NATIVE_SOURCES) $(COMPILED_PYTHON)
 	AGUI_CODEC_BUILD=native $(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 

@@ -14,7 +14,10 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 MODE = os.environ.get("AGUI_CODEC_BUILD", "auto")
 SOURCES = Path("src/agui_codec/_native")
+# Written once for both engines, and compiled under a second name with the C types in a .pxd.
+COMPILED_PYTHON = ["agui_codec/framing/pump.py"]
 DIRECTIVES = {
+    "annotation_typing": False,
     "language_level": 3,
     "auto_pickle": False,
     "cdivision": True,
@@ -51,14 +54,15 @@ def extensions() -> list[Extension]:
         return []
     from Cython.Build import cythonize
 
+    headers = [header.as_posix() for header in sorted(Path("src").glob("*.h"))]
     modules = [
         Extension(
             f"agui_codec._native.{source.stem}",
             [source.as_posix()],
             include_dirs=["src"],
-            depends=[header.as_posix() for header in sorted(Path("src").glob("*.h"))],
+            depends=headers,
         )
-        for source in sorted(SOURCES.glob("*.pyx"))
+        for source in [*sorted(SOURCES.glob("*.pyx")), *map(Path, COMPILED_PYTHON)]
     ]
     return cythonize(
         modules, build_dir="build/cython", include_path=["src"], compiler_directives=DIRECTIVES

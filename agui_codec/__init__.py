@@ -10,8 +10,7 @@ from agui_codec.errors import (
     InvalidEventError,
     TruncatedRunError,
 )
-from agui_codec.framing.sse_frame import SseFrame
-from agui_codec.selected import EventDecoder, FrameDecoder, SseDecoder
+from agui_codec.selected import EventDecoder, FrameDecoder, SseDecoder, SseFrame
 from agui_codec.streams import adecode_events, decode_events
 
 __all__ = [

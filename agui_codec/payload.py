@@ -45,6 +45,13 @@ def parse_event(payload: str, offset: int | None = None) -> Event | InvalidEvent
     return cast(Event, value)
 
 
+def require_event(payload: str) -> Event:
+    event = parse_event(payload)
+    if isinstance(event, InvalidEventError):
+        raise event
+    return event
+
+
 def is_unclosed_object(payload: str) -> bool:
     """Whether `payload` opens a JSON object and stops before closing it."""
     if not payload.lstrip(JSON_WHITESPACE).startswith("{"):

@@ -8,7 +8,8 @@ if NATIVE and not TYPE_CHECKING:
     try:
         from agui_codec._native.event_decoder import EventDecoder
         from agui_codec._native.length_prefix import FrameDecoder
-        from agui_codec._native.sse import SseDecoder
+        from agui_codec._native.pump import Pump
+        from agui_codec._native.sse_decoder import SseDecoder, SseFrame
     except Exception as error:
         raise ImportError(
             f"agui_codec's native engine is installed but does not load ({error}). "
@@ -17,6 +18,7 @@ if NATIVE and not TYPE_CHECKING:
 else:
     from agui_codec.codec.decoder import EventDecoder
     from agui_codec.framing.length_prefix import FrameDecoder
-    from agui_codec.framing.sse import SseDecoder
+    from agui_codec.framing.pump import Pump
+    from agui_codec.framing.sse_decoder import SseDecoder, SseFrame
 
-__all__ = ["EventDecoder", "FrameDecoder", "SseDecoder"]
+__all__ = ["EventDecoder", "FrameDecoder", "Pump", "SseDecoder", "SseFrame"]

@@ -1,16 +1,24 @@
 """Adapters from an iterable of chunks, sync or async, to events."""
 
-from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.errors import InvalidEventError
 from agui_codec.events import Event
+from agui_codec.framing.pump import closers
 from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE
-from agui_codec.selected import EventDecoder
+from agui_codec.selected import EventDecoder, Pump
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class ClosingIterator(Iterator[T_co], Protocol[T_co]):
+    def close(self) -> None:
+        """Stop reading, and close the source."""
 
 
 def decode_events(
@@ -18,9 +26,9 @@ def decode_events(
     content_type: str | None = SSE_MEDIA_TYPE,
     *,
     max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
-) -> Generator[Event | InvalidEventError, None, None]:
+) -> ClosingIterator[Event | InvalidEventError]:
     """The events of a response body, as sent. Closes `chunks` when the loop ends."""
-    return _drive(EventDecoder(content_type, max_frame_size=max_frame_size), chunks)
+    return Pump(EventDecoder(content_type, max_frame_size=max_frame_size), chunks)
 
 
 def adecode_events(
@@ -31,22 +39,6 @@ def adecode_events(
 ) -> AsyncGenerator[Event | InvalidEventError, None]:
     """`decode_events` for an async source."""
     return _adrive(EventDecoder(content_type, max_frame_size=max_frame_size), chunks)
-
-
-def _drive(
-    decoder: EventDecoder, chunks: "Iterable[Buffer] | bytes"
-) -> Generator[Event | InvalidEventError, None, None]:
-    # Iterating a whole body would give integers.
-    source = iter([chunks] if isinstance(chunks, bytes | bytearray | memoryview) else chunks)
-    try:
-        for chunk in source:
-            decoder.push(chunk)
-            yield from decoder
-        yield from decoder.finish()
-    finally:
-        for owner in _distinct(source, chunks):
-            if hasattr(owner, "close"):
-                owner.close()
 
 
 async def _adrive(
@@ -61,10 +53,5 @@ async def _adrive(
         for event in decoder.finish():
             yield event
     finally:
-        for owner in _distinct(source, chunks):
-            if hasattr(owner, "aclose"):
-                await owner.aclose()
-
-
-def _distinct(iterator: object, iterable: object) -> tuple[object, ...]:
-    return (iterator,) if iterator is iterable else (iterator, iterable)
+        for close in closers("aclose", source, chunks):
+            await close()

@@ -11,10 +11,17 @@
 
 #include "vector.h"
 
-/* The first CR or LF, or `end`. ORs a non-zero value into `*high` if a byte before it is not
- * ASCII. */
+/* The first CR or LF, or `end`. Sets `*high` if a byte before it is not ASCII. */
 static inline const uint8_t *agui_find_line_end(const uint8_t *at, const uint8_t *end, int *high) {
 #ifdef AGUI_VECTOR
+    /* Most lines are printable ASCII, whose end one comparison finds. */
+    for (; end - at >= 16; at += 16) {
+        agui_mask unusual = agui_mask_of(agui_high_or_below(agui_load(at), ' '));
+        if (!unusual) continue;
+        at += agui_first(unusual);
+        if (*at == '\n' || *at == '\r') return at;
+        break;
+    }
     for (; end - at >= 16; at += 16) {
         agui_vector block = agui_load(at);
         agui_mask stops = agui_mask_of(agui_or(agui_equal(block, '\n'), agui_equal(block, '\r')));
@@ -52,6 +59,19 @@ static inline const uint8_t *agui_find_high(const uint8_t *at, const uint8_t *en
     }
 #endif
     while (at < end && *at < 0x80) at++;
+    return at;
+}
+
+/* The first byte that is not a decimal digit, or `end`. */
+static inline const uint8_t *agui_find_non_digit(const uint8_t *at, const uint8_t *end) {
+#ifdef AGUI_VECTOR
+    for (; end - at >= 16; at += 16) {
+        agui_vector shifted = agui_xor(agui_load(at), agui_splat('0'));
+        agui_mask stops = agui_mask_of(agui_equal(agui_at_most(shifted, 9), 0));
+        if (stops) return at + agui_first(stops);
+    }
+#endif
+    while (at < end && *at >= '0' && *at <= '9') at++;
     return at;
 }
 

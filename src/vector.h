@@ -22,6 +22,10 @@ static inline agui_vector agui_load(const uint8_t *at) {
 }
 static inline agui_vector agui_splat(uint8_t byte) { return _mm_set1_epi8((char)byte); }
 static inline agui_vector agui_or(agui_vector a, agui_vector b) { return _mm_or_si128(a, b); }
+static inline agui_vector agui_xor(agui_vector a, agui_vector b) { return _mm_xor_si128(a, b); }
+static inline agui_vector agui_high_or_below(agui_vector block, uint8_t byte) {
+    return _mm_cmplt_epi8(block, agui_splat(byte));
+}
 static inline agui_vector agui_equal(agui_vector block, uint8_t byte) {
     return _mm_cmpeq_epi8(block, agui_splat(byte));
 }
@@ -50,6 +54,10 @@ typedef uint64_t agui_mask;
 static inline agui_vector agui_load(const uint8_t *at) { return vld1q_u8(at); }
 static inline agui_vector agui_splat(uint8_t byte) { return vdupq_n_u8(byte); }
 static inline agui_vector agui_or(agui_vector a, agui_vector b) { return vorrq_u8(a, b); }
+static inline agui_vector agui_xor(agui_vector a, agui_vector b) { return veorq_u8(a, b); }
+static inline agui_vector agui_high_or_below(agui_vector block, uint8_t byte) {
+    return vcltq_s8(vreinterpretq_s8_u8(block), vdupq_n_s8((int8_t)byte));
+}
 static inline agui_vector agui_equal(agui_vector block, uint8_t byte) {
     return vceqq_u8(block, agui_splat(byte));
 }

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +12,7 @@ from agui_codec import (
     SseFrame,
     TruncatedRunError,
 )
-from agui_codec.framing.sse import SseDecoder as PythonSseDecoder
+from agui_codec.framing.sse_decoder import SseDecoder as PythonSseDecoder
 from tests import strategies
 from tests.support import (
     CORPUS,
@@ -68,13 +70,19 @@ def test_frame_ending_in_cr_does_not_wait_for_the_next_byte():
 )
 def test_fields(body, frames):
     for chunks in chunkings(body):
-        assert drain(SseDecoder(), chunks) == (frames, None)
+        assert drain(SseDecoder(), chunks) == ([SseFrame(*frame) for frame in frames], None)
 
 
 @pytest.mark.parametrize("value", ["soon", "-1", "1.5", " 1", "٣", "", "9" * 5000])
 def test_retry_that_is_not_a_number_is_ignored(value):
     frames, _ = drain(SseDecoder(), [f"retry: {value}\ndata: a\n\n".encode()])
     assert frames == [SseFrame("a")]
+
+
+def test_frame_is_a_value():
+    frame = SseFrame("a", "tick", "7", 900)
+    assert {pickle.loads(pickle.dumps(frame))} == {frame} != {SseFrame("a")}
+    assert repr(frame) == "SseFrame(data='a', event='tick', id='7', retry=900)"
 
 
 def test_to_event():

@@ -1,8 +1,3 @@
-from agui_codec._native.decoder import Decoder, Framer
-from agui_codec.framing.sse_frame import SseFrame
+from agui_codec._native.decoder import Framer
 
 class SseFramer(Framer): ...
-
-class SseDecoder(Decoder[SseFrame]):
-    def __init__(self, max_frame_size: int = ...) -> None: ...
-    def next_frame(self) -> SseFrame | None: ...

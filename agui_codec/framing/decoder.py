@@ -51,6 +51,13 @@ class Decoder(Generic[T]):
         return self
 
     def __next__(self) -> T:
+        item = self.take()
+        if item is None:
+            raise StopIteration
+        return item
+
+    def take(self) -> T | None:
+        """The next item, or None if it has not arrived."""
         if self._failure is not None:
             raise self._failure.with_traceback(None)
         if not self._running.acquire(False):
@@ -60,7 +67,7 @@ class Decoder(Generic[T]):
                 for item in self._items:
                     return item
                 if not self._chunks:
-                    break
+                    return None
                 chunk = self._chunks.popleft()
                 self._items = self._read_end() if chunk is None else self._read(chunk)
         except BaseException as error:
@@ -69,7 +76,6 @@ class Decoder(Generic[T]):
             raise
         finally:
             self._running.release()
-        raise StopIteration
 
     def _check_usable(self) -> None:
         if self._failure is not None:

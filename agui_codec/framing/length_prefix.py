@@ -57,7 +57,7 @@ class FrameDecoder(Decoder[bytes]):
 
     def next_frame(self) -> bytes | None:
         """The next complete frame, or None if it has not arrived."""
-        return next(self, None)
+        return self.take()
 
     def _read(self, chunk: bytes) -> Iterator[bytes]:
         return self._framer.read(chunk)

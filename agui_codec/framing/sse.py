@@ -1,13 +1,11 @@
 """Server-Sent Events framing, Python engine."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from agui_codec.framing import faults
-from agui_codec.framing.decoder import Decoder
-from agui_codec.framing.sse_fields import SseFields
-from agui_codec.framing.sse_frame import SseFrame
-from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE, checked_frame_size
+from agui_codec.framing.sse_fields import with_field
+from agui_codec.limits import checked_frame_size
 
 # A chunk is split into lines this much at a time, so a huge one is never held twice.
 _WINDOW = 64 * 1024
@@ -20,10 +18,13 @@ _HEAD_SIZE = len(BOM_UTF8 + _DATA_PREFIX)
 class SseFramer:
     """Gives the payload of each frame. `frame_offset` is where its first `data` line starts."""
 
-    def __init__(self, max_frame_size: int, fields: SseFields | None = None) -> None:
+    def __init__(self, max_frame_size: int, keeps_fields: bool = False) -> None:
+        self.event: str | None = None
+        self.id: str | None = None
+        self.retry: int | None = None
         self.frame_offset = 0
         self._cap = checked_frame_size(max_frame_size)
-        self._fields = fields
+        self._keeps_fields = keeps_fields
         self._line_offset = 0
         self._partial_line = bytearray()
         self._after_cr = False
@@ -64,8 +65,7 @@ class SseFramer:
                 if self._data is not None:
                     payload, self._data = self._data.decode(), None
                     yield payload
-                if self._fields is not None:
-                    self._fields.event = None
+                self.event = None
             self._line_offset += len(ended_line)
 
     def _hold(self, piece: bytes) -> None:
@@ -94,8 +94,9 @@ class SseFramer:
         else:
             self._check_other_size(len(content))
             self._check_utf8(line, ends_body)
-            if self._fields is not None:
-                self._fields.read_line(content.decode())
+            if self._keeps_fields:
+                fields = with_field(content.decode(), self.event, self.id, self.retry)
+                self.event, self.id, self.retry = fields
 
     def _add_data(self, value: bytes) -> None:
         if self._data is None:
@@ -124,26 +125,3 @@ class SseFramer:
             line.decode()
         except UnicodeDecodeError as error:
             raise faults.bad_utf8(error, self._line_offset, ends_body) from None
-
-
-class SseDecoder(Decoder[SseFrame]):
-    """Turns the chunks of a `text/event-stream` body into `SseFrame`s."""
-
-    def __init__(self, max_frame_size: int = DEFAULT_MAX_FRAME_SIZE) -> None:
-        super().__init__()
-        self._fields = SseFields()
-        self._framer = SseFramer(max_frame_size, self._fields)
-
-    def next_frame(self) -> SseFrame | None:
-        """The next complete frame, or None if it has not arrived."""
-        return next(self, None)
-
-    def _read(self, chunk: bytes) -> Iterator[SseFrame]:
-        return self._frames(self._framer.read(chunk))
-
-    def _read_end(self) -> Iterator[SseFrame]:
-        return self._frames(self._framer.read_end())
-
-    def _frames(self, payloads: Iterable[str]) -> Iterator[SseFrame]:
-        fields = self._fields
-        return (SseFrame(data, fields.event, fields.id, fields.retry) for data in payloads)

@@ -3,21 +3,19 @@
 _MAX_RETRY_DIGITS = 18
 
 
-class SseFields:
-    def __init__(self) -> None:
-        self.event: str | None = None
-        self.id: str | None = None
-        self.retry: int | None = None
-
-    def read_line(self, line: str) -> None:
-        name, _, value = line.partition(":")
-        value = value.removeprefix(" ")
-        if name == "event":
-            self.event = value
-        elif name == "id" and "\0" not in value:
-            self.id = value
-        elif name == "retry" and _is_milliseconds(value):
-            self.retry = int(value)
+def with_field(
+    line: str, event: str | None, last_id: str | None, retry: int | None
+) -> tuple[str | None, str | None, int | None]:
+    """The three fields once `line` has been read."""
+    name, _, value = line.partition(":")
+    value = value.removeprefix(" ")
+    if name == "event":
+        event = value
+    elif name == "id" and "\0" not in value:
+        last_id = value
+    elif name == "retry" and _is_milliseconds(value):
+        retry = int(value)
+    return event, last_id, retry
 
 
 def _is_milliseconds(value: str) -> bool:

@@ -26,5 +26,5 @@ cdef class Decoder:
 
     cdef int start(self, Framer framer) except -1
     cpdef push(self, chunk)
-    cdef object take(self)
+    cpdef object take(self)
     cdef object convert(self, Span payload)

@@ -64,7 +64,7 @@ cdef class Decoder:
             raise StopIteration
         return item
 
-    cdef object take(self):
+    cpdef object take(self):
         """The next item, or None if it has not arrived."""
         enter(self)
         try:

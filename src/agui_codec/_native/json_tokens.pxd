@@ -3,7 +3,7 @@
 
 from libc.string cimport memcmp
 
-from agui_codec._native.kernels cimport Cursor, find_string_stop
+from agui_codec._native.kernels cimport Cursor, find_non_digit, find_string_stop
 
 cdef enum TokenKind:
     ASCII_STRING
@@ -39,10 +39,8 @@ cdef inline Cursor skip_space(Cursor at, Cursor end) noexcept nogil:
 
 cdef inline Cursor skip_digits(Cursor at, Cursor end) noexcept nogil:
     """NULL if there is not even one."""
-    cdef Cursor first = at
-    while at < end and c"0" <= at[0] <= c"9":
-        at += 1
-    return at if at > first else NULL
+    cdef Cursor after = find_non_digit(at, end)
+    return after if after > at else NULL
 
 
 cdef inline bint is_hex(unsigned char byte) noexcept nogil:

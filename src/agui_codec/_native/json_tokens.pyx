@@ -35,6 +35,9 @@ cdef inline int64_t integer_value(Cursor at, Cursor end) noexcept:
     cdef bint negative = at[0] == c"-"
     cdef int64_t value = 0
     at += negative
+    while end - at >= 4:
+        value = value * 10000 + (at[0] * 1000 + at[1] * 100 + at[2] * 10 + at[3] - c"0" * 1111)
+        at += 4
     while at < end:
         value = value * 10 + (at[0] - c"0")
         at += 1

@@ -14,6 +14,7 @@ cdef extern from "scan.h" nogil:
     Cursor find_line_end "agui_find_line_end"(Cursor at, Cursor end, int* high)
     Cursor find_string_stop "agui_find_string_stop"(Cursor at, Cursor end, int* high)
     Cursor find_high "agui_find_high"(Cursor at, Cursor end)
+    Cursor find_non_digit "agui_find_non_digit"(Cursor at, Cursor end)
     size_t count_openers "agui_count_openers"(Cursor at, Cursor end)
 
 

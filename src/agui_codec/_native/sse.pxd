@@ -5,14 +5,14 @@ from agui_codec._native.kernels cimport Buffer, Span
 
 
 cdef class SseFramer(Framer):
-    # An SseFields, or None where only data matters.
-    cdef object fields
+    cdef bint keeps_fields
+    cdef str event
+    cdef str id
+    cdef object retry
     cdef int64_t line_offset
     cdef Buffer partial_line
     cdef bint after_cr
     # The open frame's payload, or a NULL start. It lies in the chunk until it has to be joined.
     cdef Span data
     cdef Buffer joined
-    # Whether `fields` has an event name that the next frame must not inherit.
-    cdef bint fields_are_set
     cdef bint dispatched

@@ -2,7 +2,6 @@
 
 from libc.string cimport memcmp
 
-from agui_codec._native.decoder cimport Decoder
 from agui_codec._native.kernels cimport (
     Cursor,
     buffer_append,
@@ -14,17 +13,12 @@ from agui_codec._native.kernels cimport (
 )
 
 from agui_codec.framing import faults
-from agui_codec.framing.sse_fields import SseFields
-from agui_codec.framing.sse_frame import SseFrame
-from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec.framing.sse_fields import with_field
 
 cdef enum:
     BOM_SIZE = 3
     DATA_PREFIX_SIZE = 6  # "data: "
     NOT_DATA = -1
-
-cdef object new_tuple = tuple.__new__
-cdef object frame_type = SseFrame
 
 
 cdef class SseFramer(Framer):
@@ -52,24 +46,6 @@ cdef class SseFramer(Framer):
         if self.partial_line.size:
             read_partial_line(self, ends_body=True)
         return dispatch(self, payload)
-
-
-cdef class SseDecoder(Decoder):
-    """Turns the chunks of a `text/event-stream` body into `SseFrame`s."""
-
-    def __init__(self, max_frame_size=DEFAULT_MAX_FRAME_SIZE):
-        cdef SseFramer framer = SseFramer(max_frame_size)
-        framer.fields = SseFields()
-        self.start(framer)
-
-    def next_frame(self):
-        """The next complete frame, or None if it has not arrived."""
-        return self.take()
-
-    cdef object convert(self, Span payload):
-        fields = (<SseFramer>self.framer).fields
-        data = utf8_text(payload.start, payload.size)
-        return new_tuple(frame_type, (data, fields.event, fields.id, fields.retry))
 
 
 cdef inline bint is_line_end(unsigned char byte) noexcept:
@@ -101,13 +77,11 @@ cdef inline bint dispatch(SseFramer framer, Span* payload) noexcept:
     return framer.dispatched
 
 
-cdef inline int start_frame(SseFramer framer) except -1:
+cdef inline void start_frame(SseFramer framer) noexcept:
     framer.dispatched = False
     buffer_clear(&framer.joined)
-    if framer.fields_are_set:
-        framer.fields_are_set = False
-        framer.fields.event = None
-    return 0
+    if framer.event is not None:
+        framer.event = None
 
 
 cdef inline int scan_line(SseFramer framer) except -1:
@@ -150,9 +124,14 @@ cdef inline int read_line(SseFramer framer, Span line, bint high, bint ends_body
         refuse_utf8(framer, line, ends_body)
     if value_start != NOT_DATA:
         add_data(framer, Span(content.start + value_start, content.size - value_start))
-    elif framer.fields is not None:
-        framer.fields_are_set = True
-        framer.fields.read_line(utf8_text(content.start, content.size))
+    elif framer.keeps_fields:
+        read_field(framer, utf8_text(content.start, content.size))
+    return 0
+
+
+cdef int read_field(SseFramer framer, str line) except -1:
+    fields = with_field(line, framer.event, framer.id, framer.retry)
+    framer.event, framer.id, framer.retry = fields
     return 0
 
 

@@ -1,0 +1,1 @@
+from agui_codec.framing.pump import Pump as Pump

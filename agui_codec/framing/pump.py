@@ -1,0 +1,68 @@
+"""Drives a decoder from a source of chunks. The native engine compiles this file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+    from agui_codec.framing.decoder import Decoder as AnyDecoder
+
+
+def closers(method: str, iterator: object, iterable: object) -> list[Callable[[], Any]]:
+    """A response's stream and the iterator over it may each hold something open."""
+    owners = [iterator] if iterator is iterable else [iterator, iterable]
+    return [getattr(owner, method) for owner in owners if hasattr(owner, method)]
+
+
+class Pump:
+    """An iterator that closes its source when it ends, fails, is closed or is dropped."""
+
+    def __init__(self, decoder: AnyDecoder[Any], chunks: Iterable[Buffer] | bytes) -> None:
+        self._closers: list[Callable[[], Any]] = []
+        self._decoder: AnyDecoder[Any] | None = decoder
+        # Iterating a whole body would give integers.
+        is_whole_body = isinstance(chunks, (bytes, bytearray, memoryview))
+        self._source: Any = iter((chunks,) if is_whole_body else chunks)
+        if not is_whole_body:
+            self._closers = closers("close", self._source, chunks)
+
+    def __iter__(self) -> Pump:
+        return self
+
+    def __next__(self) -> Any:
+        try:
+            item = self._pull()
+        except BaseException:
+            self.close()
+            raise
+        if item is None:
+            self.close()
+            raise StopIteration
+        return item
+
+    def _pull(self) -> Any:
+        decoder = self._decoder
+        if decoder is None:
+            return None
+        item = decoder.take()
+        while item is None and self._source is not None:
+            chunk: Any = next(self._source, self)
+            if chunk is self:
+                self._source = None
+                decoder.finish()
+            else:
+                decoder.push(chunk)
+            item = decoder.take()
+        return item
+
+    def close(self) -> None:
+        """Stop reading, and close the source."""
+        self._decoder = self._source = None
+        while self._closers:
+            self._closers.pop(0)()
+
+    def __del__(self) -> None:
+        self.close()
