@@ -1,17 +1,30 @@
 """A fast, exact codec for AG-UI event streams."""
 
 from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
+from agui_codec.codec.negotiation import negotiate
+from agui_codec.encoder import Encoder
 from agui_codec.engine import ENGINE
 from agui_codec.errors import (
     CodecError,
     ConfigError,
     DecodeError,
+    EncodeError,
     FrameTooLargeError,
     InvalidEventError,
     TruncatedRunError,
 )
-from agui_codec.selected import EventDecoder, FrameDecoder, SseDecoder, SseFrame
+from agui_codec.selected import (
+    EventDecoder,
+    FrameDecoder,
+    SseDecoder,
+    SseFrame,
+    decode_message,
+    encode_message,
+    encode_protobuf,
+    encode_sse,
+)
 from agui_codec.streams import adecode_events, decode_events
+from agui_codec.warning import StreamWarning
 
 __all__ = [
     "ENGINE",
@@ -20,13 +33,21 @@ __all__ = [
     "CodecError",
     "ConfigError",
     "DecodeError",
+    "EncodeError",
+    "Encoder",
     "EventDecoder",
     "FrameDecoder",
     "FrameTooLargeError",
     "InvalidEventError",
     "SseDecoder",
     "SseFrame",
+    "StreamWarning",
     "TruncatedRunError",
     "adecode_events",
     "decode_events",
+    "decode_message",
+    "encode_message",
+    "encode_protobuf",
+    "encode_sse",
+    "negotiate",
 ]

@@ -31,6 +31,14 @@ class TruncatedRunError(CodecError):
         self.offset = offset
 
 
+class EncodeError(CodecError, ValueError):
+    """The event cannot be written to this wire. `path` is a JSON pointer to the cause."""
+
+    def __init__(self, message: str, *, path: str = "") -> None:
+        super().__init__(message)
+        self.path = path
+
+
 class InvalidEventError(CodecError):
     """An SSE payload is not a JSON object with a `type`. `payload` holds all of it.
 

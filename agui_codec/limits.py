@@ -9,6 +9,13 @@ DEFAULT_MAX_FRAME_SIZE = 8 * 1024 * 1024
 # Levels of JSON objects and arrays. The event itself is the first.
 MAX_DEPTH = 128
 
+# The largest integer that a protobuf int64 field, or a timestamp or count, may hold.
+MAX_SAFE_INTEGER = 2**53 - 1
+
+# Described objects in one protobuf frame. Two bytes can stand for a whole dict, so the frame's
+# size alone does not bound memory.
+MAX_DESCRIBED_ITEMS = 1_000_000
+
 
 def checked_frame_size(max_frame_size: int) -> int:
     """The cap, lowered to where native size arithmetic cannot overflow."""

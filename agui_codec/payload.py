@@ -14,15 +14,15 @@ JSON_WHITESPACE = " \t\n\r"
 _DEPTH_STEPS = {"{": 1, "[": 1, "}": -1, "]": -1}
 
 
-class _ConstantError(Exception):
+class _ConstantError(ValueError):
     pass
 
 
 def _refuse_constant(token: str) -> NoReturn:
-    raise _ConstantError(token)
+    raise _ConstantError(f"{token} is not a JSON value")
 
 
-_parse_json = json.JSONDecoder(parse_constant=_refuse_constant).decode
+parse_json = json.JSONDecoder(parse_constant=_refuse_constant).decode
 
 
 def parse_event(payload: str, offset: int | None = None) -> Event | InvalidEventError:
@@ -30,11 +30,11 @@ def parse_event(payload: str, offset: int | None = None) -> Event | InvalidEvent
     try:
         if len(payload) > MAX_DEPTH and _is_too_deep(payload):
             return _invalid(f"is nested deeper than {MAX_DEPTH} levels", payload, offset)
-        value = _parse_json(payload)
+        value = parse_json(payload)
     except json.JSONDecodeError as error:
         return _invalid(f"is not JSON ({error.msg}: character {error.pos})", payload, offset)
     except _ConstantError as error:
-        return _invalid(f"is not JSON ({error} is not a JSON value)", payload, offset)
+        return _invalid(f"is not JSON ({error})", payload, offset)
     except ValueError:
         return _invalid("has an integer with more digits than Python converts", payload, offset)
     if type(value) is not dict:

@@ -1,4 +1,4 @@
-"""The byte-level classes of the engine in use."""
+"""The byte-level classes and functions of the engine in use."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,13 @@ from agui_codec.engine import NATIVE
 
 if NATIVE and not TYPE_CHECKING:
     try:
-        from agui_codec._native.event_decoder import EventDecoder
+        from agui_codec._native.encode import (
+            encode_message,
+            encode_protobuf,
+            encode_sse,
+            encode_sse_text,
+        )
+        from agui_codec._native.event_decoder import EventDecoder, decode_message
         from agui_codec._native.length_prefix import FrameDecoder
         from agui_codec._native.pump import Pump
         from agui_codec._native.sse_decoder import SseDecoder, SseFrame
@@ -16,9 +22,21 @@ if NATIVE and not TYPE_CHECKING:
             "Reinstall the package, or set AGUI_CODEC_PURE=1 to run the Python engine."
         ) from error
 else:
-    from agui_codec.codec.decoder import EventDecoder
+    from agui_codec.codec.decoder import EventDecoder, decode_message
+    from agui_codec.codec.encode import encode_message, encode_protobuf, encode_sse, encode_sse_text
     from agui_codec.framing.length_prefix import FrameDecoder
     from agui_codec.framing.pump import Pump
     from agui_codec.framing.sse_decoder import SseDecoder, SseFrame
 
-__all__ = ["EventDecoder", "FrameDecoder", "Pump", "SseDecoder", "SseFrame"]
+__all__ = [
+    "EventDecoder",
+    "FrameDecoder",
+    "Pump",
+    "SseDecoder",
+    "SseFrame",
+    "decode_message",
+    "encode_message",
+    "encode_protobuf",
+    "encode_sse",
+    "encode_sse_text",
+]

@@ -1,19 +1,25 @@
 """Adapters from an iterable of chunks, sync or async, to events."""
 
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypedDict, TypeVar
 
 from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.errors import InvalidEventError
 from agui_codec.events import Event
 from agui_codec.framing.pump import closers
-from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec.selected import EventDecoder, Pump
+from agui_codec.warning import OnWarning
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    from typing_extensions import Buffer, Unpack
 
 T_co = TypeVar("T_co", covariant=True)
+
+
+class DecoderOptions(TypedDict, total=False):
+    max_frame_size: int
+    on_warning: OnWarning | None
+    keep_raw: bool
 
 
 class ClosingIterator(Iterator[T_co], Protocol[T_co]):
@@ -24,21 +30,19 @@ class ClosingIterator(Iterator[T_co], Protocol[T_co]):
 def decode_events(
     chunks: "Iterable[Buffer] | bytes",
     content_type: str | None = SSE_MEDIA_TYPE,
-    *,
-    max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+    **options: "Unpack[DecoderOptions]",
 ) -> ClosingIterator[Event | InvalidEventError]:
     """The events of a response body, as sent. Closes `chunks` when the loop ends."""
-    return Pump(EventDecoder(content_type, max_frame_size=max_frame_size), chunks)
+    return Pump(EventDecoder(content_type, **options), chunks)
 
 
 def adecode_events(
     chunks: "AsyncIterable[Buffer]",
     content_type: str | None = SSE_MEDIA_TYPE,
-    *,
-    max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+    **options: "Unpack[DecoderOptions]",
 ) -> AsyncGenerator[Event | InvalidEventError, None]:
     """`decode_events` for an async source."""
-    return _adrive(EventDecoder(content_type, max_frame_size=max_frame_size), chunks)
+    return _adrive(EventDecoder(content_type, **options), chunks)
 
 
 async def _adrive(

@@ -3,7 +3,6 @@
 import gc
 import json
 import platform
-from collections import deque
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import median
@@ -12,9 +11,9 @@ from time import perf_counter
 import pytest
 
 from agui_codec import ENGINE
+from benchmarks.peers import DISCARD
 
 ROUNDS = 21
-DISCARD = deque(maxlen=0).append
 
 
 @dataclass
@@ -65,8 +64,8 @@ def output_of(contender):
 
 def seconds(contender):
     start = perf_counter()
-    contender(DISCARD)
-    return perf_counter() - start
+    own_timing = contender(DISCARD)
+    return own_timing or perf_counter() - start
 
 
 @pytest.fixture

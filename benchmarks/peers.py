@@ -2,6 +2,7 @@
 
 import json
 import operator
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +12,7 @@ import httpx_sse
 import msgspec
 import orjson
 
+DISCARD = deque(maxlen=0).append
 JSON_PARSERS = (orjson.loads, msgspec.json.Decoder().decode)
 
 

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from agui_codec import encode_protobuf
+
 RECORDINGS = Path(__file__).parent.parent / "corpus" / "recordings"
 CHUNK_SIZE = 64 * 1024
 
@@ -20,3 +22,7 @@ def frames_of(body):
 
 def events_of(body):
     return [json.loads(frame[6:]) for frame in frames_of(body)]
+
+
+def as_protobuf(body):
+    return b"".join(map(encode_protobuf, events_of(body)))

@@ -8,6 +8,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "vector.h"
 
@@ -60,6 +61,21 @@ static inline const uint8_t *agui_find_high(const uint8_t *at, const uint8_t *en
 #endif
     while (at < end && *at < 0x80) at++;
     return at;
+}
+
+/* Most strings are shorter than a vector, so this gathers the high bits a word at a time. */
+static inline int agui_is_ascii(const uint8_t *at, const uint8_t *end) {
+    uint64_t seen = 0, word;
+    if (end - at < 8) {
+        while (at < end) seen |= *at++;
+        return seen < 0x80;
+    }
+    for (; end - at > 8; at += 8) {
+        memcpy(&word, at, 8);
+        seen |= word;
+    }
+    memcpy(&word, end - 8, 8);
+    return ((seen | word) & 0x8080808080808080u) == 0;
 }
 
 /* The first byte that is not a decimal digit, or `end`. */

@@ -23,7 +23,7 @@ static inline PyObject *agui_utf8(const uint8_t *at, Py_ssize_t size) {
 
 #ifdef Py_GIL_DISABLED
 /* The cache below relies on the GIL. */
-#define agui_name agui_utf8
+#define agui_name(at, size, vocabulary) agui_utf8(at, size)
 #else
 
 static inline size_t agui_name_slot(const uint8_t *at, Py_ssize_t size) {
@@ -38,8 +38,10 @@ static inline size_t agui_name_slot(const uint8_t *at, Py_ssize_t size) {
     return (size_t)(mixed >> 40) % AGUI_NAME_SLOTS;
 }
 
-/* As agui_utf8, but a recurring ASCII name is one shared object, whose hash is computed once. */
-static inline PyObject *agui_name(const uint8_t *at, Py_ssize_t size) {
+/* As agui_utf8, but a recurring ASCII name is one shared object, whose hash is computed once.
+ * Where `vocabulary` has the name, it is that interned object. A peer's own names are never
+ * interned, since some Pythons keep those for ever. */
+static inline PyObject *agui_name(const uint8_t *at, Py_ssize_t size, PyObject *vocabulary) {
     static PyObject *names[AGUI_NAME_SLOTS];
     if (size > AGUI_LONGEST_NAME) return agui_utf8(at, size);
     PyObject **slot = &names[agui_name_slot(at, size)];
@@ -48,7 +50,10 @@ static inline PyObject *agui_name(const uint8_t *at, Py_ssize_t size) {
         return Py_NewRef(*slot);
     }
     PyObject *name = agui_utf8(at, size);
-    if (name && PyUnicode_IS_ASCII(name)) Py_XSETREF(*slot, Py_NewRef(name));
+    if (!name || !PyUnicode_IS_ASCII(name)) return name;
+    PyObject *known = PyDict_GetItem(vocabulary, name);
+    if (known) Py_SETREF(name, Py_NewRef(known));
+    Py_XSETREF(*slot, Py_NewRef(name));
     return name;
 }
 #endif

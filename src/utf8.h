@@ -1,4 +1,4 @@
-/* UTF-8 validation that builds no string. */
+/* UTF-8: validation that builds no string, and writing one character. */
 #ifndef AGUI_UTF8_H
 #define AGUI_UTF8_H
 
@@ -26,6 +26,14 @@ static inline int agui_is_utf8(const uint8_t *at, const uint8_t *end) {
         } while (at < end && *at >= 0x80);
     }
     return 1;
+}
+
+/* Writes up to four bytes. A surrogate is written like any other code point. */
+static inline uint8_t *agui_write_utf8(uint8_t *out, uint32_t code) {
+    int followers = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    for (int i = followers; i > 0; i--, code >>= 6) out[i] = (uint8_t)(0x80 | (code & 0x3F));
+    out[0] = (uint8_t)(followers ? code | 0xFF80 >> followers : code);
+    return out + followers + 1;
 }
 
 #endif

@@ -6,10 +6,18 @@ import subprocess
 import sys
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
-from agui_codec import ENGINE, CodecError
+from agui_codec import (
+    ENGINE,
+    PROTOBUF_MEDIA_TYPE,
+    SSE_MEDIA_TYPE,
+    CodecError,
+    encode_protobuf,
+    encode_sse,
+)
 
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "corpus"
@@ -25,6 +33,45 @@ needs_both_engines = pytest.mark.skipif(
 
 def read_json_lines(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+CORPUS_EVENTS = read_json_lines(CORPUS / "events.jsonl")
+every_corpus_event = pytest.mark.parametrize("case", CORPUS_EVENTS, ids=lambda case: case["name"])
+
+
+class Wire(NamedTuple):
+    name: str
+    content_type: str
+    encode: object
+
+    def body(self, events):
+        return b"".join(map(self.encode, events))
+
+
+SSE = Wire("sse", SSE_MEDIA_TYPE, encode_sse)
+PROTOBUF = Wire("protobuf", PROTOBUF_MEDIA_TYPE, encode_protobuf)
+both_wires = pytest.mark.parametrize("wire", [SSE, PROTOBUF], ids=lambda wire: wire.name)
+
+
+def conformance_cases(read):
+    """Parametrizes `case` over the AG-UI project's public test data, which is not in this tree."""
+    folder = os.environ.get("AGUI_CONFORMANCE_DIR")
+    if not folder:
+        return pytest.mark.skip(reason="AGUI_CONFORMANCE_DIR is not set")
+    cases = read(Path(folder))
+    assert cases, f"no conformance data in {folder}"
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case["name"])
+
+
+def nested_lists(levels, leaf=1):
+    for _ in range(levels):
+        leaf = [leaf]
+    return leaf
+
+
+def portable_events(path):
+    """A recording's events, less the one whose integer is too large for protobuf."""
+    return [event for event in recorded_events(path) if str(2**53 + 1) not in repr(event)]
 
 
 def recorded_events(path):

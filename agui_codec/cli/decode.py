@@ -1,9 +1,9 @@
-"""Print each event of a stream as one line of JSON."""
+"""Print each event of a stream, on either wire, as one line of JSON."""
 
 import argparse
 import sys
 
-from agui_codec.cli.output import complain, write_json_line
+from agui_codec.cli.output import complain, warn, write_json_line
 from agui_codec.cli.source import Body, add_stream_arguments
 from agui_codec.errors import DecodeError, InvalidEventError, TruncatedRunError
 from agui_codec.streams import decode_events
@@ -16,7 +16,9 @@ def run(options: argparse.Namespace) -> int:
     problems: list[str] = []
     printed = skipped = 0
     try:
-        for item in decode_events(body, max_frame_size=options.max_frame_size):
+        for item in decode_events(
+            body, body.content_type, on_warning=warn, max_frame_size=options.max_frame_size
+        ):
             if isinstance(item, InvalidEventError):
                 problems = problems or [str(item)]
                 skipped += 1

@@ -4,6 +4,9 @@ import json
 import re
 import sys
 
+from agui_codec.codec.encode import escape_character
+from agui_codec.warning import StreamWarning
+
 # What JSON allows raw, but a terminal acts on or UTF-8 cannot hold: DEL and the C1 controls,
 # line separators, bidirectional overrides and lone surrogates.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -17,9 +20,16 @@ def write_json_line(value: object) -> None:
     if "Infinity" in line:
         # A number too large for a float was read as infinite, and must stay JSON.
         line = _STRING_OR_INFINITY.sub(lambda found: found[1] or "1e999", line)
-    line = _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
-    sys.stdout.buffer.write(f"{line}\n".encode())
+    write_json_text(f"{line}\n")
+
+
+def write_json_text(text: str) -> None:
+    sys.stdout.buffer.write(_UNSAFE.sub(escape_character, text).encode())
 
 
 def complain(message: str) -> None:
     print(f"agui-codec: {message}", file=sys.stderr)
+
+
+def warn(warning: StreamWarning) -> None:
+    complain(f"warning: {warning}")

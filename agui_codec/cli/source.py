@@ -1,15 +1,22 @@
 """The stream that a command reads."""
 
 import argparse
+import re
 import sys
 from collections.abc import Iterator
+from itertools import chain
 
+from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 from agui_codec.display import quote
 from agui_codec.errors import DecodeError
 from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE
 
+WIRES = {"sse": SSE_MEDIA_TYPE, "protobuf": PROTOBUF_MEDIA_TYPE}
+
 _CHUNK_SIZE = 64 * 1024
 _HEAD_SIZE = 256
+_STATUS_LINE = b"HTTP/"
+_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 
 
 def add_stream_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,10 +41,15 @@ def read_chunks(path: str) -> Iterator[bytes]:
 
 
 class Body:
-    """The chunks of a file, remembering how it starts."""
+    """The chunks of a response body, on the wire that its first byte shows."""
 
     def __init__(self, path: str) -> None:
-        self._chunks = read_chunks(path)
+        chunks = read_chunks(path)
+        first = _after_http_headers(chunks)
+        self._chunks = chain([first], chunks)
+        # No text starts below a tab, and every length under 144 MiB does.
+        self.wire = "protobuf" if first and first[0] < ord("\t") else "sse"
+        self.content_type = WIRES[self.wire]
         self.head = b""
 
     def __iter__(self) -> Iterator[bytes]:
@@ -48,3 +60,17 @@ class Body:
     def no_events_error(self) -> DecodeError:
         start = quote(self.head.decode(errors="replace"))
         return DecodeError(f"the input has no frame with an event in it; it starts with {start}")
+
+
+def _after_http_headers(chunks: Iterator[bytes]) -> bytes:
+    """The first bytes of the body. `curl -i` puts one or more blocks of headers above it."""
+    start = headers = b""
+    while _STATUS_LINE.startswith(start[: len(_STATUS_LINE)]):
+        if blank_line := _BLANK_LINE.search(start):
+            headers, start = start[: blank_line.end()], start[blank_line.end() :]
+        elif len(start) < _CHUNK_SIZE and (chunk := next(chunks, b"")):
+            start += chunk
+        else:
+            break
+    # With no body, the status line is the best explanation there is.
+    return start or headers

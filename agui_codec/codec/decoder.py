@@ -1,14 +1,21 @@
-"""`EventDecoder`, Python engine."""
+"""`EventDecoder` and `decode_message`, Python engine."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from agui_codec.codec.media import SSE_MEDIA_TYPE, wire_of
+from agui_codec.codec.protobuf.events import read_frame
 from agui_codec.codec.sse_events import read_payload
 from agui_codec.errors import InvalidEventError
 from agui_codec.events import Event
-from agui_codec.framing.decoder import Decoder
+from agui_codec.framing.decoder import Decoder, owned_bytes
+from agui_codec.framing.length_prefix import PrefixFramer
 from agui_codec.framing.sse import SseFramer
 from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec.warning import OnWarning, or_log
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
 
 
 class EventDecoder(Decoder[Event | InvalidEventError]):
@@ -19,10 +26,14 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         content_type: str | None = SSE_MEDIA_TYPE,
         *,
         max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+        on_warning: OnWarning | None = None,
+        keep_raw: bool = True,
     ) -> None:
         super().__init__()
-        wire_of(content_type)
-        self._framer = SseFramer(max_frame_size)
+        self._is_sse = wire_of(content_type) == SSE_MEDIA_TYPE
+        self._framer = SseFramer(max_frame_size) if self._is_sse else PrefixFramer(max_frame_size)
+        self._on_warning = or_log(on_warning)
+        self._keep_raw = keep_raw
 
     def _read(self, chunk: bytes) -> Iterator[Event | InvalidEventError]:
         return self._events(self._framer.read(chunk), ends_body=False)
@@ -31,9 +42,18 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         return self._events(self._framer.read_end(), ends_body=True)
 
     def _events(
-        self, payloads: Iterable[str], ends_body: bool
+        self, payloads: Iterable[Any], ends_body: bool
     ) -> Iterator[Event | InvalidEventError]:
         for payload in payloads:
-            item = read_payload(payload, self._framer.frame_offset, ends_body)
+            offset = self._framer.frame_offset
+            if self._is_sse:
+                item = read_payload(payload, offset, self._keep_raw, ends_body)
+            else:
+                item = read_frame(payload, offset, self._keep_raw, self._on_warning)
             if item is not None:
                 yield item
+
+
+def decode_message(data: "Buffer", *, on_warning: OnWarning | None = None) -> Event | None:
+    """The event in one protobuf message, or None, with a warning, if its type is unknown."""
+    return read_frame(owned_bytes(data), None, True, or_log(on_warning))

@@ -6,12 +6,17 @@ from agui_codec.framing import faults
 from agui_codec.payload import JSON_WHITESPACE, is_unclosed_object, parse_event
 
 
-def read_payload(payload: str, offset: int, ends_body: bool) -> Event | InvalidEventError | None:
-    """None for a keep-alive. `ends_body` says that no blank line closed the frame."""
+def read_payload(
+    payload: str, offset: int, keep_raw: bool, ends_body: bool
+) -> Event | InvalidEventError | None:
+    """None for a keep-alive or a dropped event. `ends_body`: no blank line closed the frame."""
     item = parse_event(payload, offset)
     if isinstance(item, InvalidEventError):
         if not payload.strip(JSON_WHITESPACE):
             return None
         if ends_body and is_unclosed_object(payload):
             raise faults.cut_frame(offset)
+    elif not keep_raw:
+        item.pop("rawEvent", None)
+        return None if item["type"] == "RAW" else item
     return item

@@ -1,30 +1,62 @@
-"""`EventDecoder`, native engine."""
+"""`EventDecoder` and `decode_message`, native engine."""
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
 
 from agui_codec._native.decoder cimport Decoder
 from agui_codec._native.json_events cimport JsonReader
-from agui_codec._native.kernels cimport Span, utf8_text
+from agui_codec._native.kernels cimport Cursor, Span, utf8_text
+from agui_codec._native.length_prefix cimport PrefixFramer
+from agui_codec._native.proto_events cimport ProtoReader
 from agui_codec._native.sse cimport SseFramer
 
 from agui_codec.codec.media import SSE_MEDIA_TYPE, wire_of
+from agui_codec.codec.protobuf.events import read_frame
 from agui_codec.codec.sse_events import read_payload
+from agui_codec.framing.decoder import owned_bytes
 from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec.warning import or_log
 
 
 cdef class EventDecoder(Decoder):
     """Turns the chunks of a response body into events, exactly as they were sent."""
 
+    # One of the two readers is set.
     cdef JsonReader json
+    cdef ProtoReader proto
+    cdef object on_warning
 
-    def __cinit__(self):
-        self.json = JsonReader()
-
-    def __init__(self, content_type=SSE_MEDIA_TYPE, *, max_frame_size=DEFAULT_MAX_FRAME_SIZE):
-        wire_of(content_type)
-        self.start(SseFramer(max_frame_size))
+    def __init__(
+        self,
+        content_type=SSE_MEDIA_TYPE,
+        *,
+        max_frame_size=DEFAULT_MAX_FRAME_SIZE,
+        on_warning=None,
+        bint keep_raw=True,
+    ):
+        is_sse = wire_of(content_type) == SSE_MEDIA_TYPE
+        json, proto = (JsonReader(keep_raw), None) if is_sse else (None, ProtoReader(keep_raw))
+        on_warning = or_log(on_warning)
+        self.start(SseFramer(max_frame_size) if is_sse else PrefixFramer(max_frame_size))
+        self.json, self.proto, self.on_warning = json, proto, on_warning
 
     cdef object convert(self, Span payload):
-        event = self.json.read(payload)
-        if event is not None:
-            return event
+        event = self.json.read(payload) if self.json is not None else self.proto.read(payload)
+        if event is None:
+            return read_generally(self, payload)
+        return None if event is False else event
+
+
+cdef object read_generally(EventDecoder decoder, Span payload):
+    offset = decoder.framer.frame_offset
+    if decoder.json is not None:
         text = utf8_text(payload.start, payload.size)
-        return read_payload(text, self.framer.frame_offset, self.flushed)
+        return read_payload(text, offset, decoder.json.keep_raw, decoder.flushed)
+    data = PyBytes_FromStringAndSize(<const char*>payload.start, payload.size)
+    return read_frame(data, offset, decoder.proto.keep_raw, decoder.on_warning)
+
+
+def decode_message(data, *, on_warning=None):
+    """The event in one protobuf message, or None, with a warning, if its type is unknown."""
+    cdef bytes message = data if type(data) is bytes else owned_bytes(data)
+    event = ProtoReader(True).read(Span(<Cursor>message, len(message)))
+    return event or read_frame(message, None, True, or_log(on_warning))

@@ -8,6 +8,7 @@ from agui_codec._native.json_shape cimport MAX_MEMBERS, Member, Shape, learn_sha
 from agui_codec._native.json_skip cimport skip_value
 from agui_codec._native.json_tokens cimport (
     ASCII_STRING,
+    CONTAINER,
     Token,
     scan_key,
     scan_scalar,
@@ -15,70 +16,72 @@ from agui_codec._native.json_tokens cimport (
     token_value,
 )
 from agui_codec._native.kernels cimport Cursor, count_openers, shared_name
+from agui_codec._native.shapes cimport remember
 
 import msgspec
 
 from agui_codec import limits
+from agui_codec.schema.walk import VOCABULARY
 
 cdef enum:
-    # Enough for a message, its reasoning and parallel tool calls to interleave.
-    MAX_SHAPES = 4
-    NOT_FLAT = -1
+    NOT_SCANNED = -1
 
 cdef int max_depth = limits.MAX_DEPTH
+cdef dict vocabulary = VOCABULARY
 cdef object parse_json = msgspec.json.decode
+cdef tuple refusals = (msgspec.DecodeError, ValueError)
 
 
 cdef class JsonReader:
-    def __cinit__(self):
+    def __cinit__(self, bint keep_raw):
+        self.keep_raw = keep_raw
         self.shapes = []
 
     cdef object read(self, Span payload):
-        """The event, or None to leave the payload, which is valid UTF-8, to the general path."""
+        """The event, False for one that is dropped, or None to leave it to the general path.
+
+        The payload is valid UTF-8.
+        """
         cdef Py_ssize_t i
         for i in range(PyList_GET_SIZE(self.shapes)):
             event = read_with_shape(<Shape>PyList_GET_ITEM(self.shapes, i), payload)
             if event is not None:
                 return event
-        return read_unfamiliar(self, payload)
+        try:
+            return read_unfamiliar(self, payload.start, payload.start + payload.size)
+        except refusals:
+            return None
 
 
-cdef object read_unfamiliar(JsonReader reader, Span payload):
+cdef object read_unfamiliar(JsonReader reader, Cursor at, Cursor end):
     cdef Member[MAX_MEMBERS] members
-    cdef int count = scan_flat_object(payload.start, payload.start + payload.size, members)
-    event = read_nested(payload) if count == NOT_FLAT else build_flat(members, count)
-    if not is_event(event):
-        return None
-    if len(<dict>event) == count and "delta" in <dict>event:
-        remember(reader, learn_shape(payload, members, count, event))
+    # Where nothing is dropped, the first nested value sends the whole payload to msgspec.
+    cdef int count = scan_object(at, end, members, 0 if reader.keep_raw else max_depth - 1)
+    if count == NOT_SCANNED:
+        return as_event(read_nested(at, end)) if reader.keep_raw else None
+    if not reader.keep_raw and is_raw_event(members, count):
+        return False
+    cdef dict event = as_event(build(members, count, reader.keep_raw))
+    if event is not None and len(event) == count and "delta" in event:
+        remember(reader.shapes, learn_shape(Span(at, end - at), members, count, event))
     return event
 
 
-cdef int remember(JsonReader reader, Shape shape) except -1:
-    if shape is not None:
-        reader.shapes.insert(0, shape)
-        del reader.shapes[MAX_SHAPES:]
-    return 0
-
-
-cdef inline bint is_event(value) except -1:
+cdef inline object as_event(value):
     if type(value) is not dict:
-        return False
+        return None
     event_type = (<dict>value).get("type")
-    return type(event_type) is str and len(<str>event_type) > 0
+    return value if type(event_type) is str and len(<str>event_type) > 0 else None
 
 
-cdef int scan_flat_object(Cursor at, Cursor end, Member* members) noexcept:
-    """The number of members, if the payload is one small object of scalars."""
+cdef int scan_object(Cursor at, Cursor end, Member* members, int levels) noexcept:
+    """The number of members, if the payload is one small object whose values fit in `levels`."""
     cdef int count
     at = skip_space(at, end)
     if at == end or at[0] != c"{":
-        return NOT_FLAT
+        return NOT_SCANNED
     for count in range(MAX_MEMBERS):
-        at = scan_key(skip_space(at + 1, end), end, &members[count].key)
-        if at == NULL or members[count].key.kind != ASCII_STRING:
-            break
-        at = scan_scalar(at, end, &members[count].value)
+        at = scan_member(skip_space(at + 1, end), end, &members[count], levels)
         if at == NULL:
             break
         at = skip_space(at, end)
@@ -86,35 +89,61 @@ cdef int scan_flat_object(Cursor at, Cursor end, Member* members) noexcept:
             return count + 1
         if at == end or at[0] != c",":
             break
-    return NOT_FLAT
+    return NOT_SCANNED
 
 
-cdef dict build_flat(Member* members, int count):
+cdef inline Cursor scan_member(Cursor at, Cursor end, Member* member, int levels) noexcept:
+    at = scan_key(at, end, &member.key)
+    if at == NULL or at == end or member.key.kind != ASCII_STRING:
+        return NULL
+    if at[0] != c"{" and at[0] != c"[":
+        return scan_scalar(at, end, &member.value)
+    member.value = Token(CONTAINER, at, skip_value(at, end, levels))
+    return member.value.end
+
+
+cdef bint is_raw_event(Member* members, int count) noexcept:
+    # The last "type" is the one that counts.
+    for count in range(count - 1, -1, -1):
+        if is_spelt(&members[count].key, b'"type"', 6):
+            return is_spelt(&members[count].value, b'"RAW"', 5)
+    return False
+
+
+cdef object build(Member* members, int count, bint keep_raw):
     cdef dict event = {}
     cdef Member* member
     for member in members[:count]:
-        if member.value.kind == ASCII_STRING and is_type_key(&member.key):
+        if not keep_raw and is_spelt(&member.key, b'"rawEvent"', 10):
+            continue
+        if not is_spelt(&member.key, b'"type"', 6):
+            event[name_of(&member.key)] = value_of(&member.value)
+        elif member.value.kind == ASCII_STRING:
             event["type"] = name_of(&member.value)
         else:
-            event[name_of(&member.key)] = token_value(&member.value)
+            return None
     return event
 
 
-cdef inline bint is_type_key(Token* key) noexcept:
-    return key.end - key.start == 6 and memcmp(key.start, b'"type"', 6) == 0
+cdef inline bint is_spelt(Token* token, const char* spelling, Py_ssize_t size) noexcept:
+    return token.end - token.start == size and memcmp(token.start, spelling, size) == 0
 
 
 cdef inline object name_of(Token* string):
-    return shared_name(string.start + 1, string.end - string.start - 2)
+    return shared_name(string.start + 1, string.end - string.start - 2, vocabulary)
 
 
-cdef object read_nested(Span payload):
-    cdef Cursor end = payload.start + payload.size
+cdef inline object value_of(Token* token):
+    return parse_nested(token.start, token.end) if token.kind == CONTAINER else token_value(token)
+
+
+cdef object read_nested(Cursor at, Cursor end):
     # msgspec recurses, so depth is settled first. Few payloads get past the count.
-    if count_openers(payload.start, end) > <size_t>max_depth:
-        if skip_value(skip_space(payload.start, end), end, max_depth) == NULL:
+    if count_openers(at, end) > <size_t>max_depth:
+        if skip_value(skip_space(at, end), end, max_depth) == NULL:
             return None
-    try:
-        return parse_json(PyBytes_FromStringAndSize(<const char*>payload.start, payload.size))
-    except (msgspec.DecodeError, ValueError):
-        return None
+    return parse_nested(at, end)
+
+
+cdef inline object parse_nested(Cursor at, Cursor end):
+    return parse_json(PyBytes_FromStringAndSize(<const char*>at, end - at))

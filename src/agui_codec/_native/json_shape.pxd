@@ -2,11 +2,11 @@ from libc.stdint cimport uint8_t
 
 from agui_codec._native.json_tokens cimport Token
 from agui_codec._native.kernels cimport Span
+from agui_codec._native.shapes cimport MAX_LITERAL_SIZE
 
 cdef enum:
     MAX_MEMBERS = 16
     MAX_VARIABLES = 4
-    MAX_LITERAL_SIZE = 224
 
 
 cdef struct Member:

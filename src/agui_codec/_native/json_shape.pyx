@@ -1,15 +1,10 @@
-"""Reads a run of deltas by what they have in common.
-
-The deltas of one message or tool call repeat the same bytes around one or two changing values.
-A shape holds those bytes and a dict of what they mean, so that the next such event costs a
-comparison, a copy of the dict and the changing values.
-"""
+"""The shape of a JSON delta: runs of bytes that repeat, with a scalar between each two."""
 
 from cpython.dict cimport PyDict_Copy, PyDict_SetItem
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.string cimport memcmp, memcpy
 
-from agui_codec._native.json_tokens cimport scan_scalar, token_value
+from agui_codec._native.json_tokens cimport CONTAINER, scan_scalar, token_value
 from agui_codec._native.kernels cimport Cursor
 
 
@@ -26,6 +21,8 @@ cdef Shape learn_shape(Span payload, Member* members, int count, dict event):
     keys = []
     shape.template = PyDict_Copy(event)
     for key in event:
+        if members[i].value.kind == CONTAINER:
+            return None
         if not is_constant(&members[i].key):
             used = add_run(shape, used, at, members[i].value.start)
             if used < 0 or shape.variable_count == MAX_VARIABLES:

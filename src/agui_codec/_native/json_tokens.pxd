@@ -14,6 +14,8 @@ cdef enum TokenKind:
     TRUE_WORD
     FALSE_WORD
     NULL_WORD
+    # Checked, but not built.
+    CONTAINER
 
 
 cdef enum:

@@ -10,6 +10,7 @@ from agui_codec._native.kernels cimport (
     buffer_free,
     buffer_reserve,
     utf8_text,
+    write_utf8,
 )
 
 
@@ -106,13 +107,3 @@ cdef inline uint32_t hex_value(Cursor digits) noexcept:
     for i in range(4):
         value = value << 4 | ((digits[i] & 0xF) + (9 if digits[i] > c"9" else 0))
     return value
-
-
-cdef inline uint8_t* write_utf8(uint8_t* out, uint32_t code) noexcept:
-    cdef int followers = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
-    cdef int i
-    for i in range(followers, 0, -1):
-        out[i] = 0x80 | (code & 0x3F)
-        code >>= 6
-    out[0] = <uint8_t>(code | (0xFF80 >> followers if followers else 0))
-    return out + followers + 1

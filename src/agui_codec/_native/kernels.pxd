@@ -1,6 +1,6 @@
 # The C kernels in src/, as Cython sees them.
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint32_t
 
 ctypedef const uint8_t* Cursor
 
@@ -13,13 +13,14 @@ cdef struct Span:
 cdef extern from "scan.h" nogil:
     Cursor find_line_end "agui_find_line_end"(Cursor at, Cursor end, int* high)
     Cursor find_string_stop "agui_find_string_stop"(Cursor at, Cursor end, int* high)
-    Cursor find_high "agui_find_high"(Cursor at, Cursor end)
+    bint is_ascii "agui_is_ascii"(Cursor at, Cursor end)
     Cursor find_non_digit "agui_find_non_digit"(Cursor at, Cursor end)
     size_t count_openers "agui_count_openers"(Cursor at, Cursor end)
 
 
 cdef extern from "utf8.h" nogil:
     bint is_utf8 "agui_is_utf8"(Cursor at, Cursor end)
+    uint8_t* write_utf8 "agui_write_utf8"(uint8_t* out, uint32_t code)
 
 
 cdef extern from "buffer.h":
@@ -37,4 +38,4 @@ cdef extern from "buffer.h":
 cdef extern from "text.h":
     object ascii_text "agui_ascii"(Cursor at, Py_ssize_t size)
     object utf8_text "agui_utf8"(Cursor at, Py_ssize_t size)
-    object shared_name "agui_name"(Cursor at, Py_ssize_t size)
+    object shared_name "agui_name"(Cursor at, Py_ssize_t size, dict vocabulary)

@@ -3,7 +3,7 @@
 cimport cython
 
 from agui_codec._native.decoder cimport Decoder
-from agui_codec._native.kernels cimport Span, ascii_text, find_high, utf8_text
+from agui_codec._native.kernels cimport Span, ascii_text, is_ascii, utf8_text
 from agui_codec._native.sse cimport SseFramer
 
 from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE
@@ -57,7 +57,7 @@ cdef class SseDecoder(Decoder):
     cdef object convert(self, Span payload):
         cdef SseFramer framer = <SseFramer>self.framer
         cdef SseFrame frame = SseFrame.__new__(SseFrame)
-        if find_high(payload.start, payload.start + payload.size) == payload.start + payload.size:
+        if is_ascii(payload.start, payload.start + payload.size):
             frame.data = <str>ascii_text(payload.start, payload.size)
         else:
             frame.data = <str>utf8_text(payload.start, payload.size)

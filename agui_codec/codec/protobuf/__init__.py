@@ -1,0 +1,1 @@
+"""The general path of the binary wire."""

@@ -1,0 +1,28 @@
+"""What one protobuf frame means to a decoder."""
+
+from typing import cast
+
+from agui_codec.codec.protobuf.irregular import Malformed
+from agui_codec.errors import DecodeError
+from agui_codec.events import Event
+from agui_codec.warning import OnWarning, StreamWarning
+
+
+def read_frame(
+    data: bytes, offset: int | None, keep_raw: bool, on_warning: OnWarning
+) -> Event | None:
+    """None for a frame that is dropped."""
+    from agui_codec.codec.protobuf.reader import EventReader  # The runtime is slow to import.
+
+    subject = "the message" if offset is None else f"the frame at byte {offset}"
+    reader = EventReader(keep_raw)
+    try:
+        event = reader.read(data)
+    except Malformed as error:
+        raise DecodeError(f"{subject} is not an AG-UI event: {error}", offset=offset) from None
+    for kind, path, cause in reader.dropped:
+        lost = f"{path} of {subject}" if path else subject
+        on_warning(StreamWarning(kind, path, f"dropped {lost}: {cause}"))
+    if event is None or (event["type"] == "RAW" and not keep_raw):
+        return None
+    return cast(Event, event)

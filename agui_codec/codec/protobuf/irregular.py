@@ -1,0 +1,136 @@
+"""The few messages whose fields are not simply the members of a JSON object.
+
+`NEST` turns decoded fields into the object, and `FLATTEN` the object into fields. Both engines
+call them.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+from agui_codec.codec.unwritable import missing, unknown_field, wrong_type
+from agui_codec.schema.kinds import Basic, Field, Layout, Record, TextOr, Union
+from agui_codec.schema.protocol import EVENT, MESSAGE
+from agui_codec.schema.walk import RECORDS
+
+Members: TypeAlias = dict[str, Any]
+
+
+class Malformed(Exception):
+    """The bytes are not an event. The argument says why."""
+
+
+_TEXT, _PARTS, _ACTIVITY = "content", "content_parts", "activity_content"
+_CARRIER_OF: dict[type, str] = {str: _TEXT, list: _PARTS, dict: _ACTIVITY}
+_HOLDS = {_TEXT: "a string", _PARTS: "a list", _ACTIVITY: "an object"}
+
+
+def _carriers(record: Record) -> tuple[str, ...]:
+    kind = record.fields["content"].kind
+    if isinstance(kind, TextOr):
+        return _TEXT, _PARTS
+    return (_TEXT,) if kind is Basic.STRING else (_ACTIVITY,)
+
+
+_BY_ROLE = {role: _carriers(member) for role, member in MESSAGE.members.items()}
+_TOOL_RESULT = EVENT.members["TOOL_CALL_RESULT"]
+
+
+def _nest_content(allowed: tuple[str, ...] | None, fields: Members) -> None:
+    """`allowed` is None for an unknown role, which may use any one carrier."""
+    used = [carrier for carrier in _HOLDS if carrier in fields]
+    if len(used) > 1:
+        raise Malformed(f"content is given twice, as {used[0]} and as {used[1]}")
+    if not used:
+        if allowed and _PARTS in allowed:
+            fields["content"] = []
+    elif allowed and used[0] not in allowed:
+        raise Malformed(f"a message of this role cannot have {used[0]}")
+    elif used[0] != _TEXT:
+        fields["content"] = fields.pop(used[0])
+
+
+def _flatten_content(allowed: tuple[str, ...] | None, members: Members) -> Members:
+    for carrier in (_PARTS, _ACTIVITY):
+        if carrier in members:
+            raise unknown_field(carrier)
+    if "content" not in members:
+        if allowed and _PARTS in allowed:
+            raise missing("content")
+        return members
+    fields, allowed = dict(members), allowed or tuple(_HOLDS)
+    content = fields.pop("content")
+    carrier = _CARRIER_OF.get(type(content), "")
+    if carrier not in allowed:
+        raise wrong_type(" or ".join(_HOLDS[each] for each in allowed), content, "content")
+    fields[carrier] = content
+    return fields
+
+
+def _allowed_for(message: Members) -> tuple[str, ...] | None:
+    role = message.get("role")
+    return _BY_ROLE.get(role) if isinstance(role, str) else None
+
+
+class _InlineUnion:
+    """An outcome: its tag is a string field, and its lists are that field's siblings."""
+
+    def __init__(self, field: Field, union: Union) -> None:
+        self._key = field.name
+        self._union = union
+        names = (name for member in union.members.values() for name in member.fields)
+        self._siblings = [name for name in dict.fromkeys(names) if name != union.tag]
+
+    def nest(self, fields: Members) -> None:
+        tag = fields.pop(self._key)
+        if tag:
+            moved = {name: fields.pop(name) for name in self._siblings if name in fields}
+            empty: Members = {name: [] for name in self._required(tag) if name not in moved}
+            fields[self._key] = {self._union.tag: tag, **moved, **empty}
+
+    def flatten(self, members: Members) -> Members:
+        for name in self._siblings:
+            if name in members:
+                raise unknown_field(name)
+        outcome = members.get(self._key)
+        if outcome is None:
+            return members
+        if type(outcome) is not dict:
+            raise wrong_type("an object", outcome, self._key)
+        moved = dict(outcome)
+        tag = moved.pop(self._union.tag, None)
+        self._check(tag, moved)
+        return {**members, self._key: tag, **moved}
+
+    def _check(self, tag: object, moved: Members) -> None:
+        if not isinstance(tag, str) or not tag:
+            raise wrong_type("a non-empty string", tag, self._key, self._union.tag)
+        for name in self._required(tag):
+            if name not in moved:
+                raise missing(self._key, name)
+        for name in moved:
+            if name not in self._siblings:
+                raise unknown_field(self._key, name)
+
+    def _required(self, tag: str) -> list[str]:
+        member = self._union.members.get(tag)
+        return [name for name in member.required if name in self._siblings] if member else []
+
+
+_INLINE = {
+    record.wire_name: _InlineUnion(field, field.kind)
+    for record in RECORDS
+    for field in record.fields.values()
+    if isinstance(field.kind, Union) and field.kind.layout is Layout.INLINE
+}
+
+NEST: dict[str, Callable[[Members], None]] = {
+    MESSAGE.wire_name: lambda fields: _nest_content(_allowed_for(fields), fields),
+    _TOOL_RESULT.wire_name: partial(_nest_content, _carriers(_TOOL_RESULT)),
+    **{name: inline.nest for name, inline in _INLINE.items()},
+}
+FLATTEN: dict[str, Callable[[Members], Members]] = {
+    MESSAGE.wire_name: lambda members: _flatten_content(_allowed_for(members), members),
+    _TOOL_RESULT.wire_name: partial(_flatten_content, _carriers(_TOOL_RESULT)),
+    **{name: inline.flatten for name, inline in _INLINE.items()},
+}

@@ -1,0 +1,1 @@
+"""The protocol table, and what is derived from it."""

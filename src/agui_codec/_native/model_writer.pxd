@@ -1,0 +1,4 @@
+from agui_codec._native.output cimport Output
+
+
+cdef bint write_json_model(Output* out, model) except -1

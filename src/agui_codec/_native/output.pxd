@@ -1,0 +1,32 @@
+# The C kernels that write, as Cython sees them.
+#
+# A Cython function that writes a value gives True once it has, and False, with the output in any
+# state, to leave the whole event to the general path.
+
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+
+
+cdef extern from "output.h":
+    ctypedef struct Output "agui_output":
+        uint8_t* start
+        uint8_t* at
+
+    void output_open "agui_output_open"(Output* out)
+    void output_close "agui_output_close"(Output* out)
+    int put "agui_put"(Output* out, const char* data, size_t size) except -1
+    int put_byte "agui_put_byte"(Output* out, uint8_t byte) except -1
+
+
+cdef extern from "json_output.h":
+    int put_json_string "agui_put_json_string"(Output* out, object text) except -1
+    int put_json_integer "agui_put_json_integer"(Output* out, int64_t value) except -1
+
+
+cdef extern from "proto_output.h":
+    int put_varint_field "agui_put_varint_field"(
+        Output* out, uint32_t tag, uint64_t value
+    ) except -1
+    int put_double_field "agui_put_double_field"(Output* out, uint8_t tag, double value) except -1
+    bint put_string_field "agui_put_string_field"(Output* out, uint32_t tag, object text) except -1
+    Py_ssize_t open_field "agui_open_field"(Output* out, uint32_t tag) except -1
+    int close_field "agui_close_field"(Output* out, Py_ssize_t body) except -1

@@ -1,0 +1,162 @@
+"""Plain events to protobuf. `levels` is how deep containers may still go, this one included."""
+
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
+from libc.math cimport isfinite
+from libc.string cimport memset
+
+from agui_codec._native.output cimport close_field, open_field, put_string_field, put_varint_field
+from agui_codec._native.value_writer cimport write_struct_field, write_value_field
+from agui_codec._native.wire_table cimport (
+    BOOL_FIELD,
+    ENUM_FIELD,
+    INT64_FIELD,
+    MAX_FIELDS,
+    STRING_FIELD,
+    STRUCT_FIELD,
+    VALUE_FIELD,
+    Field,
+    Message,
+    base_field_table,
+    envelope_table,
+)
+
+from agui_codec import limits
+from agui_codec.codec.unwritable import Unwritable
+
+cdef int max_depth = limits.MAX_DEPTH
+cdef long long max_safe_integer = limits.MAX_SAFE_INTEGER
+cdef Message envelope = envelope_table()
+cdef Field base_field = base_field_table()
+
+
+cdef bint write_proto_event(Output* out, dict event) except -1:
+    return write_message(out, envelope, event, max_depth)
+
+
+cdef bint write_message(Output* out, Message message, dict members, int levels) except -1:
+    cdef Field arm
+    cdef Py_ssize_t body
+    if message.tag is None:
+        return write_record(out, message, members, levels)
+    tag = members.get(message.tag)
+    arm = <Field>message.arms.get(tag) if type(tag) is str else None
+    if arm is None:
+        return False
+    body = open_field(out, arm.tag)
+    return write_record(out, arm.message, members, levels) and close_field(out, body) == 0
+
+
+cdef bint write_record(Output* out, Message message, dict members, int levels) except -1:
+    cdef PyObject* values[MAX_FIELDS + 1]
+    cdef Py_ssize_t place
+    if message.flatten is not None:
+        try:
+            members = message.flatten(members)
+        except Unwritable:
+            return False
+    memset(values, 0, sizeof(values))
+    try:
+        return (
+            place_values(message, members, values)
+            and (message.first_place == 0 or write_base(out, values, levels))
+            and write_fields(out, message, values + message.first_place, levels)
+        )
+    finally:
+        for place in range(len(message.places)):
+            Py_XDECREF(values[place])
+
+
+cdef inline bint place_values(Message message, dict members, PyObject** values) except -1:
+    """One pass over the dict puts its values, owned, in the order of the fields."""
+    cdef Py_ssize_t index
+    for key, value in members.items():
+        place = message.places.get(key) if type(key) is str else None
+        if place is None:
+            return False
+        index = place
+        if values[index] != NULL:
+            return False
+        Py_INCREF(value)
+        values[index] = <PyObject*>value
+    return True
+
+
+cdef inline bint write_base(Output* out, PyObject** values, int levels) except -1:
+    cdef Py_ssize_t body = open_field(out, base_field.tag)
+    return write_fields(out, base_field.message, values, levels) and close_field(out, body) == 0
+
+
+cdef inline bint write_fields(
+    Output* out, Message message, PyObject** values, int levels
+) except -1:
+    cdef Py_ssize_t i
+    cdef PyObject* field
+    for i in range(PyTuple_GET_SIZE(message.fields)):
+        field = PyTuple_GET_ITEM(message.fields, i)
+        if values[i] == NULL:
+            if (<Field>field).required:
+                return False
+        elif not write_field(out, <Field>field, <object>values[i], levels - (<Field>field).levels):
+            return False
+    return True
+
+
+cdef inline bint write_field(Output* out, Field field, value, int levels) except -1:
+    if value is None and field.omits_none:
+        return True
+    if not field.repeated:
+        return write_single(out, field, value, levels)
+    if type(value) is not list:
+        return False
+    for item in <list>value:
+        if not write_single(out, field, item, levels):
+            return False
+    return True
+
+
+cdef inline bint write_single(Output* out, Field field, value, int levels) except -1:
+    if field.type == STRING_FIELD:
+        if type(value) is not str:
+            return False
+        is_default = field.is_implicit and len(<str>value) == 0
+        return is_default or put_string_field(out, field.tag, value)
+    if field.type == INT64_FIELD:
+        return type(value) is int and write_int64(out, field, value)
+    if field.type == ENUM_FIELD:
+        return type(value) is str and write_enum(out, field, field.enum_numbers.get(value))
+    if field.type == BOOL_FIELD:
+        return type(value) is bool and put_varint_field(out, field.tag, value is True) == 0
+    return write_delimited(out, field, value, levels)
+
+
+cdef bint write_delimited(Output* out, Field field, value, int levels) except -1:
+    cdef Py_ssize_t body
+    if field.type == VALUE_FIELD:
+        # As a null it may have to be omitted.
+        if type(value) is float and not isfinite(PyFloat_AS_DOUBLE(value)):
+            return False
+        return write_value_field(out, field.tag, value, levels)
+    if type(value) is not dict:
+        return False
+    if field.type == STRUCT_FIELD:
+        return write_struct_field(out, field.tag, <dict>value, levels)
+    body = open_field(out, field.tag)
+    return write_message(out, field.message, <dict>value, levels) and close_field(out, body) == 0
+
+
+cdef inline bint write_int64(Output* out, Field field, value) except -1:
+    cdef int overflow
+    cdef long long number = PyLong_AsLongLongAndOverflow(value, &overflow)
+    put_varint_field(out, field.tag, <unsigned long long>number)
+    return not overflow and -max_safe_integer <= number <= max_safe_integer
+
+
+cdef inline bint write_enum(Output* out, Field field, number) except -1:
+    if number is None:
+        return False
+    if <unsigned int>number:
+        put_varint_field(out, field.tag, <unsigned int>number)
+    return True

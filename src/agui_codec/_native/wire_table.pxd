@@ -1,0 +1,74 @@
+cimport cython
+from libc.stdint cimport uint32_t
+
+# The values of schema.wire.WireType.
+cdef enum FieldType:
+    STRING_FIELD
+    BOOL_FIELD
+    INT64_FIELD
+    ENUM_FIELD
+    VALUE_FIELD
+    STRUCT_FIELD
+    MESSAGE_FIELD
+
+
+cdef enum:
+    # Field numbers up to this have a tag of one byte.
+    MAX_FIELDS = 15
+    VARINT = 0
+    FIXED64 = 1
+    DELIMITED = 2
+    FIXED32 = 5
+
+
+# The tags within google.protobuf.Value, Struct and ListValue.
+cdef enum:
+    NULL_TAG = 0x08
+    NUMBER_TAG = 0x11
+    STRING_TAG = 0x1A
+    BOOL_TAG = 0x20
+    STRUCT_TAG = 0x2A
+    LIST_TAG = 0x32
+    ITEM_TAG = 0x0A
+    KEY_TAG = 0x0A
+    ENTRY_VALUE_TAG = 0x12
+
+
+cdef class Message
+
+
+@cython.final
+cdef class Field:
+    cdef uint32_t tag
+    cdef str key
+    cdef FieldType type
+    cdef Message message
+    cdef tuple enum_names
+    cdef dict enum_numbers
+    # JSON levels between its message and its value.
+    cdef int levels
+    cdef bint repeated
+    cdef bint required
+    cdef bint is_implicit
+    cdef bint omits_none
+    cdef bint decodes_empty
+    cdef bint is_raw
+
+
+@cython.final
+cdef class Message:
+    cdef tuple fields
+    cdef uint32_t highest_number
+    # For a oneof: the key that picks the arm, and the arms by that key's value and by number.
+    cdef str tag
+    cdef dict arms
+    cdef list arms_by_number
+    # Each key's place among the values of one object. An event's own fields follow the base's.
+    cdef dict places
+    cdef int first_place
+    cdef object nest
+    cdef object flatten
+
+
+cdef Message envelope_table()
+cdef Field base_field_table()

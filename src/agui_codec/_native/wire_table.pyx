@@ -1,0 +1,64 @@
+"""The wire messages of `agui_codec.schema.wire`, in a form that C code reads quickly."""
+
+cimport cython
+
+from sys import intern
+
+from agui_codec.codec.protobuf.irregular import FLATTEN, NEST
+from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, WireType, declared_fields
+
+
+@cython.final
+cdef class Field:
+    def __init__(self, field):
+        is_varint = field.type in (WireType.BOOL, WireType.INT64, WireType.ENUM)
+        self.tag = field.number << 3 | (VARINT if is_varint else DELIMITED)
+        self.key = intern(field.key)
+        self.type = field.type.value
+        self.message = Message(field.message) if field.message else None
+        self.enum_names = tuple(map(intern, field.enum.values)) if field.enum else ()
+        self.enum_numbers = {name: number for number, name in enumerate(self.enum_names)}
+        self.levels = len(field.path) + field.repeated
+        self.repeated, self.required = field.repeated, field.required
+        self.is_implicit, self.omits_none = field.is_implicit, field.omits_none
+        self.decodes_empty, self.is_raw = field.decodes_empty, field.is_raw
+
+
+@cython.final
+cdef class Message:
+    def __init__(self, message):
+        self.fields = tuple([Field(field) for field in message.fields])
+        self.highest_number = message.fields[-1].number
+        self.nest, self.flatten = NEST.get(message.name), FLATTEN.get(message.name)
+        if message.tag:
+            index_arms(self, intern(message.tag))
+            return
+        shared = BASE.fields if declared_fields(message)[0] is BASE_FIELD else ()
+        self.first_place = len(shared)
+        keys = [intern(field.key) for field in (*shared, *message.fields)]
+        self.places = {key: place for place, key in enumerate(keys)}
+        if len(keys) > MAX_FIELDS or self.highest_number > MAX_FIELDS:
+            raise ValueError(f"{message.name} has more fields than the native engine provides for")
+
+
+cdef int index_arms(Message oneof, str tag) except -1:
+    cdef Field arm
+    oneof.tag, oneof.arms = tag, {}
+    oneof.arms_by_number = [None] * (oneof.highest_number + 1)
+    for arm in oneof.fields:
+        oneof.arms[arm.key] = oneof.arms_by_number[arm.tag >> 3] = arm
+        # The tag of a part or a source is in no field; a place of its own makes it a known key.
+        arm.message.places.setdefault(tag, len(arm.message.places))
+    return 0
+
+
+cdef Message envelope = Message(ENVELOPE)
+cdef Field base_field = Field(BASE_FIELD)
+
+
+cdef Message envelope_table():
+    return envelope
+
+
+cdef Field base_field_table():
+    return base_field

@@ -1,0 +1,86 @@
+/* The frame that an encoder is writing. Small ones never leave the stack. */
+#ifndef AGUI_OUTPUT_H
+#define AGUI_OUTPUT_H
+
+#include <Python.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef struct {
+    uint8_t *start;
+    uint8_t *at;
+    uint8_t *limit;
+    uint8_t small[2048];
+} agui_output;
+
+static inline void agui_output_open(agui_output *out) {
+    out->start = out->at = out->small;
+    out->limit = out->small + sizeof out->small;
+}
+
+static inline void agui_output_close(agui_output *out) {
+    if (out->start != out->small) PyMem_Free(out->start);
+}
+
+static int agui_output_grow(agui_output *out, size_t extra) {
+    size_t used = (size_t)(out->at - out->start);
+    int was_small = out->start == out->small;
+    uint8_t *start = NULL;
+    if (extra <= PY_SSIZE_T_MAX / 2 && used <= PY_SSIZE_T_MAX / 4) {
+        start = (uint8_t *)PyMem_Realloc(was_small ? NULL : out->start, 2 * used + extra);
+    }
+    if (!start) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    if (was_small) memcpy(start, out->small, used);
+    out->start = start;
+    out->at = start + used;
+    out->limit = start + 2 * used + extra;
+    return 0;
+}
+
+static inline int agui_reserve(agui_output *out, size_t extra) {
+    return extra <= (size_t)(out->limit - out->at) ? 0 : agui_output_grow(out, extra);
+}
+
+static inline int agui_put(agui_output *out, const void *bytes, size_t size) {
+    if (agui_reserve(out, size) < 0) return -1;
+    memcpy(out->at, bytes, size);
+    out->at += size;
+    return 0;
+}
+
+static inline int agui_put_byte(agui_output *out, uint8_t byte) { return agui_put(out, &byte, 1); }
+
+/* Copies a short run with two overlapping moves, which is faster than calling memcpy. */
+static inline void agui_copy(uint8_t *to, const uint8_t *from, size_t size) {
+    if (size > 32) {
+        memcpy(to, from, size);
+    } else if (size >= 16) {
+        memcpy(to, from, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+    } else if (size >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else if (size) {
+        to[0] = from[0];
+        to[size / 2] = from[size / 2];
+        to[size - 1] = from[size - 1];
+    }
+}
+
+/* Before Python 3.12, a string made through the legacy API has no data until it is readied. */
+static inline int agui_ready(PyObject *text) {
+#if PY_VERSION_HEX < 0x030C0000
+    return PyUnicode_READY(text);
+#else
+    (void)text;
+    return 0;
+#endif
+}
+
+#endif

@@ -1,0 +1,163 @@
+"""Runs against whichever ag-ui-protocol is installed; `make interop` adds 0.1.x."""
+
+import re
+from datetime import datetime, timedelta, timezone
+from decimal import Decimal
+from importlib.metadata import version
+
+import pytest
+from ag_ui import core, encoder
+from pydantic import BaseModel, ValidationError, field_serializer
+
+from agui_codec import EncodeError, Encoder, decode_events, encode_sse
+from agui_codec.sdk import AGUI_MEDIA_TYPE, EventEncoder, from_model, to_model
+from tests.support import (
+    both_wires,
+    every_corpus_event,
+    every_recording,
+    recorded_events,
+    run_python,
+)
+
+IS_1_0 = not version("ag-ui-protocol").startswith("0.")
+needs_1_0 = pytest.mark.skipif(not IS_1_0, reason="uses events that 0.1.x lacks")
+# pydantic warns when a mutated field no longer has its declared type.
+pytestmark = pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+
+
+def official(model):
+    text = encoder.EventEncoder().encode(model)
+    return re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def delta(model_class=core.TextMessageContentEvent, **fields):
+    return model_class(
+        **{"type": "TEXT_MESSAGE_CONTENT", "message_id": "m", "delta": "x", **fields}
+    )
+
+
+def custom(value):
+    return core.CustomEvent(type="CUSTOM", name="acme.x", value=value)
+
+
+def mutated(model, **changes):
+    for name, value in changes.items():
+        setattr(model, name, value)
+    return model
+
+
+class Shouting(core.TextMessageContentEvent):
+    volume: int = 11
+
+    @field_serializer("delta")
+    def shout(self, text):
+        return text.upper()
+
+
+class Oven(BaseModel):
+    lit_at: datetime = datetime(2026, 3, 1, tzinfo=timezone.utc)
+    note: str | None = None
+
+
+def test_the_imported_sdk_is_the_version_meant():
+    assert hasattr(core, "PROTOCOL_VERSION") == IS_1_0
+
+
+@needs_1_0
+@every_corpus_event
+def test_corpus_model(case):
+    model = to_model(case["event"])
+    assert EventEncoder().encode(model) == official(model)
+    assert from_model(model) == case["event"]
+
+
+@needs_1_0
+@every_recording
+def test_recording(recording):
+    models = [to_model(event) for event in recorded_events(recording)]
+    assert [EventEncoder().encode(model) for model in models] == [*map(official, models)]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        delta,
+        lambda: delta(delta='"\\\n\x00\x7f\x85\u2028é🌲', timestamp="12"),
+        lambda: delta(Shouting),
+        lambda: delta(Shouting, delta="\u2029"),
+        lambda: delta(raw_event={"a": [None, 1.0, 0.1, True], "b": {}}),
+        lambda: mutated(delta(), delta="changed", timestamp=5),
+        lambda: mutated(delta(), delta=7),
+        lambda: mutated(delta(), delta=None),
+        lambda: mutated(delta(), timestamp=True),
+        lambda: mutated(delta(), timestamp=2**70),
+        lambda: mutated(delta(), type=core.EventType.RAW),
+        lambda: core.TextMessageContentEvent.model_construct(
+            delta="x", type="TEXT_MESSAGE_CONTENT"
+        ),
+        lambda: delta().model_copy(update={"delta": "y", "other": 1}),
+        lambda: custom(None),
+        lambda: custom([1e-7, 1e-5, 1e16, 1e15, -0.0, float("nan"), float("inf")]),
+        lambda: custom([1e15, 0.0001, -0.0, float("nan")]),
+        lambda: custom([Oven(), Decimal("1.50"), b"bytes", timedelta(1), {1: 2}, (1,)]),
+    ],
+)
+def test_output_equals_the_official_encoders(build):
+    assert EventEncoder().encode(build()) == official(build())
+
+
+@needs_1_0
+def test_extra_fields():
+    model = delta(trace_id="abc", nothing=None)
+    assert '"trace_id":"abc","nothing":null' in official(model)
+    assert EventEncoder().encode(model) == official(model)
+
+
+@pytest.mark.parametrize("accept", [None, "*/*", AGUI_MEDIA_TYPE])
+def test_always_sse_text(accept):
+    drop_in = EventEncoder(accept=accept)
+    assert drop_in.get_content_type() == "text/event-stream"
+    assert drop_in.encode(event=from_model(delta())) == official(delta())
+    assert not hasattr(drop_in, "encode_binary")
+    assert AGUI_MEDIA_TYPE == encoder.AGUI_MEDIA_TYPE
+
+
+def test_lone_surrogate_is_escaped():
+    for model in (mutated(delta(), delta="\ud83d"), custom(["\ud83d", Decimal(1)])):
+        assert '"\\ud83d"' in EventEncoder().encode(model)
+
+
+def test_unwritable_value_is_named():
+    for convert in (EventEncoder().encode, from_model, encode_sse):
+        with pytest.raises(EncodeError, match="/value/0"):
+            convert(custom([object()]))
+
+
+@both_wires
+def test_encoder_takes_models(wire):
+    user = core.UserMessage(id="m", role="user", content="hi")
+    events = [custom(None), custom(Oven()), {"type": "MESSAGES_SNAPSHOT", "messages": [user]}]
+    body = b"".join(map(Encoder(wire.content_type).encode, events))
+    nothing, oven, snapshot = decode_events(body, wire.content_type)
+    assert nothing == {"type": "CUSTOM", "name": "acme.x", "value": None}
+    assert oven["value"]["lit_at"] == "2026-03-01T00:00:00Z"
+    assert snapshot["messages"] == [{"id": "m", "role": "user", "content": "hi"}]
+
+
+def test_conversions():
+    event = {"type": "TEXT_MESSAGE_CONTENT", "messageId": "m", "delta": "x"}
+    assert to_model(event) == delta()
+    assert repr(from_model(delta())) == repr(event)
+    with pytest.raises(ValidationError):
+        to_model({"type": "TEXT_MESSAGE_CONTENT"})
+
+
+def test_official_package_is_optional():
+    result = run_python("""
+import sys
+sys.modules["ag_ui"] = sys.modules["pydantic"] = None
+from agui_codec.sdk import EventEncoder, to_model
+print(EventEncoder().encode({"type": "A"}), end="")
+to_model({"type": "A"})""")
+    assert result.stdout == 'data: {"type":"A"}\n\n'
+    assert "pip install ag-ui-protocol" in result.stderr
