@@ -20,6 +20,9 @@ DIRECTIVES = {
     "annotation_typing": False,
     "language_level": 3,
     "auto_pickle": False,
+    "binding": False,
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
     "cdivision": True,
     "freethreading_compatible": True,
 }

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "short_runs.h"
+
 typedef struct {
     uint8_t *start;
     uint8_t *at;
@@ -46,32 +48,13 @@ static inline int agui_reserve(agui_output *out, size_t extra) {
 
 static inline int agui_put(agui_output *out, const void *bytes, size_t size) {
     if (agui_reserve(out, size) < 0) return -1;
-    memcpy(out->at, bytes, size);
-    out->at += size;
+    uint8_t *at = out->at;
+    out->at = at + size;
+    agui_copy(at, (const uint8_t *)bytes, size);
     return 0;
 }
 
 static inline int agui_put_byte(agui_output *out, uint8_t byte) { return agui_put(out, &byte, 1); }
-
-/* Copies a short run with two overlapping moves, which is faster than calling memcpy. */
-static inline void agui_copy(uint8_t *to, const uint8_t *from, size_t size) {
-    if (size > 32) {
-        memcpy(to, from, size);
-    } else if (size >= 16) {
-        memcpy(to, from, 16);
-        memcpy(to + size - 16, from + size - 16, 16);
-    } else if (size >= 8) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size >= 4) {
-        memcpy(to, from, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
-    } else if (size) {
-        to[0] = from[0];
-        to[size / 2] = from[size / 2];
-        to[size - 1] = from[size - 1];
-    }
-}
 
 /* Before Python 3.12, a string made through the legacy API has no data until it is readied. */
 static inline int agui_ready(PyObject *text) {

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "short_runs.h"
+
 #define AGUI_NAME_SLOTS 512
 #define AGUI_LONGEST_NAME 48
 
@@ -13,7 +15,7 @@
 static inline PyObject *agui_ascii(const uint8_t *at, Py_ssize_t size) {
     if (size == 1) return PyUnicode_FromOrdinal(*at);
     PyObject *text = PyUnicode_New(size, 127);
-    if (text && size) memcpy(PyUnicode_1BYTE_DATA(text), at, (size_t)size);
+    if (text) agui_copy(PyUnicode_1BYTE_DATA(text), at, (size_t)size);
     return text;
 }
 
@@ -46,7 +48,7 @@ static inline PyObject *agui_name(const uint8_t *at, Py_ssize_t size, PyObject *
     if (size > AGUI_LONGEST_NAME) return agui_utf8(at, size);
     PyObject **slot = &names[agui_name_slot(at, size)];
     if (*slot && PyUnicode_GET_LENGTH(*slot) == size &&
-        memcmp(PyUnicode_1BYTE_DATA(*slot), at, (size_t)size) == 0) {
+        agui_same(PyUnicode_1BYTE_DATA(*slot), at, (size_t)size)) {
         return Py_NewRef(*slot);
     }
     PyObject *name = agui_utf8(at, size);

@@ -17,22 +17,26 @@ ctypedef bint (*Writer)(Output* out, object event) except -1
 
 def encode_sse(event):
     """One whole SSE frame."""
-    return written(write_sse_frame, event, False) or general.encode_sse(event)
+    frame = written(write_sse_frame, event, False)
+    return general.encode_sse(event) if frame is None else frame
 
 
 def encode_sse_text(event):
     """One whole SSE frame as text. A model is written as the official encoder writes it."""
-    return written(write_sse_text, event, True) or general.encode_sse_text(event)
+    frame = written(write_sse_text, event, True)
+    return general.encode_sse_text(event) if frame is None else frame
 
 
 def encode_message(event):
     """One protobuf message, without the length prefix."""
-    return written(write_message, event, False) or general.encode_message(event)
+    frame = written(write_message, event, False)
+    return general.encode_message(event) if frame is None else frame
 
 
 def encode_protobuf(event):
     """One whole protobuf frame."""
-    return written(write_protobuf_frame, event, False) or general.encode_protobuf(event)
+    frame = written(write_protobuf_frame, event, False)
+    return general.encode_protobuf(event) if frame is None else frame
 
 
 cdef inline object written(Writer write, event, bint as_text):

@@ -5,7 +5,7 @@ from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.string cimport memcmp, memcpy
 
 from agui_codec._native.json_tokens cimport CONTAINER, scan_scalar, token_value
-from agui_codec._native.kernels cimport Cursor
+from agui_codec._native.kernels cimport Cursor, same_bytes
 
 
 cdef class Shape:
@@ -71,11 +71,11 @@ cdef inline bint match(Shape shape, Cursor at, Cursor end, Token* values) noexce
     cdef int i
     for i in range(shape.variable_count):
         size = shape.run_sizes[i]
-        if end - at < size or memcmp(at, run, size) != 0:
+        if end - at < size or not same_bytes(at, run, size):
             return False
         run += size
         at = scan_scalar(at + size, end, &values[i])
         if at == NULL:
             return False
     size = shape.run_sizes[shape.variable_count]
-    return end - at == size and memcmp(at, run, size) == 0
+    return end - at == size and same_bytes(at, run, size)

@@ -7,12 +7,11 @@ from cpython.mem cimport PyMem_Free
 from libc.math cimport isfinite
 from libc.string cimport strchr, strlen
 
+from agui_codec._native.names cimport Name, NameTable, find_name, name_table, put_name
 from agui_codec._native.output cimport put, put_byte, put_json_integer, put_json_string
 
 from agui_codec import limits
-from agui_codec.schema.kinds import Basic, Choice, snake_case
 from agui_codec.schema.protocol import EVENT
-from agui_codec.schema.walk import FIELDS
 
 
 cdef extern from "Python.h":
@@ -20,16 +19,8 @@ cdef extern from "Python.h":
 
 
 cdef int max_depth = limits.MAX_DEPTH
-
-# By name alone, whatever record a key is in. Wherever that is too coarse, the general path decides.
-cdef frozenset misspelt_keys = frozenset(
-    {snake_case(field.name) for field in FIELDS if field.required}
-    - {field.name for field in FIELDS}
-)
-cdef frozenset described_keys = frozenset(
-    {field.name for field in FIELDS if not isinstance(field.kind, (Basic, Choice))}
-)
-cdef frozenset optional_keys = frozenset({field.name for field in FIELDS if not field.required})
+cdef NameTable* names = name_table()
+cdef Name* type_name = find_name(names, "type")
 cdef dict optional_keys_by_type = {
     event_type: frozenset(record.fields) - frozenset(record.required)
     for event_type, record in EVENT.members.items()
@@ -38,35 +29,58 @@ cdef dict optional_keys_by_type = {
 
 cdef bint write_json_event(Output* out, dict event) except -1:
     cdef unsigned char separator = c"{"
-    event_type = event.get("type")
-    if type(event_type) is not str or len(<str>event_type) == 0:
-        return False
+    cdef bint has_type = False
+    cdef Name* name
     for key, value in event.items():
         if type(key) is not str:
             return False
-        if value is None and key in optional_keys_by_type.get(event_type, ()):
+        if value is None and is_optional_in(event, key):
             continue
         put_byte(out, separator)
         separator = c","
-        if not write_described_member(out, key, value, max_depth - 1):
+        name = find_name(names, key)
+        if name == type_name:
+            has_type = write_type(out, value)
+        elif not write_described_member(out, name, key, value, max_depth - 1):
             return False
     put_byte(out, c"}")
+    return has_type
+
+
+cdef bint is_optional_in(dict event, key) except -1:
+    event_type = event.get("type")
+    return type(event_type) is str and key in optional_keys_by_type.get(event_type, ())
+
+
+cdef inline bint write_type(Output* out, value) except -1:
+    if type(value) is not str or len(<str>value) == 0:
+        return False
+    cdef Name* name = find_name(names, value)
+    put_name(out, type_name, True)
+    if name == NULL:
+        put_json_string(out, value)
+    else:
+        put_name(out, name, False)
     return True
 
 
-cdef inline bint write_described_member(Output* out, key, value, int levels) except -1:
-    if key in misspelt_keys:
+cdef inline bint write_described_member(
+    Output* out, Name* name, key, value, int levels
+) except -1:
+    """Names alone cannot settle every None or snake_case key; the general path does."""
+    if name == NULL:
+        return write_open_member(out, key, value, OPEN, levels)
+    if name.is_misspelt:
         return False
-    put_json_string(out, key)
-    put_byte(out, c":")
+    put_name(out, name, True)
     if type(value) is str:
         put_json_string(out, value)
         return True
     if type(value) is int:
         return write_integer(out, value)
     if value is None or (type(value) is float and not isfinite(PyFloat_AS_DOUBLE(value))):
-        return key not in optional_keys and write_json(out, value, OPEN, levels)
-    return write_json(out, value, DESCRIBED if key in described_keys else OPEN, levels)
+        return not name.is_optional and write_json(out, value, OPEN, levels)
+    return write_json(out, value, DESCRIBED if name.holds_described else OPEN, levels)
 
 
 cdef bint write_json(Output* out, value, Scope scope, int levels) except -1:
@@ -106,7 +120,11 @@ cdef bint write_object(Output* out, dict members, Scope scope, int levels) excep
 
 cdef inline bint write_member(Output* out, key, value, Scope scope, int levels) except -1:
     if scope == DESCRIBED:
-        return write_described_member(out, key, value, levels)
+        return write_described_member(out, find_name(names, key), key, value, levels)
+    return write_open_member(out, key, value, scope, levels)
+
+
+cdef inline bint write_open_member(Output* out, key, value, Scope scope, int levels) except -1:
     put_json_string(out, key)
     put_byte(out, c":")
     return write_json(out, value, scope, levels)

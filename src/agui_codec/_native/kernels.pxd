@@ -18,6 +18,10 @@ cdef extern from "scan.h" nogil:
     size_t count_openers "agui_count_openers"(Cursor at, Cursor end)
 
 
+cdef extern from "short_runs.h" nogil:
+    bint same_bytes "agui_same"(const void* left, const void* right, size_t size)
+
+
 cdef extern from "utf8.h" nogil:
     bint is_utf8 "agui_is_utf8"(Cursor at, Cursor end)
     uint8_t* write_utf8 "agui_write_utf8"(uint8_t* out, uint32_t code)

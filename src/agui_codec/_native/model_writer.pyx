@@ -1,9 +1,13 @@
 """Official event models to JSON, read directly where they hold only plain values."""
 
 cimport cython
+from cpython.object cimport PyObject_GenericGetAttr
+from cpython.tuple cimport PyTuple_GET_ITEM
 
 from agui_codec._native.json_writer cimport OPEN_AS_PYDANTIC, write_json
 from agui_codec._native.output cimport put, put_byte
+
+from sys import intern
 
 from agui_codec import limits
 from agui_codec.codec.models import plan_model
@@ -14,11 +18,13 @@ cdef dict plans = {}
 
 @cython.final
 cdef class Attribute:
+    cdef str name
     cdef bytes prefix
     cdef object accepts
     cdef bint omits_none
 
-    def __init__(self, field):
+    def __init__(self, name, field):
+        self.name = intern(name)
         self.prefix, self.accepts, self.omits_none = field
 
 
@@ -26,34 +32,44 @@ cdef class Attribute:
 cdef class Plan:
     cdef object type_member
     cdef str event_type
-    cdef dict attributes
+    cdef tuple attributes
 
     def __init__(self, plan):
         self.type_member, self.event_type = plan.type_member, plan.event_type
-        self.attributes = {name: Attribute(field) for name, field in plan.fields.items()}
+        self.attributes = tuple([Attribute(name, field) for name, field in plan.fields.items()])
+
+    cdef inline object text_for(self, value):
+        return self.event_type if value is self.type_member else value
 
 
 cdef bint write_json_model(Output* out, model) except -1:
     cdef Plan plan = plan_for(model)
-    cdef Attribute attribute
-    cdef unsigned char separator = c"{"
-    if plan is None or model.__pydantic_extra__:
+    # The generic lookup passes over pydantic's __getattr__ hook.
+    if plan is None or PyObject_GenericGetAttr(model, "__pydantic_extra__"):
         return False
-    # In the instance's own order, as pydantic does.
-    for name, value in (<dict?>model.__dict__).items():
-        attribute = <Attribute>plan.attributes.get(name)
-        if attribute is None:
+    cdef dict values = PyObject_GenericGetAttr(model, "__dict__")
+    return len(values) == len(plan.attributes) and write_attributes(out, plan, values)
+
+
+cdef inline bint write_attributes(Output* out, Plan plan, dict values) except -1:
+    """pydantic writes in the instance's order, which is the declared one unless tampered with."""
+    cdef Attribute attribute
+    cdef Py_ssize_t count = 0
+    cdef unsigned char separator = c"{"
+    for name, value in values.items():
+        if count == len(plan.attributes):
+            return False
+        attribute = <Attribute>PyTuple_GET_ITEM(plan.attributes, count)
+        count += 1
+        if name is not attribute.name and name != attribute.name:
             return False
         if value is None and attribute.omits_none:
             continue
         put_byte(out, separator)
         separator = c","
-        if value is plan.type_member:
-            value = plan.event_type
-        if not write_attribute(out, attribute, value):
+        if not write_attribute(out, attribute, plan.text_for(value)):
             return False
-    put_byte(out, c"}")
-    return separator == c"," and "type" in <dict>model.__dict__
+    return put_byte(out, c"}") == 0
 
 
 cdef inline bint write_attribute(Output* out, Attribute attribute, value) except -1:

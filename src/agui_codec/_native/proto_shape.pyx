@@ -2,9 +2,16 @@
 
 from cpython.dict cimport PyDict_Copy
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
-from agui_codec._native.kernels cimport Cursor, ascii_text, is_ascii, is_utf8, utf8_text
+from agui_codec._native.kernels cimport (
+    Cursor,
+    ascii_text,
+    is_ascii,
+    is_utf8,
+    same_bytes,
+    utf8_text,
+)
 from agui_codec._native.proto_input cimport scan_field, scan_length, scan_varint
 
 from agui_codec import limits
@@ -37,8 +44,9 @@ cdef Shape learn_shape(Span frame, Field arm, dict event):
     if own_fields == NULL:
         return None
     cdef Shape shape = Shape.__new__(Shape)
-    cdef Field delta = arm.message.fields[arm.message.places["delta"] - arm.message.first_place]
-    shape.delta_tag = delta.tag
+    for field in arm.message.fields:
+        if (<Field>field).key == "delta":
+            shape.delta_tag = (<Field>field).tag
     while scan_field(at, end, shape.delta_tag, &field_end) == NULL:
         if at == end or at[0] > shape.delta_tag or scan_length(at + 1, end, &at) == NULL:
             return None
@@ -105,12 +113,12 @@ cdef inline bint has_head(Shape shape, Head* head) noexcept:
 
 
 cdef inline Cursor find_delta(Shape shape, Cursor at, Cursor end, Cursor* delta_end) noexcept:
-    if end - at < shape.before_size or memcmp(at, shape.literal, shape.before_size) != 0:
+    if end - at < shape.before_size or not same_bytes(at, shape.literal, shape.before_size):
         return NULL
     at = scan_field(at + shape.before_size, end, shape.delta_tag, delta_end)
     if at == NULL or end - delta_end[0] != shape.after_size:
         return NULL
     cdef Cursor after = &shape.literal[0] + shape.before_size
-    if shape.after_size and memcmp(delta_end[0], after, shape.after_size) != 0:
+    if not same_bytes(delta_end[0], after, shape.after_size):
         return NULL
     return at

@@ -5,8 +5,10 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.math cimport isfinite
+from libc.stdint cimport int8_t
 from libc.string cimport memset
 
+from agui_codec._native.names cimport Name, NameTable, find_name, name_table
 from agui_codec._native.output cimport close_field, open_field, put_string_field, put_varint_field
 from agui_codec._native.value_writer cimport write_struct_field, write_value_field
 from agui_codec._native.wire_table cimport (
@@ -28,6 +30,7 @@ from agui_codec.codec.unwritable import Unwritable
 
 cdef int max_depth = limits.MAX_DEPTH
 cdef long long max_safe_integer = limits.MAX_SAFE_INTEGER
+cdef NameTable* names = name_table()
 cdef Message envelope = envelope_table()
 cdef Field base_field = base_field_table()
 
@@ -36,15 +39,20 @@ cdef bint write_proto_event(Output* out, dict event) except -1:
     return write_message(out, envelope, event, max_depth)
 
 
+cdef inline int number_of(text, int8_t* numbers) noexcept:
+    cdef Name* name = find_name(names, text) if type(text) is str else NULL
+    return -1 if name == NULL else numbers[name.index]
+
+
 cdef bint write_message(Output* out, Message message, dict members, int levels) except -1:
     cdef Field arm
     cdef Py_ssize_t body
     if message.tag is None:
         return write_record(out, message, members, levels)
-    tag = members.get(message.tag)
-    arm = <Field>message.arms.get(tag) if type(tag) is str else None
-    if arm is None:
+    cdef int place = number_of(members.get(message.tag), message.places)
+    if place < 0:
         return False
+    arm = <Field>PyTuple_GET_ITEM(message.fields, place)
     body = open_field(out, arm.tag)
     return write_record(out, arm.message, members, levels) and close_field(out, body) == 0
 
@@ -65,22 +73,19 @@ cdef bint write_record(Output* out, Message message, dict members, int levels) e
             and write_fields(out, message, values + message.first_place, levels)
         )
     finally:
-        for place in range(len(message.places)):
+        for place in range(message.place_count):
             Py_XDECREF(values[place])
 
 
 cdef inline bint place_values(Message message, dict members, PyObject** values) except -1:
     """One pass over the dict puts its values, owned, in the order of the fields."""
-    cdef Py_ssize_t index
+    cdef int place
     for key, value in members.items():
-        place = message.places.get(key) if type(key) is str else None
-        if place is None:
-            return False
-        index = place
-        if values[index] != NULL:
+        place = number_of(key, message.places)
+        if place < 0 or values[place] != NULL:
             return False
         Py_INCREF(value)
-        values[index] = <PyObject*>value
+        values[place] = <PyObject*>value
     return True
 
 
@@ -126,7 +131,7 @@ cdef inline bint write_single(Output* out, Field field, value, int levels) excep
     if field.type == INT64_FIELD:
         return type(value) is int and write_int64(out, field, value)
     if field.type == ENUM_FIELD:
-        return type(value) is str and write_enum(out, field, field.enum_numbers.get(value))
+        return write_enum(out, field, number_of(value, field.enum_numbers))
     if field.type == BOOL_FIELD:
         return type(value) is bool and put_varint_field(out, field.tag, value is True) == 0
     return write_delimited(out, field, value, levels)
@@ -154,9 +159,7 @@ cdef inline bint write_int64(Output* out, Field field, value) except -1:
     return not overflow and -max_safe_integer <= number <= max_safe_integer
 
 
-cdef inline bint write_enum(Output* out, Field field, number) except -1:
-    if number is None:
-        return False
-    if <unsigned int>number:
-        put_varint_field(out, field.tag, <unsigned int>number)
-    return True
+cdef inline bint write_enum(Output* out, Field field, int number) except -1:
+    if number > 0:
+        put_varint_field(out, field.tag, number)
+    return number >= 0

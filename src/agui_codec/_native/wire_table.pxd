@@ -1,5 +1,7 @@
 cimport cython
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int8_t, uint32_t
+
+from agui_codec._native.names cimport MAX_NAMES
 
 # The values of schema.wire.WireType.
 cdef enum FieldType:
@@ -44,7 +46,7 @@ cdef class Field:
     cdef FieldType type
     cdef Message message
     cdef tuple enum_names
-    cdef dict enum_numbers
+    cdef int8_t[MAX_NAMES] enum_numbers
     # JSON levels between its message and its value.
     cdef int levels
     cdef bint repeated
@@ -59,12 +61,13 @@ cdef class Field:
 cdef class Message:
     cdef tuple fields
     cdef uint32_t highest_number
-    # For a oneof: the key that picks the arm, and the arms by that key's value and by number.
+    # For a oneof: the key whose value picks the arm.
     cdef str tag
-    cdef dict arms
     cdef list arms_by_number
-    # Each key's place among the values of one object. An event's own fields follow the base's.
-    cdef dict places
+    # By a name's index: an arm's place in `fields`, or a key's among the values of one object,
+    # where an event's own fields follow the base's. -1 for any other name.
+    cdef int8_t[MAX_NAMES] places
+    cdef int place_count
     cdef int first_place
     cdef object nest
     cdef object flatten

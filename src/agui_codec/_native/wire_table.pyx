@@ -1,6 +1,9 @@
 """The wire messages of `agui_codec.schema.wire`, in a form that C code reads quickly."""
 
 cimport cython
+from libc.string cimport memset
+
+from agui_codec._native.names cimport find_name, name_table
 
 from sys import intern
 
@@ -17,7 +20,7 @@ cdef class Field:
         self.type = field.type.value
         self.message = Message(field.message) if field.message else None
         self.enum_names = tuple(map(intern, field.enum.values)) if field.enum else ()
-        self.enum_numbers = {name: number for number, name in enumerate(self.enum_names)}
+        number_names(self.enum_numbers, self.enum_names)
         self.levels = len(field.path) + field.repeated
         self.repeated, self.required = field.repeated, field.required
         self.is_implicit, self.omits_none = field.is_implicit, field.omits_none
@@ -35,20 +38,30 @@ cdef class Message:
             return
         shared = BASE.fields if declared_fields(message)[0] is BASE_FIELD else ()
         self.first_place = len(shared)
-        keys = [intern(field.key) for field in (*shared, *message.fields)]
-        self.places = {key: place for place, key in enumerate(keys)}
-        if len(keys) > MAX_FIELDS or self.highest_number > MAX_FIELDS:
+        self.place_count = number_names(self.places, [f.key for f in (*shared, *message.fields)])
+        if self.place_count > MAX_FIELDS or self.highest_number > MAX_FIELDS:
             raise ValueError(f"{message.name} has more fields than the native engine provides for")
+
+
+cdef int number_names(int8_t* numbers, texts) except -1:
+    memset(numbers, -1, MAX_NAMES)
+    for number, text in enumerate(texts):
+        numbers[find_name(name_table(), text).index] = number
+    return len(texts)
 
 
 cdef int index_arms(Message oneof, str tag) except -1:
     cdef Field arm
-    oneof.tag, oneof.arms = tag, {}
+    cdef int tag_index = find_name(name_table(), tag).index
+    oneof.tag = tag
     oneof.arms_by_number = [None] * (oneof.highest_number + 1)
+    number_names(oneof.places, [arm.key for arm in oneof.fields])
     for arm in oneof.fields:
-        oneof.arms[arm.key] = oneof.arms_by_number[arm.tag >> 3] = arm
+        oneof.arms_by_number[arm.tag >> 3] = arm
         # The tag of a part or a source is in no field; a place of its own makes it a known key.
-        arm.message.places.setdefault(tag, len(arm.message.places))
+        if arm.message.places[tag_index] < 0:
+            arm.message.places[tag_index] = arm.message.place_count
+            arm.message.place_count += 1
     return 0
 
 

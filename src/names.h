@@ -1,0 +1,55 @@
+/* A fixed table of the protocol's keys and tags, which the encoders search for every key. */
+#ifndef AGUI_NAMES_H
+#define AGUI_NAMES_H
+
+#include "output.h"
+
+#define AGUI_MAX_NAMES 255
+#define AGUI_NAME_BUCKETS 1024
+
+typedef struct {
+    PyObject *text;
+    /* `"name":`, copied whole because a fixed size is faster. */
+    char quoted[32];
+    uint8_t size;
+    uint8_t index;
+    uint8_t is_misspelt;
+    uint8_t is_optional;
+    uint8_t holds_described;
+} agui_known_name;
+
+typedef struct {
+    /* One more than an index into `names`; 0 for an empty bucket. */
+    uint8_t buckets[AGUI_NAME_BUCKETS];
+    agui_known_name names[AGUI_MAX_NAMES];
+} agui_name_table;
+
+static inline size_t agui_name_bucket(const char *at, size_t size) {
+    const uint8_t *bytes = (const uint8_t *)at;
+    return (size * 97 + bytes[0] * 41 + bytes[size / 2] * 11 + bytes[size - 1]) % AGUI_NAME_BUCKETS;
+}
+
+/* NULL for a string that is not in the table. */
+static inline agui_known_name *agui_find_name(agui_name_table *table, PyObject *text) {
+    if (!PyUnicode_IS_COMPACT_ASCII(text) || PyUnicode_GET_LENGTH(text) == 0) return NULL;
+    size_t size = (size_t)PyUnicode_GET_LENGTH(text);
+    const char *data = (const char *)PyUnicode_DATA(text);
+    size_t bucket = agui_name_bucket(data, size);
+    for (; table->buckets[bucket]; bucket = (bucket + 1) % AGUI_NAME_BUCKETS) {
+        agui_known_name *name = &table->names[table->buckets[bucket] - 1];
+        if (name->text == text) return name;
+        if (name->size == size && agui_same(name->quoted + 1, data, size)) return name;
+    }
+    return NULL;
+}
+
+/* Writes the name in quotes, and then the colon if `is_key`. */
+static inline int agui_put_name(agui_output *out, const agui_known_name *name, int is_key) {
+    if (agui_reserve(out, sizeof name->quoted) < 0) return -1;
+    uint8_t *at = out->at;
+    out->at = at + name->size + 2 + is_key;
+    memcpy(at, name->quoted, sizeof name->quoted);
+    return 0;
+}
+
+#endif
