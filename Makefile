@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 NATIVE_SOURCES := $(wildcard src/*.h src/agui_codec/_native/*)
-COMPILED_PYTHON := agui_codec/framing/pump.py
+COMPILED_PYTHON := agui_codec/pipeline/checked.py agui_codec/pump.py
 OLD_SDKS := 0.1.10 0.1.22
 
 .PHONY: demo build test lint bench generate interop clean

@@ -15,7 +15,7 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 MODE = os.environ.get("AGUI_CODEC_BUILD", "auto")
 SOURCES = Path("src/agui_codec/_native")
 # Written once for both engines, and compiled under a second name with the C types in a .pxd.
-COMPILED_PYTHON = ["agui_codec/framing/pump.py"]
+COMPILED_PYTHON = ["agui_codec/pipeline/checked.py", "agui_codec/pump.py"]
 DIRECTIVES = {
     "annotation_typing": False,
     "language_level": 3,

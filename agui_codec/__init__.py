@@ -11,8 +11,11 @@ from agui_codec.errors import (
     EncodeError,
     FrameTooLargeError,
     InvalidEventError,
+    ProtocolError,
     TruncatedRunError,
 )
+from agui_codec.passthrough import CustomRouter, custom_event, raw_event
+from agui_codec.pipeline.stages import Pipeline
 from agui_codec.selected import (
     EventDecoder,
     FrameDecoder,
@@ -23,7 +26,7 @@ from agui_codec.selected import (
     encode_protobuf,
     encode_sse,
 )
-from agui_codec.streams import adecode_events, decode_events
+from agui_codec.streams import adecode_events, aread_events, decode_events, read_events
 from agui_codec.warning import StreamWarning
 
 __all__ = [
@@ -32,6 +35,7 @@ __all__ = [
     "SSE_MEDIA_TYPE",
     "CodecError",
     "ConfigError",
+    "CustomRouter",
     "DecodeError",
     "EncodeError",
     "Encoder",
@@ -39,15 +43,21 @@ __all__ = [
     "FrameDecoder",
     "FrameTooLargeError",
     "InvalidEventError",
+    "Pipeline",
+    "ProtocolError",
     "SseDecoder",
     "SseFrame",
     "StreamWarning",
     "TruncatedRunError",
     "adecode_events",
+    "aread_events",
+    "custom_event",
     "decode_events",
     "decode_message",
     "encode_message",
     "encode_protobuf",
     "encode_sse",
     "negotiate",
+    "raw_event",
+    "read_events",
 ]

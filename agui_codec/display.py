@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 _SHOWN_CHARACTERS = 120
-_SHOWN_OF_A_KEY = 60
+_SHOWN_OF_A_NAME = 60
 _SHOWN_KEYS = 24
 
 
@@ -13,14 +13,15 @@ def quote(text: str | bytes) -> str:
     return f"{shown}..." if len(text) > _SHOWN_CHARACTERS else shown
 
 
-def pointer(path: Iterable[str | int]) -> str:
-    """A JSON pointer to show: its keys are clipped and escaped."""
-    steps = [_step(str(key)) for key in path]
-    return "".join(steps[:_SHOWN_KEYS]) + ("/..." if len(steps) > _SHOWN_KEYS else "")
-
-
-def _step(key: str) -> str:
-    shown = key[:_SHOWN_OF_A_KEY].replace("~", "~0").replace("/", "~1")
+def label(name: str) -> str:
+    """A type, a key or an id: clipped and escaped, but without quotes."""
+    shown = name[:_SHOWN_OF_A_NAME]
     if not shown.isprintable():
         shown = repr(shown)[1:-1]
-    return f"/{shown}..." if len(key) > _SHOWN_OF_A_KEY else f"/{shown}"
+    return f"{shown}..." if len(name) > _SHOWN_OF_A_NAME else shown
+
+
+def pointer(path: Iterable[str | int]) -> str:
+    """A JSON pointer to show."""
+    steps = [f"/{label(str(key)).replace('~', '~0').replace('/', '~1')}" for key in path]
+    return "".join(steps[:_SHOWN_KEYS]) + ("/..." if len(steps) > _SHOWN_KEYS else "")

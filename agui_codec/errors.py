@@ -31,6 +31,21 @@ class TruncatedRunError(CodecError):
         self.offset = offset
 
 
+class ProtocolError(CodecError):
+    """A known field is malformed, or the order of events is broken.
+
+    `index` counts the stream's events from 0, and `path` is a JSON pointer into that event.
+    """
+
+    def __init__(
+        self, message: str, *, index: int | None = None, event_type: str = "", path: str = ""
+    ) -> None:
+        super().__init__(message)
+        self.index = index
+        self.event_type = event_type
+        self.path = path
+
+
 class EncodeError(CodecError, ValueError):
     """The event cannot be written to this wire. `path` is a JSON pointer to the cause."""
 

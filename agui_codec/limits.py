@@ -12,8 +12,8 @@ MAX_DEPTH = 128
 # The largest integer that a protobuf int64 field, or a timestamp or count, may hold.
 MAX_SAFE_INTEGER = 2**53 - 1
 
-# Described objects in one protobuf frame. Two bytes can stand for a whole dict, so the frame's
-# size alone does not bound memory.
+# Described keys and list elements in one event. On protobuf two bytes can stand for a whole dict,
+# so a frame's size alone does not bound memory.
 MAX_DESCRIBED_ITEMS = 1_000_000
 
 

@@ -6,6 +6,7 @@ from agui_codec.engine import NATIVE
 
 if NATIVE and not TYPE_CHECKING:
     try:
+        from agui_codec._native.checked import Checker
         from agui_codec._native.encode import (
             encode_message,
             encode_protobuf,
@@ -25,10 +26,12 @@ else:
     from agui_codec.codec.decoder import EventDecoder, decode_message
     from agui_codec.codec.encode import encode_message, encode_protobuf, encode_sse, encode_sse_text
     from agui_codec.framing.length_prefix import FrameDecoder
-    from agui_codec.framing.pump import Pump
     from agui_codec.framing.sse_decoder import SseDecoder, SseFrame
+    from agui_codec.pipeline.checked import Checker
+    from agui_codec.pump import Pump
 
 __all__ = [
+    "Checker",
     "EventDecoder",
     "FrameDecoder",
     "Pump",

@@ -1,14 +1,21 @@
-"""Adapters from an iterable of chunks, sync or async, to events."""
+"""Adapters from an iterable of chunks, sync or async, to events.
+
+Each closes its source when the loop over it ends, however it ends.
+"""
+
+from __future__ import annotations
 
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
-from typing import TYPE_CHECKING, Protocol, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar
 
 from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.errors import InvalidEventError
 from agui_codec.events import Event
-from agui_codec.framing.pump import closers
-from agui_codec.selected import EventDecoder, Pump
-from agui_codec.warning import OnWarning
+from agui_codec.pipeline.middleware import Middleware
+from agui_codec.pipeline.stages import Pipeline
+from agui_codec.pump import closers
+from agui_codec.selected import Checker, EventDecoder, Pump
+from agui_codec.warning import OnWarning, or_log
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer, Unpack
@@ -28,34 +35,71 @@ class ClosingIterator(Iterator[T_co], Protocol[T_co]):
 
 
 def decode_events(
-    chunks: "Iterable[Buffer] | bytes",
+    chunks: Iterable[Buffer] | bytes,
     content_type: str | None = SSE_MEDIA_TYPE,
-    **options: "Unpack[DecoderOptions]",
+    **options: Unpack[DecoderOptions],
 ) -> ClosingIterator[Event | InvalidEventError]:
-    """The events of a response body, as sent. Closes `chunks` when the loop ends."""
-    return Pump(EventDecoder(content_type, **options), chunks)
+    """The events of a response body, exactly as they were sent."""
+    return Pump(chunks, EventDecoder(content_type, **options), None)
 
 
 def adecode_events(
-    chunks: "AsyncIterable[Buffer]",
+    chunks: AsyncIterable[Buffer],
     content_type: str | None = SSE_MEDIA_TYPE,
-    **options: "Unpack[DecoderOptions]",
+    **options: Unpack[DecoderOptions],
 ) -> AsyncGenerator[Event | InvalidEventError, None]:
     """`decode_events` for an async source."""
-    return _adrive(EventDecoder(content_type, **options), chunks)
+    return _pump_async(chunks, EventDecoder(content_type, **options), None)
 
 
-async def _adrive(
-    decoder: EventDecoder, chunks: "AsyncIterable[Buffer]"
-) -> AsyncGenerator[Event | InvalidEventError, None]:
+def read_events(
+    chunks: Iterable[Buffer] | bytes,
+    content_type: str | None = SSE_MEDIA_TYPE,
+    *,
+    middleware: Iterable[Middleware] = (),
+    **options: Unpack[DecoderOptions],
+) -> ClosingIterator[Event]:
+    """The events of a response body, through the whole pipeline."""
+    return Pump(chunks, *_checking(content_type, middleware, options))
+
+
+def aread_events(
+    chunks: AsyncIterable[Buffer],
+    content_type: str | None = SSE_MEDIA_TYPE,
+    *,
+    middleware: Iterable[Middleware] = (),
+    **options: Unpack[DecoderOptions],
+) -> AsyncGenerator[Event, None]:
+    """`read_events` for an async source."""
+    return _pump_async(chunks, *_checking(content_type, middleware, options))
+
+
+def _checking(
+    content_type: str | None, middleware: Iterable[Middleware], options: DecoderOptions
+) -> tuple[EventDecoder, Checker]:
+    # One handler, so that the stream has one bound on logged warnings.
+    options["on_warning"] = on_warning = or_log(options.get("on_warning"))
+    pipeline = Pipeline(middleware=middleware, on_warning=on_warning)
+    decoder = EventDecoder(content_type, **options)
+    return decoder, Checker(decoder, pipeline)
+
+
+async def _pump_async(
+    chunks: AsyncIterable[Buffer], decoder: EventDecoder, checker: Checker | None
+) -> AsyncGenerator[Any, None]:
+    """Not compiled: CPython's own async generators are faster than Cython's."""
     source = aiter(chunks)
+    push, take = decoder.push, (checker or decoder).take
     try:
         async for chunk in source:
-            decoder.push(chunk)
-            for event in decoder:
-                yield event
-        for event in decoder.finish():
-            yield event
+            push(chunk)
+            while (item := take()) is not None:
+                yield item
+        decoder.finish()
+        while (item := take()) is not None:
+            yield item
+        if checker is not None:
+            checker.finish()
     finally:
         for close in closers("aclose", source, chunks):
             await close()

@@ -1,9 +1,17 @@
 import asyncio
 from contextlib import aclosing
+from functools import partial
 
 import pytest
 
-from agui_codec import DecodeError, TruncatedRunError, adecode_events, decode_events
+from agui_codec import (
+    DecodeError,
+    TruncatedRunError,
+    adecode_events,
+    aread_events,
+    decode_events,
+    read_events,
+)
 from tests.support import every_recording, pieces, recorded_events, sse
 
 EVENT = {"type": "RUN_STARTED", "threadId": "t", "runId": "r"}
@@ -33,15 +41,15 @@ class Source:
         self.closed = True
 
 
-def consume_sync(source, sink):
-    for event in decode_events(source):
+def consume_sync(adapter, source, sink):
+    for event in adapter(source):
         if sink(event):
             break
 
 
-def consume_async(source, sink):
+def consume_async(adapter, source, sink):
     async def consume():
-        async with aclosing(adecode_events(source)) as events:
+        async with aclosing(adapter(source)) as events:
             async for event in events:
                 if sink(event):
                     break
@@ -49,9 +57,10 @@ def consume_async(source, sink):
     asyncio.run(consume())
 
 
-@pytest.fixture(params=[consume_sync, consume_async])
+@pytest.fixture(params=[decode_events, read_events, adecode_events, aread_events])
 def consume(request):
-    return request.param
+    is_async = request.param in (adecode_events, aread_events)
+    return partial(consume_async if is_async else consume_sync, request.param)
 
 
 @every_recording
@@ -97,3 +106,18 @@ def test_plain_break_closes_an_async_generator_source():
         return await asyncio.wait_for(closed.wait(), 30)
 
     assert asyncio.run(main())
+
+
+@pytest.mark.parametrize("consume", [read_events, aread_events], indirect=True)
+def test_checked_stream_without_a_terminal_event_is_truncated(consume):
+    events = []
+    with pytest.raises(TruncatedRunError, match="after 1 event, before RUN_FINISHED"):
+        consume(Source(sse(EVENT)), events.append)
+    assert events == [EVENT]
+
+
+def test_closing_before_the_first_event_closes_the_source():
+    source = Source(sse(EVENT))
+    events = decode_events(source)
+    events.close()
+    assert (source.closed, list(events)) == (True, [])

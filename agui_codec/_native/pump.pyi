@@ -1,1 +1,2 @@
-from agui_codec.framing.pump import Pump as Pump
+from agui_codec.pump import Pump as Pump
+from agui_codec.pump import closers as closers

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from agui_codec.cli import decode, encode
+from agui_codec.cli import check, decode, encode
 from agui_codec.cli.output import complain
 from agui_codec.engine import ENGINE
 from agui_codec.errors import CodecError
@@ -37,7 +37,7 @@ def _parser() -> argparse.ArgumentParser:
         "--version", action="version", version=f"%(prog)s {version('agui-codec')} ({ENGINE} engine)"
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (decode, encode):
+    for command in (decode, encode, check):
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)

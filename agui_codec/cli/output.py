@@ -27,6 +27,10 @@ def write_json_text(text: str) -> None:
     sys.stdout.buffer.write(_UNSAFE.sub(escape_character, text).encode())
 
 
+def write_line(line: str) -> None:
+    sys.stdout.buffer.write(f"{line}\n".encode())
+
+
 def complain(message: str) -> None:
     print(f"agui-codec: {message}", file=sys.stderr)
 

@@ -35,6 +35,16 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         self._on_warning = or_log(on_warning)
         self._keep_raw = keep_raw
 
+    @property
+    def frame_offset(self) -> int:
+        """Where in the body the latest item's frame starts."""
+        return self._framer.frame_offset
+
+    @property
+    def frame_size(self) -> int:
+        """The bytes in the latest item's payload."""
+        return self._framer.frame_size
+
     def _read(self, chunk: bytes) -> Iterator[Event | InvalidEventError]:
         return self._events(self._framer.read(chunk), ends_body=False)
 

@@ -24,6 +24,9 @@ def owned_bytes(chunk: "Buffer") -> bytes:
 
 
 class Decoder(Generic[T]):
+    # The native engine numbers the shapes of deltas; see pipeline/checked.py.
+    shape = 0
+
     def __init__(self) -> None:
         # None stands for the end of the body.
         self._chunks: deque[bytes | None] = deque()

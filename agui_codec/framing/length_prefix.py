@@ -13,7 +13,8 @@ class PrefixFramer:
     """Gives the payload of each frame. `frame_offset` is where its header starts."""
 
     def __init__(self, max_frame_size: int) -> None:
-        self.frame_offset = 0
+        self.frame_offset = self.frame_size = 0
+        self._next_offset = 0
         self._cap = checked_frame_size(max_frame_size)
         self._held = bytearray()
         self._needed = HEADER_SIZE
@@ -26,15 +27,16 @@ class PrefixFramer:
             chunk, self._held = bytes(self._held), bytearray()
         start = 0
         while start + (size := self._frame_size(chunk, start)) <= len(chunk):
+            self.frame_offset, self.frame_size = self._next_offset, size - HEADER_SIZE
+            self._next_offset += size
             yield chunk[start + HEADER_SIZE : start + size]
-            self.frame_offset += size
             start += size
         self._held += chunk[start:]
         self._needed = size
 
     def read_end(self) -> Iterator[bytes]:
         if self._held:
-            raise faults.cut_frame(self.frame_offset)
+            raise faults.cut_frame(self._next_offset)
         return iter(())
 
     def _frame_size(self, chunk: bytes, start: int) -> int:
@@ -44,7 +46,7 @@ class PrefixFramer:
             return HEADER_SIZE
         declared = int.from_bytes(header, "big")
         if declared > self._cap:
-            raise faults.declared_too_large(self.frame_offset, declared, self._cap)
+            raise faults.declared_too_large(self._next_offset, declared, self._cap)
         return HEADER_SIZE + declared
 
 

@@ -22,7 +22,7 @@ class SseFramer:
         self.event: str | None = None
         self.id: str | None = None
         self.retry: int | None = None
-        self.frame_offset = 0
+        self.frame_offset = self.frame_size = 0
         self._cap = checked_frame_size(max_frame_size)
         self._keeps_fields = keeps_fields
         self._line_offset = 0
@@ -44,8 +44,7 @@ class SseFramer:
         if self._partial_line:
             self._read_line(self._take_partial_line(), ends_body=True)
         if self._data is not None:
-            payload, self._data = self._data.decode(), None
-            yield payload
+            yield self._dispatch(self._data)
 
     def _skip_split_crlf(self, window: bytes) -> bytes:
         follows_cr, self._after_cr = self._after_cr, window.endswith(b"\r")
@@ -59,14 +58,22 @@ class SseFramer:
             lines[0] = self._take_partial_line() + lines[0]
         for ended_line in lines:
             line = ended_line.rstrip(b"\r\n")
-            if line:
+            if self._data is None and line.startswith(_DATA_PREFIX) and line.isascii():
+                # Nearly every line of an AG-UI stream, spared the calls below.
+                self._data, self.frame_offset = bytearray(line[6:]), self._line_offset
+                if len(self._data) > self._cap:
+                    raise self._too_large()
+            elif line:
                 self._read_line(line)
             else:
                 if self._data is not None:
-                    payload, self._data = self._data.decode(), None
-                    yield payload
+                    yield self._dispatch(self._data)
                 self.event = None
             self._line_offset += len(ended_line)
+
+    def _dispatch(self, data: bytearray) -> str:
+        self._data, self.frame_size = None, len(data)
+        return data.decode()
 
     def _hold(self, piece: bytes) -> None:
         self._partial_line += piece

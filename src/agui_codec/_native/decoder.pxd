@@ -23,6 +23,8 @@ cdef class Decoder:
     cdef bint finished
     cdef bint flushed
     cdef bint running
+    # The number of the latest item's shape, if it is a well-formed delta that has one; else 0.
+    cdef Py_ssize_t shape
 
     cdef int start(self, Framer framer) except -1
     cpdef push(self, chunk)

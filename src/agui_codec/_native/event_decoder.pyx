@@ -1,6 +1,7 @@
 """`EventDecoder` and `decode_message`, native engine."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.stdint cimport int64_t
 
 from agui_codec._native.decoder cimport Decoder
 from agui_codec._native.json_events cimport JsonReader
@@ -24,6 +25,9 @@ cdef class EventDecoder(Decoder):
     cdef JsonReader json
     cdef ProtoReader proto
     cdef object on_warning
+    # Where in the body the latest item's frame starts, and the bytes in its payload.
+    cdef readonly int64_t frame_offset
+    cdef readonly Py_ssize_t frame_size
 
     def __init__(
         self,
@@ -40,14 +44,19 @@ cdef class EventDecoder(Decoder):
         self.json, self.proto, self.on_warning = json, proto, on_warning
 
     cdef object convert(self, Span payload):
-        event = self.json.read(payload) if self.json is not None else self.proto.read(payload)
+        self.frame_offset, self.frame_size = self.framer.frame_offset, payload.size
+        self.shape = 0
+        if self.json is not None:
+            event = self.json.read(payload, &self.shape)
+        else:
+            event = self.proto.read(payload, &self.shape)
         if event is None:
             return read_generally(self, payload)
         return None if event is False else event
 
 
 cdef object read_generally(EventDecoder decoder, Span payload):
-    offset = decoder.framer.frame_offset
+    offset = decoder.frame_offset
     if decoder.json is not None:
         text = utf8_text(payload.start, payload.size)
         return read_payload(text, offset, decoder.json.keep_raw, decoder.flushed)
@@ -58,5 +67,6 @@ cdef object read_generally(EventDecoder decoder, Span payload):
 def decode_message(data, *, on_warning=None):
     """The event in one protobuf message, or None, with a warning, if its type is unknown."""
     cdef bytes message = data if type(data) is bytes else owned_bytes(data)
-    event = ProtoReader(True).read(Span(<Cursor>message, len(message)))
+    cdef Py_ssize_t shape
+    event = ProtoReader(True).read(Span(<Cursor>message, len(message)), &shape)
     return event or read_frame(message, None, True, or_log(on_warning))

@@ -1,9 +1,9 @@
 from agui_codec._native.kernels cimport Span
+from agui_codec._native.shapes cimport RecentShapes
 
 
 cdef class JsonReader:
     cdef bint keep_raw
-    # The shapes of recent deltas, the latest to be learned first.
-    cdef list shapes
+    cdef RecentShapes shapes
 
-    cdef object read(self, Span payload)
+    cdef object read(self, Span payload, Py_ssize_t* shape)

@@ -1,10 +1,9 @@
 """One JSON payload to one event, where the native engine is sure of the answer."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from libc.string cimport memcmp
 
-from agui_codec._native.json_shape cimport MAX_MEMBERS, Member, Shape, learn_shape, read_with_shape
+from agui_codec._native.json_shape cimport MAX_MEMBERS, Member, learn_shape
 from agui_codec._native.json_skip cimport skip_value
 from agui_codec._native.json_tokens cimport (
     ASCII_STRING,
@@ -16,7 +15,7 @@ from agui_codec._native.json_tokens cimport (
     token_value,
 )
 from agui_codec._native.kernels cimport Cursor, count_openers, shared_name
-from agui_codec._native.shapes cimport remember
+from agui_codec._native.shapes cimport read_by_shape
 
 import msgspec
 
@@ -35,18 +34,16 @@ cdef tuple refusals = (msgspec.DecodeError, ValueError)
 cdef class JsonReader:
     def __cinit__(self, bint keep_raw):
         self.keep_raw = keep_raw
-        self.shapes = []
+        self.shapes = RecentShapes()
 
-    cdef object read(self, Span payload):
+    cdef object read(self, Span payload, Py_ssize_t* shape):
         """The event, False for one that is dropped, or None to leave it to the general path.
 
         The payload is valid UTF-8.
         """
-        cdef Py_ssize_t i
-        for i in range(PyList_GET_SIZE(self.shapes)):
-            event = read_with_shape(<Shape>PyList_GET_ITEM(self.shapes, i), payload)
-            if event is not None:
-                return event
+        event = read_by_shape(self.shapes, payload, shape)
+        if event is not None:
+            return event
         try:
             return read_unfamiliar(self, payload.start, payload.start + payload.size)
         except refusals:
@@ -63,7 +60,7 @@ cdef object read_unfamiliar(JsonReader reader, Cursor at, Cursor end):
         return False
     cdef dict event = as_event(build(members, count, reader.keep_raw))
     if event is not None and len(event) == count and "delta" in event:
-        remember(reader.shapes, learn_shape(Span(at, end - at), members, count, event))
+        reader.shapes.remember(learn_shape(Span(at, end - at), members, count, event))
     return event
 
 

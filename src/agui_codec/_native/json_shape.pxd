@@ -2,7 +2,7 @@ from libc.stdint cimport uint8_t
 
 from agui_codec._native.json_tokens cimport Token
 from agui_codec._native.kernels cimport Span
-from agui_codec._native.shapes cimport MAX_LITERAL_SIZE
+from agui_codec._native.shapes cimport MAX_LITERAL_SIZE, Shape
 
 cdef enum:
     MAX_MEMBERS = 16
@@ -14,14 +14,15 @@ cdef struct Member:
     Token value
 
 
-cdef class Shape:
-    cdef dict template
+cdef class JsonShape(Shape):
     cdef tuple variable_keys
     cdef int variable_count
+    # Whether the delta and perhaps the timestamp are all that varies, and the delta's place.
+    cdef bint varies_plainly
+    cdef int delta_place
     # The payload without its variable values. Run i comes before variable i; the last run ends it.
     cdef uint8_t[MAX_LITERAL_SIZE] literal
     cdef uint8_t[MAX_VARIABLES + 1] run_sizes
 
 
 cdef Shape learn_shape(Span payload, Member* members, int count, dict event)
-cdef object read_with_shape(Shape shape, Span payload)

@@ -3,13 +3,12 @@
 `levels` is how deep JSON containers may still go, the one being read included.
 """
 
-from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from libc.stdint cimport int64_t, uint64_t
 
 from agui_codec._native.kernels cimport Cursor
 from agui_codec._native.proto_input cimport scan_field, scan_length, scan_varint
-from agui_codec._native.proto_shape cimport Shape, learn_shape, read_with_shape
-from agui_codec._native.shapes cimport remember
+from agui_codec._native.proto_shape cimport learn_shape
+from agui_codec._native.shapes cimport read_by_shape
 from agui_codec._native.value_reader cimport Unsure, read_struct, read_text, read_value
 from agui_codec._native.wire_table cimport (
     BOOL_FIELD,
@@ -41,15 +40,13 @@ cdef Field base_field = base_field_table()
 cdef class ProtoReader:
     def __cinit__(self, bint keep_raw):
         self.keep_raw = keep_raw
-        self.shapes = []
+        self.shapes = RecentShapes()
 
-    cdef object read(self, Span frame):
+    cdef object read(self, Span frame, Py_ssize_t* shape):
         """The event, False for one that is dropped, or None to leave it to the general path."""
-        cdef Py_ssize_t i
-        for i in range(PyList_GET_SIZE(self.shapes)):
-            event = read_with_shape(<Shape>PyList_GET_ITEM(self.shapes, i), frame)
-            if event is not None:
-                return event
+        event = read_by_shape(self.shapes, frame, shape)
+        if event is not None:
+            return event
         self.items_left = max_described_items
         try:
             return read_event(self, frame)
@@ -71,7 +68,7 @@ cdef object read_event(ProtoReader reader, Span frame):
     if not reader.keep_raw and arm.key == "RAW":
         return False
     if type(event.get("delta")) is str:
-        remember(reader.shapes, learn_shape(frame, arm, event))
+        reader.shapes.remember(learn_shape(frame, arm, event))
     return event
 
 

@@ -1,12 +1,11 @@
 from libc.stdint cimport uint8_t, uint32_t
 
 from agui_codec._native.kernels cimport Span
-from agui_codec._native.shapes cimport MAX_LITERAL_SIZE
+from agui_codec._native.shapes cimport MAX_LITERAL_SIZE, Shape
 from agui_codec._native.wire_table cimport Field
 
 
-cdef class Shape:
-    cdef dict template
+cdef class ProtoShape(Shape):
     cdef uint32_t arm_tag
     cdef uint8_t type_number
     cdef uint8_t delta_tag
@@ -18,4 +17,3 @@ cdef class Shape:
 
 
 cdef Shape learn_shape(Span frame, Field arm, dict event)
-cdef object read_with_shape(Shape shape, Span frame)

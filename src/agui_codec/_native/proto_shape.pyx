@@ -32,8 +32,28 @@ cdef struct Head:
     uint64_t timestamp
 
 
-cdef class Shape:
-    pass
+cdef class ProtoShape(Shape):
+    cdef object read(self, Span frame, Py_ssize_t* number):
+        cdef Head head
+        cdef Cursor end = frame.start + frame.size, delta_end = NULL
+        cdef Cursor at = scan_head(frame.start, end, &head)
+        if at == NULL or not has_head(self, &head):
+            return None
+        at = find_delta(self, at, end, &delta_end)
+        if at == NULL:
+            return None
+        if is_ascii(at, delta_end):
+            delta = ascii_text(at, delta_end - at)
+        elif is_utf8(at, delta_end):
+            delta = utf8_text(at, delta_end - at)
+        else:
+            return None
+        cdef dict event = <dict>PyDict_Copy(self.template)
+        if head.has_timestamp:
+            event["timestamp"] = <int64_t>head.timestamp
+        event["delta"] = delta
+        number[0] = self.number
+        return event
 
 
 cdef Shape learn_shape(Span frame, Field arm, dict event):
@@ -43,7 +63,7 @@ cdef Shape learn_shape(Span frame, Field arm, dict event):
     cdef Cursor own_fields = scan_head(frame.start, end, &head), at = own_fields
     if own_fields == NULL:
         return None
-    cdef Shape shape = Shape.__new__(Shape)
+    cdef ProtoShape shape = ProtoShape.__new__(ProtoShape)
     for field in arm.message.fields:
         if (<Field>field).key == "delta":
             shape.delta_tag = (<Field>field).tag
@@ -59,29 +79,6 @@ cdef Shape learn_shape(Span frame, Field arm, dict event):
     shape.has_timestamp = head.has_timestamp
     shape.template = dict(event, delta=None)
     return shape
-
-
-cdef object read_with_shape(Shape shape, Span frame):
-    """The event, or None if the frame has another shape."""
-    cdef Head head
-    cdef Cursor end = frame.start + frame.size, delta_end = NULL
-    cdef Cursor at = scan_head(frame.start, end, &head)
-    if at == NULL or not has_head(shape, &head):
-        return None
-    at = find_delta(shape, at, end, &delta_end)
-    if at == NULL:
-        return None
-    if is_ascii(at, delta_end):
-        delta = ascii_text(at, delta_end - at)
-    elif is_utf8(at, delta_end):
-        delta = utf8_text(at, delta_end - at)
-    else:
-        return None
-    cdef dict event = <dict>PyDict_Copy(shape.template)
-    if head.has_timestamp:
-        event["timestamp"] = <int64_t>head.timestamp
-    event["delta"] = delta
-    return event
 
 
 cdef inline Cursor scan_head(Cursor at, Cursor end, Head* head) noexcept:
@@ -104,7 +101,7 @@ cdef inline Cursor scan_head(Cursor at, Cursor end, Head* head) noexcept:
     return base_end if head.timestamp <= max_safe_integer else NULL
 
 
-cdef inline bint has_head(Shape shape, Head* head) noexcept:
+cdef inline bint has_head(ProtoShape shape, Head* head) noexcept:
     return (
         head.arm_tag == shape.arm_tag
         and head.type_number == shape.type_number
@@ -112,7 +109,7 @@ cdef inline bint has_head(Shape shape, Head* head) noexcept:
     )
 
 
-cdef inline Cursor find_delta(Shape shape, Cursor at, Cursor end, Cursor* delta_end) noexcept:
+cdef inline Cursor find_delta(ProtoShape shape, Cursor at, Cursor end, Cursor* delta_end) noexcept:
     if end - at < shape.before_size or not same_bytes(at, shape.literal, shape.before_size):
         return NULL
     at = scan_field(at + shape.before_size, end, shape.delta_tag, delta_end)

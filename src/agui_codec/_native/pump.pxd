@@ -1,7 +1,8 @@
-# C types for agui_codec/framing/pump.py.
+# C types for agui_codec/pump.py.
 
 cimport cython
 
+from agui_codec._native.checked cimport Checker
 from agui_codec._native.decoder cimport Decoder
 
 
@@ -9,7 +10,8 @@ from agui_codec._native.decoder cimport Decoder
 cdef class Pump:
     cdef list _closers
     cdef Decoder _decoder
+    cdef Checker _checker
     cdef object _source
 
-    @cython.locals(decoder=Decoder)
+    @cython.locals(decoder=Decoder, checker=Checker)
     cdef inline object _pull(self)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer
 
     from agui_codec.framing.decoder import Decoder as AnyDecoder
+    from agui_codec.pipeline.checked import Checker as AnyChecker
 
 
 def closers(method: str, iterator: object, iterable: object) -> list[Callable[[], Any]]:
@@ -20,9 +21,12 @@ def closers(method: str, iterator: object, iterable: object) -> list[Callable[[]
 class Pump:
     """An iterator that closes its source when it ends, fails, is closed or is dropped."""
 
-    def __init__(self, decoder: AnyDecoder[Any], chunks: Iterable[Buffer] | bytes) -> None:
+    def __init__(
+        self, chunks: Iterable[Buffer] | bytes, decoder: AnyDecoder[Any], checker: AnyChecker | None
+    ) -> None:
         self._closers: list[Callable[[], Any]] = []
         self._decoder: AnyDecoder[Any] | None = decoder
+        self._checker = checker
         # Iterating a whole body would give integers.
         is_whole_body = isinstance(chunks, (bytes, bytearray, memoryview))
         self._source: Any = iter((chunks,) if is_whole_body else chunks)
@@ -44,10 +48,10 @@ class Pump:
         return item
 
     def _pull(self) -> Any:
-        decoder = self._decoder
+        decoder, checker = self._decoder, self._checker
         if decoder is None:
             return None
-        item = decoder.take()
+        item = decoder.take() if checker is None else checker.take()
         while item is None and self._source is not None:
             chunk: Any = next(self._source, self)
             if chunk is self:
@@ -55,7 +59,9 @@ class Pump:
                 decoder.finish()
             else:
                 decoder.push(chunk)
-            item = decoder.take()
+            item = decoder.take() if checker is None else checker.take()
+        if item is None and checker is not None:
+            checker.finish()
         return item
 
     def close(self) -> None:

@@ -1,0 +1,1 @@
+from agui_codec.pipeline.checked import Checker as Checker

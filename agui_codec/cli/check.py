@@ -1,0 +1,68 @@
+"""Check a stream against the protocol. Exits with 0 if clean, 1 if rejected, 3 if truncated."""
+
+import argparse
+from collections.abc import Iterator
+
+from agui_codec.cli.output import complain, write_json_line, write_line
+from agui_codec.cli.report import Report
+from agui_codec.cli.source import Body, add_stream_arguments
+from agui_codec.errors import CodecError, InvalidEventError
+from agui_codec.events import Event
+from agui_codec.pipeline.stages import Pipeline
+from agui_codec.selected import EventDecoder
+from agui_codec.warning import StreamWarning
+
+_STATUS = {"clean": 0, "rejected": 1, "truncated": 3}
+# As for a usage error, so that it is not taken for a verdict.
+_UNREADABLE = 2
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_stream_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON object, for scripts")
+
+
+def run(options: argparse.Namespace) -> int:
+    try:
+        report = _check(Body(options.file), options.max_frame_size, options.json)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        complain(str(error))
+        return _UNREADABLE
+    if options.json:
+        write_json_line(report.as_json())
+    else:
+        for line in report.as_lines():
+            write_line(line)
+    return _STATUS[report.verdict]
+
+
+def _check(body: Body, max_frame_size: int, is_quiet: bool) -> Report:
+    report = Report(body.wire)
+
+    def on_warning(warning: StreamWarning) -> None:
+        report.add_warning(warning, decoder.frame_offset)
+        if not is_quiet:
+            write_line(f"warning at byte {decoder.frame_offset}: {warning}")
+
+    decoder = EventDecoder(body.content_type, max_frame_size=max_frame_size, on_warning=on_warning)
+    pipeline = Pipeline(on_warning=on_warning)
+    try:
+        for item in _items(body, decoder):
+            report.count(item["type"], decoder.frame_size)
+            for event in pipeline.feed(item):
+                report.follow(event)
+        if body.head and not report.types and not report.warning_count:
+            raise body.no_events_error()
+        pipeline.finish()
+    except CodecError as error:
+        report.fail(error, decoder.frame_offset)
+    return report
+
+
+def _items(body: Body, decoder: EventDecoder) -> Iterator[Event | InvalidEventError]:
+    for chunk in body:
+        decoder.push(chunk)
+        yield from decoder
+    yield from decoder.finish()

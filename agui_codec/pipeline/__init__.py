@@ -1,0 +1,1 @@
+"""Events to checked events: compatibility, middleware, enforcement, chunks, verification."""

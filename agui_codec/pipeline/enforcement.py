@@ -1,0 +1,109 @@
+"""Stage 3: unknown material is stripped, and a malformed known value is fatal."""
+
+from typing import Any
+
+from agui_codec.display import quote
+from agui_codec.pipeline.common import Members, Path, Violation, Warn
+from agui_codec.pipeline.validation import check_for
+from agui_codec.schema.kinds import Choice, Kind, ListOf, Record, TextOr, Union
+
+MAX_WARNINGS_PER_EVENT = 20
+
+
+class _Unknown(Exception):
+    """A value of an unknown kind. It takes with it each object that requires it."""
+
+    def __init__(self, cause: str) -> None:
+        self.cause = cause
+
+
+def enforce(value: Any, kind: Kind, warn: Warn) -> Members | None:
+    """The value itself if it is clean, a stripped copy, or None if nothing of it is left."""
+    check = check_for(kind)
+    try:
+        check(value)
+    except Violation:
+        # What is stripped is not judged, so the verdict waits for the copy.
+        value = _strip_and_report(value, kind, warn)
+        if value is not None:
+            check(value)
+    clean: Members | None = value
+    return clean
+
+
+def _strip_and_report(value: Any, kind: Kind, warn: Warn) -> Any:
+    stripper = _Stripper()
+    try:
+        value = stripper.strip(value, kind, ())
+    except _Unknown as unknown:
+        warn("unknown-event", (), f"dropped, since {unknown.cause}")
+        return None
+    for loss in stripper.losses:
+        warn(*loss)
+    if (more := stripper.count - len(stripper.losses)) > 0:
+        warn("unknown-field", (), f"{more} more unknown fields or members were stripped")
+    return value
+
+
+class _Stripper:
+    """Copies what the table describes. Open JSON is shared, and malformed values are kept."""
+
+    def __init__(self) -> None:
+        self.losses: list[tuple[str, Path, str]] = []
+        self.count = 0
+
+    def strip(self, value: Any, kind: Kind, path: Path) -> Any:
+        if isinstance(kind, Choice):
+            if len(kind.values) > 1 and isinstance(value, str) and value not in kind.values:
+                raise _Unknown(f"the {path[-1]} {quote(value)} is unknown")
+        elif isinstance(value, list) and isinstance(kind, ListOf | TextOr):
+            return self._list(value, kind.parts if isinstance(kind, TextOr) else kind, path)
+        elif isinstance(value, dict) and isinstance(kind, Record):
+            return self._record(value, kind, path)
+        elif isinstance(value, dict) and isinstance(kind, Union):
+            return self._union(value, kind, path)
+        return value
+
+    def _union(self, members: Members, union: Union, path: Path) -> Members:
+        tag = members.get(union.tag)
+        if not isinstance(tag, str):
+            return members
+        if tag not in union.members:
+            raise _Unknown(f"the {union.tag} {quote(tag)} is unknown")
+        return self._record(members, union.members[tag], path)
+
+    def _list(self, items: list[Any], kind: ListOf, path: Path) -> list[Any]:
+        kept = []
+        for index, item in enumerate(items):
+            count = self.count
+            try:
+                kept.append(self.strip(item, kind.item, (*path, index)))
+            except _Unknown as unknown:
+                self._lose_member(count, (*path, index), unknown)
+        return kept
+
+    def _record(self, members: Members, record: Record, path: Path) -> Members:
+        kept = {}
+        for key, member in members.items():
+            field, count = record.fields.get(key), self.count
+            if field is None and not record.is_open:
+                self._lose("unknown-field", (*path, key), "stripped, since the field is unknown")
+                continue
+            try:
+                kept[key] = self.strip(member, field.kind, (*path, key)) if field else member
+            except _Unknown as unknown:
+                if key in record.required:
+                    raise
+                self._lose_member(count, (*path, key), unknown)
+        return kept
+
+    def _lose_member(self, count_before: int, path: Path, unknown: _Unknown) -> None:
+        # What was stripped inside it is no longer worth a report.
+        del self.losses[count_before:]
+        self.count = count_before
+        self._lose("unknown-member", path, f"stripped, since {unknown.cause}")
+
+    def _lose(self, kind: str, path: Path, note: str) -> None:
+        self.count += 1
+        if self.count <= MAX_WARNINGS_PER_EVENT:
+            self.losses.append((kind, path, note))

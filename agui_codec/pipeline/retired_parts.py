@@ -1,0 +1,75 @@
+"""The retired `binary` content part, as an image, audio, video or document part."""
+
+from typing import Any
+
+from agui_codec.pipeline.common import Members, Path, Warn
+
+_CARRIED_OVER = ("type", "mimeType", "data", "url", "filename")
+
+
+def upgrade_messages(holder: Members, path: Path, warn: Warn) -> Members:
+    """`holder` itself, unless one of its `messages` has such a part."""
+    messages = holder.get("messages")
+    if not isinstance(messages, list) or not any(map(_has_binary_part, messages)):
+        return holder
+    upgraded = list(messages)
+    for index, message in enumerate(messages):
+        if _has_binary_part(message):
+            parts = _upgrade_parts(message["content"], (*path, "messages", index, "content"), warn)
+            upgraded[index] = {**message, "content": parts}
+    return {**holder, "messages": upgraded}
+
+
+def _has_binary_part(message: Any) -> bool:
+    content = message.get("content") if isinstance(message, dict) else None
+    return isinstance(content, list) and any(map(_is_binary, content))
+
+
+def _is_binary(part: Any) -> bool:
+    is_object = isinstance(part, dict)
+    return is_object and part.get("type") == "binary" and isinstance(part.get("mimeType"), str)
+
+
+def _upgrade_parts(parts: list[Any], path: Path, warn: Warn) -> list[Any]:
+    # Some producers send each attachment in both forms.
+    mirrored = {identity for part in parts for identity in _identities(part)}
+    upgraded = []
+    for index, part in enumerate(parts):
+        modern = _modern(part, (*path, index), warn) if _is_binary(part) else part
+        if modern is part or _identities(modern)[0] not in mirrored:
+            upgraded.append(modern)
+    return upgraded
+
+
+def _modern(part: Members, path: Path, warn: Warn) -> Members:
+    carrier = next((key for key in ("data", "url") if _text(part.get(key))), None)
+    if carrier is None:
+        warn("retired-field", path, "a binary part with neither data nor url has no 1.0 form")
+        return part
+    medium = part["mimeType"].partition("/")[0].lower()
+    modern: Members = {
+        "type": medium if medium in ("image", "audio", "video") else "document",
+        "source": {"type": carrier, "value": part[carrier], "mimeType": part["mimeType"]},
+    }
+    if _text(part.get("filename")):
+        modern["metadata"] = {"filename": part["filename"]}
+    warn("retired-part", path, f"binary parts are retired; this one was read as {modern['type']}")
+    for key, value in part.items():
+        if value and (key not in _CARRIED_OVER or (key == "url" and carrier == "data")):
+            warn("retired-field", (*path, key), "dropped from a binary part")
+    return modern
+
+
+def _identities(part: Any) -> list[tuple[str, ...]]:
+    """What a modern part stands for: first with its filename, then without."""
+    source = part.get("source") if isinstance(part, dict) else None
+    if not isinstance(source, dict):
+        return []
+    identity = part.get("type"), source.get("type"), source.get("value"), source.get("mimeType")
+    metadata = part.get("metadata")
+    filename = metadata.get("filename") if isinstance(metadata, dict) else None
+    return [tuple(map(_text, (*identity, name))) for name in (filename, "")]
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""

@@ -1,0 +1,53 @@
+"""The last step: deltas become printable.
+
+JavaScript producers may cut an emoji between its two UTF-16 surrogates. Python can neither join
+the halves by adding strings nor print them.
+"""
+
+import re
+
+from agui_codec.pipeline.common import BY_DELTA_TYPE, STREAMED, TAG, Item, Members, Warn, only
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BY_END_TYPE = {item.end: item for item in STREAMED}
+
+
+class SurrogateJoiner:
+    def __init__(self, warn: Warn) -> None:
+        self._warn = warn
+        # For each open item whose last delta ended in a first half, a delta of that half alone.
+        self.held: dict[tuple[Item, str], Members] = {}
+
+    def deliver(self, event: Members, delivered: list[Members]) -> None:
+        item = BY_DELTA_TYPE.get(event["type"])
+        if item is None:
+            if self.held:
+                delivered += map(self._give_up, self._ended_by(event))
+        elif self.held or _SURROGATE.search(event["delta"]):
+            event = self._joined(event, item)
+        delivered.append(event)
+
+    def _joined(self, event: Members, item: Item) -> Members:
+        key = item, event[item.id_key]
+        text = self.held.pop(key, {"delta": ""})["delta"] + event["delta"]
+        if "\ud800" <= text[-1:] <= "\udbff":
+            self.held[key] = {**only(event, "type", item.id_key, TAG), "delta": text[-1]}
+            text = text[:-1]
+        return {**event, "delta": self._printable(text)}
+
+    def _ended_by(self, event: Members) -> list[tuple[Item, str]]:
+        if item := _BY_END_TYPE.get(event["type"]):
+            key = item, event[item.id_key]
+            return [key] if key in self.held else []
+        return list(self.held) if event["type"] == "RUN_ERROR" else []
+
+    def _give_up(self, key: tuple[Item, str]) -> Members:
+        half = self.held.pop(key)
+        return {**half, "delta": self._printable(half["delta"])}
+
+    def _printable(self, text: str) -> str:
+        paired = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+        printable, replaced = _SURROGATE.subn("\ufffd", paired)
+        if replaced:
+            self._warn("lone-surrogate", ("delta",), "half a character was replaced with U+FFFD")
+        return printable

@@ -1,0 +1,36 @@
+"""Reads a run of deltas by what they have in common.
+
+The deltas of one message or tool call repeat the same bytes around one or two changing values.
+A shape holds those bytes and a dict of what they mean, so that the next such event costs a
+comparison, a copy of the dict and the changing values. Each wire has its own kind of shape.
+"""
+
+cimport cython
+
+cdef enum:
+    # Enough for a message, its reasoning and parallel tool calls to interleave.
+    MAX_SHAPES = 4
+
+
+cdef class Shape:
+    cdef object read(self, Span payload, Py_ssize_t* number):
+        """The event, or None if the payload has another shape.
+
+        Sets `number` if all that varies is a safe integer timestamp and a delta that is a string
+        without surrogates. The pipeline relies on that.
+        """
+        raise NotImplementedError
+
+
+@cython.final
+cdef class RecentShapes:
+    def __cinit__(self):
+        self.shapes = []
+
+    cdef int remember(self, Shape shape) except -1:
+        if shape is not None:
+            self.learned += 1
+            shape.number = self.learned
+            self.shapes.insert(0, shape)
+            del self.shapes[MAX_SHAPES:]
+        return 0

@@ -1,0 +1,33 @@
+from agui_codec import ProtocolError
+from tests.conformance import check_events, every_stream, expectations
+from tests.runs import STARTED, chunk, outcomes, start
+from tests.support import conformance_cases, read_json_lines
+
+
+@every_stream
+def test_stream(case):
+    expect = expectations(case)
+    if case["name"] == "state-delta-unappliable-warns-and-keeps":
+        del expect["warnings"]  # Folding gives this one.
+    for outcome in outcomes(case["stream"]):
+        check_events(expect, *outcome)
+
+
+@conformance_cases(lambda folder: read_json_lines(folder / "judged-events.jsonl"))
+def test_judged_event(case):
+    """The verdicts are those of the first stages, so each event is put where its order is right."""
+    event = case["event"]
+    before = [] if event["type"] == "RUN_STARTED" else [STARTED]
+    expected = case.get("delivered")
+    if event["type"] in ("TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_END"):
+        before.append(start("text", event["messageId"]))
+    if event["type"] == "TOOL_CALL_CHUNK":
+        before.append(chunk("call", event["toolCallId"], toolCallName="bake"))
+        expected = start("call", event["toolCallId"])
+    for outcome in outcomes([*before, event]):
+        if case["verdict"] == "fatal":
+            assert isinstance(outcome.error, ProtocolError)
+            assert (outcome.error.index, bool(outcome.error.path)) == (len(before), True)
+        else:
+            assert not isinstance(outcome.error, ProtocolError)
+            assert (outcome.events[-1], bool(outcome.warnings)) == (expected, case["warns"])
