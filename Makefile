@@ -47,7 +47,8 @@ clean:
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) install "pip>=25.1"
-	AGUI_CODEC_BUILD=pure $(PIP) install --group build --editable . --config-settings editable_mode=compat
+	AGUI_CODEC_BUILD=pure $(PIP) install --group build --editable ".[http,server]" \
+		--config-settings editable_mode=compat
 	touch $@
 
 $(VENV)/.built: $(VENV)/.installed setup.py $(NATIVE_SOURCES) $(COMPILED_PYTHON)

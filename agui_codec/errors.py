@@ -1,5 +1,6 @@
 """Every error that the package raises. All are `CodecError`s, and all can be pickled."""
 
+from collections.abc import Mapping
 from typing import NoReturn
 
 
@@ -71,3 +72,32 @@ class InvalidEventError(CodecError):
 
     def get(self, key: object, default: object = None) -> NoReturn:
         raise self
+
+
+class TransportError(CodecError):
+    """The run could not be started."""
+
+
+class HttpStatusError(TransportError):
+    """The server answered with a status outside 2xx. `body` is how its answer starts."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int = 0,
+        headers: Mapping[str, str] | None = None,
+        body: str = "",
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = dict(headers or {})
+        self.body = body
+
+
+class RunFailedError(CodecError):
+    """The agent ended its run with RUN_ERROR. A run holds this as its `error`."""
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code

@@ -2,7 +2,7 @@
 
 import json
 from itertools import accumulate
-from typing import NoReturn, cast
+from typing import Any, NoReturn, cast
 
 from agui_codec.display import quote
 from agui_codec.errors import InvalidEventError
@@ -25,18 +25,26 @@ def _refuse_constant(token: str) -> NoReturn:
 parse_json = json.JSONDecoder(parse_constant=_refuse_constant).decode
 
 
+def parse_value(text: str) -> Any:
+    """Strict JSON of bounded depth. A `ValueError` says what the text is or has instead."""
+    if len(text) > MAX_DEPTH and _is_too_deep(text):
+        raise ValueError(f"is nested deeper than {MAX_DEPTH} levels")
+    try:
+        return parse_json(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"is not JSON ({error.msg}: character {error.pos})") from None
+    except _ConstantError as error:
+        raise ValueError(f"is not JSON ({error})") from None
+    except ValueError:
+        raise ValueError("has an integer with more digits than Python converts") from None
+
+
 def parse_event(payload: str, offset: int | None = None) -> Event | InvalidEventError:
     """The event in `payload`, or the reason that there is none."""
     try:
-        if len(payload) > MAX_DEPTH and _is_too_deep(payload):
-            return _invalid(f"is nested deeper than {MAX_DEPTH} levels", payload, offset)
-        value = parse_json(payload)
-    except json.JSONDecodeError as error:
-        return _invalid(f"is not JSON ({error.msg}: character {error.pos})", payload, offset)
-    except _ConstantError as error:
-        return _invalid(f"is not JSON ({error})", payload, offset)
-    except ValueError:
-        return _invalid("has an integer with more digits than Python converts", payload, offset)
+        value = parse_value(payload)
+    except ValueError as error:
+        return _invalid(str(error), payload, offset)
     if type(value) is not dict:
         return _invalid("is not a JSON object", payload, offset)
     event_type = value.get("type")

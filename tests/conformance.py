@@ -36,11 +36,14 @@ _CAUSES = {
     "subagent-attribution-mismatch-fatal": "expected the owner of",
     "unknown-outcome-array-fatal": "/outcome: expected an object, got an array",
 }
+FAILED_PATCH = "state-delta-unappliable-warns-and-keeps"
 ABSENT = object()
 
 
 def expectations(case):
     expect = {**case["expect"], **_OURS.get(case["name"], {})}
+    if case["name"] == FAILED_PATCH:
+        expect["warnings"] = ["the patch was skipped"]
     if case["name"] in _CAUSES:
         expect["errorContains"] = _CAUSES[case["name"]]
     return expect
@@ -77,3 +80,24 @@ def check_events(expect, events, error, warnings):
     for text in expect.get("warnings", ()):
         assert any(text in warning.message for warning in warnings)
     assert not (expect.get("noWarnings") and warnings)
+
+
+def is_subset(expected, found):
+    """Lists have equal length, and objects agree on the keys named."""
+    if isinstance(expected, dict) and isinstance(found, dict):
+        return all(key in found and is_subset(value, found[key]) for key, value in expected.items())
+    if isinstance(expected, list) and isinstance(found, list):
+        return len(expected) == len(found) and all(map(is_subset, expected, found))
+    return repr(expected) == repr(found)
+
+
+def check_session(expect, session, request):
+    assert len(session.messages) == expect.get("messageCount", len(session.messages))
+    for key, found in (
+        ("messages", session.messages),
+        ("state", session.state),
+        ("request", request),
+    ):
+        assert key not in expect or is_subset(expect[key], found), found
+    for path in expect.get("requestAbsentPaths", ()):
+        assert at(request, path) is ABSENT

@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from agui_codec import ENGINE
 
+pytest.register_assert_rewrite("tests.conformance", "tests.runs")
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,6 +23,14 @@ def pytest_configure():
     meant = "native" if os.environ.get("AGUI_CODEC_PURE", "") in ("", "0") else "python"
     if meant != ENGINE:
         raise pytest.UsageError("the native engine is not built; run `make build`")
+
+
+@pytest.fixture(scope="session")
+def server():
+    from tests.server import serving  # Only the HTTP tests need its packages.
+
+    with serving() as running:
+        yield running
 
 
 def pytest_report_header():

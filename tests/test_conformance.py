@@ -1,5 +1,5 @@
 from agui_codec import ProtocolError
-from tests.conformance import check_events, every_stream, expectations
+from tests.conformance import FAILED_PATCH, check_events, every_stream, expectations
 from tests.runs import STARTED, chunk, outcomes, start
 from tests.support import conformance_cases, read_json_lines
 
@@ -7,7 +7,7 @@ from tests.support import conformance_cases, read_json_lines
 @every_stream
 def test_stream(case):
     expect = expectations(case)
-    if case["name"] == "state-delta-unappliable-warns-and-keeps":
+    if case["name"] == FAILED_PATCH:
         del expect["warnings"]  # Folding gives this one.
     for outcome in outcomes(case["stream"]):
         check_events(expect, *outcome)

@@ -6,10 +6,11 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from agui_codec.cli import check, decode, encode
+from agui_codec.cli import check, decode, encode, run, serve
 from agui_codec.cli.output import complain
 from agui_codec.engine import ENGINE
 from agui_codec.errors import CodecError
+from agui_codec.extras import MissingExtraError
 
 _INTERRUPTED = 130
 
@@ -25,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except (CodecError, OSError) as error:
+    except (CodecError, OSError, MissingExtraError) as error:
         complain(str(error))
         return 1
     return status
@@ -37,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
         "--version", action="version", version=f"%(prog)s {version('agui-codec')} ({ENGINE} engine)"
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (decode, encode, check):
+    for command in (decode, encode, check, run, serve):
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)

@@ -10,6 +10,7 @@ from agui_codec.warning import StreamWarning
 # What JSON allows raw, but a terminal acts on or UTF-8 cannot hold: DEL and the C1 controls,
 # line separators, bidirectional overrides and lone surrogates.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f]")
 _STRING_OR_INFINITY = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|Infinity')
 
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -28,7 +29,12 @@ def write_json_text(text: str) -> None:
 
 
 def write_line(line: str) -> None:
-    sys.stdout.buffer.write(f"{line}\n".encode())
+    write_text(f"{line}\n")
+
+
+def write_text(text: str) -> None:
+    """Line feeds and tabs are the only controls that reach the terminal."""
+    write_json_text(_CONTROLS.sub(escape_character, text))
 
 
 def complain(message: str) -> None:

@@ -49,6 +49,10 @@ def encode_sse_text(event: Any) -> str:
     return _sse_text(event)
 
 
+def json_bytes(plain: object) -> bytes:
+    return _escaped(_to_json(plain)).encode()
+
+
 def escape_character(found: re.Match[str]) -> str:
     return f"\\u{ord(found[0]):04x}"
 
@@ -61,6 +65,8 @@ def _sse_text(event: object) -> str:
 
 
 def _frame(payload: str) -> str:
-    if not payload.isascii():
-        payload = _MUST_ESCAPE.sub(escape_character, payload)
-    return f"data: {payload}\n\n"
+    return f"data: {_escaped(payload)}\n\n"
+
+
+def _escaped(text: str) -> str:
+    return text if text.isascii() else _MUST_ESCAPE.sub(escape_character, text)

@@ -13,9 +13,13 @@ from agui_codec.schema.protocol import BASE_EVENT, EVENT
 _ALWAYS_PRINTABLE_BITS = 2000
 
 
+def plain_value(value: object, kind: Kind | None = None) -> Any:
+    """A copy that holds only JSON, without the optional fields of `kind` that are None."""
+    return _plain(value, kind, [])
+
+
 def plain_event(event: object) -> dict[str, Any]:
-    """A copy that holds only JSON, without the optional fields that are None."""
-    members = _plain(dump_event(event) if is_model(event) else event, EVENT, [])
+    members = plain_value(dump_event(event) if is_model(event) else event, EVENT)
     if type(members) is not dict:
         raise wrong_type("a dict or an event model", event)
     if type(members.get("type")) is not str or not members["type"]:

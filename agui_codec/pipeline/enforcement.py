@@ -23,6 +23,8 @@ def enforce(value: Any, kind: Kind, warn: Warn) -> Members | None:
     try:
         check(value)
     except Violation:
+        if not isinstance(value, dict):
+            raise
         # What is stripped is not judged, so the verdict waits for the copy.
         value = _strip_and_report(value, kind, warn)
         if value is not None:

@@ -1,10 +1,11 @@
 import pytest
 
 from agui_codec import ProtocolError
+from agui_codec.client import Conversation
 from tests.interop.mutations import mutated_streams
 from tests.interop.node import ask_node
 from tests.runs import read
-from tests.support import sse
+from tests.support import RECORDINGS, both_wires, portable_events, sse
 
 
 @pytest.fixture(scope="module")
@@ -24,3 +25,34 @@ def test_verdicts_and_events_agree(trials):
         else:
             assert events == theirs["events"], stream
     assert len(trials) / 5 < rejected < len(trials) * 4 / 5
+
+
+def folded(events):
+    conversation = Conversation(on_warning=bool)
+    for event in events:
+        conversation.apply(event)
+    return conversation.messages, conversation.state
+
+
+def reopens_a_call(events):
+    started = [event["toolCallId"] for event in events if event["type"] == "TOOL_CALL_START"]
+    return len(started) != len(set(started))
+
+
+def test_messages_and_state_agree(trials):
+    # A documented difference: the reference discards the arguments of a call that is reopened.
+    accepted = [theirs for _, theirs in trials if not theirs["error"]]
+    comparable = [theirs for theirs in accepted if not reopens_a_call(theirs["events"])]
+    assert len(comparable) > len(trials) / 5
+    for theirs in comparable:
+        assert folded(theirs["events"]) == (theirs["messages"], theirs["state"]), theirs["events"]
+
+
+@both_wires
+def test_http_agent_against_our_server(server, wire):
+    runs = [portable_events(recording) for recording in RECORDINGS]
+    urls = [server.agent(lambda _, run=run: run) for run in runs]
+    answers = ask_node("http_agent.js", [{"url": url, "accept": wire.content_type} for url in urls])
+    for events, theirs in zip(runs, answers, strict=True):
+        assert (theirs["contentType"], theirs["events"]) == (wire.content_type, events)
+        assert (theirs["messages"], theirs["state"]) == folded(events)

@@ -1,0 +1,56 @@
+"""The web application behind `serve`."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import anyio
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.routing import Route
+
+from agui_codec.events import RunAgentInput
+from agui_codec.starlette import EventStreamResponse, read_run_input
+
+# A front end on this machine may call it. A recording can be private, so no other site may.
+_LOCAL_ORIGIN = r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?"
+_MIDDLEWARE = [
+    Middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1"]),
+    Middleware(
+        CORSMiddleware,
+        allow_origin_regex=_LOCAL_ORIGIN,
+        allow_methods=["POST"],
+        allow_headers=["*"],
+        allow_credentials=True,
+    ),
+]
+
+
+def mock_agent(events: list[Any], delay: float, protobuf: bool) -> Starlette:
+    async def replay(run_input: RunAgentInput) -> AsyncIterator[Any]:
+        for event in _answering(events, run_input):
+            yield event
+            await anyio.sleep(max(0, delay))
+
+    async def endpoint(request: Request) -> EventStreamResponse:
+        # Without wildcards, curl and a plain fetch() get text.
+        run_input = await read_run_input(request)
+        return EventStreamResponse(replay(run_input), protobuf=protobuf, wildcards=False)
+
+    return Starlette(
+        routes=[Route("/{path:path}", endpoint, methods=["POST"])], middleware=_MIDDLEWARE
+    )
+
+
+def _answering(events: list[Any], run_input: RunAgentInput) -> list[Any]:
+    """The recording in the request's thread. Its last run is the one that was asked for."""
+    starts = [index for index, event in enumerate(events) if event["type"] == "RUN_STARTED"]
+    answer = list(events)
+    for index, event in enumerate(events):
+        if event["type"] in ("RUN_STARTED", "RUN_FINISHED"):
+            answer[index] = {**event, "threadId": run_input["threadId"]}
+            if starts and index >= starts[-1]:
+                answer[index]["runId"] = run_input["runId"]
+    return answer

@@ -1,0 +1,65 @@
+"""Replay a recorded stream to every POST on loopback, as a mock agent."""
+
+import argparse
+import socket
+import sys
+
+from agui_codec.cli.output import complain, warn, write_line
+from agui_codec.cli.source import Body, add_stream_arguments
+from agui_codec.errors import ConfigError, EncodeError, InvalidEventError
+from agui_codec.events import Event
+from agui_codec.extras import needs_extra
+from agui_codec.selected import encode_message
+from agui_codec.streams import decode_events
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_stream_arguments(parser)
+    parser.add_argument("--port", type=int, default=8000, help="0 picks one (default: %(default)s)")
+    parser.add_argument(
+        "--delay",
+        type=float,
+        default=0.01,
+        metavar="SECONDS",
+        help="between events (default: %(default)s)",
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    with needs_extra("server", "serve"):
+        import uvicorn
+
+        from agui_codec.cli.mock_agent import mock_agent
+    if not 0 <= options.port < 2**16:
+        raise ConfigError("the port must be from 0 to 65535")
+    events = _recorded(Body(options.file), options.max_frame_size)
+    app = mock_agent(events, options.delay, protobuf=_fit_protobuf(events))
+    with socket.create_server(("127.0.0.1", options.port)) as listener:
+        write_line(f"Serving {len(events)} events at http://127.0.0.1:{listener.getsockname()[1]}/")
+        sys.stdout.flush()
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
+        uvicorn.Server(config).run([listener])
+    return 0
+
+
+def _recorded(body: Body, max_frame_size: int) -> list[Event]:
+    events = []
+    for item in decode_events(
+        body, body.content_type, max_frame_size=max_frame_size, on_warning=warn
+    ):
+        if isinstance(item, InvalidEventError):
+            raise item
+        events.append(item)
+    if not events:
+        raise body.no_events_error()
+    return events
+
+
+def _fit_protobuf(events: list[Event]) -> bool:
+    try:
+        for event in events:
+            encode_message(event)
+    except EncodeError as error:
+        complain(f"serving SSE only: {error}")
+        return False
+    return True

@@ -1,0 +1,166 @@
+"""Streams a producer's events as the answer to a request."""
+
+import logging
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+
+import anyio
+from starlette.background import BackgroundTask
+from starlette.concurrency import iterate_in_threadpool
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from agui_codec.codec.media import SSE_MEDIA_TYPE
+from agui_codec.encoder import Encoder
+from agui_codec.errors import ConfigError
+from agui_codec.pump import closers
+
+_logger = logging.getLogger("agui_codec")
+
+_KEEP_ALIVE = b": keep-alive\n\n"
+_FAILURE_MESSAGE = "The agent failed."
+# A producer that never waits would otherwise keep the server from noticing anything else.
+_EVENTS_PER_CHECKPOINT = 64
+
+
+class EventStreamResponse(Response):
+    """Sends each of `events`, dicts or official models, at once and on the negotiated wire.
+
+    An exception is logged, and ends the stream with a RUN_ERROR. Its message reveals nothing,
+    unless `describe_error` gives one.
+    """
+
+    def __init__(
+        self,
+        events: AsyncIterable[Any] | Iterable[Any],
+        *,
+        protobuf: bool = True,
+        wildcards: bool = True,
+        keep_alive: float | None = 15.0,
+        describe_error: Callable[[Exception], str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        background: BackgroundTask | None = None,
+    ) -> None:
+        if keep_alive is not None and not keep_alive > 0:
+            raise ConfigError("keep_alive must be a positive number of seconds, or None")
+        self.status_code = 200
+        self.background = background
+        self.init_headers(headers)
+        self.headers.add_vary_header("Accept")
+        self.headers.setdefault("cache-control", "no-cache")
+        self.headers.setdefault("x-accel-buffering", "no")
+        self._events = events
+        self._offers_protobuf = protobuf
+        self._wildcards = wildcards
+        self._keep_alive = keep_alive
+        self._describe_error = describe_error
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        accept = ",".join(Headers(scope=scope).getlist("accept")) if self._offers_protobuf else None
+        encoder = Encoder(accept, wildcards=self._wildcards)
+        self.headers["content-type"] = encoder.content_type
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        async with anyio.create_task_group() as tasks:
+            body = _Body(send, tasks.cancel_scope)
+            tasks.start_soon(body.watch_client, receive)
+            if self._keep_alive and encoder.content_type == SSE_MEDIA_TYPE:
+                tasks.start_soon(body.keep_alive, self._keep_alive)
+            await self._stream(encoder, body)
+            await body.send(b"", is_last=True)
+        if self.background is not None:
+            await self.background()
+
+    async def _stream(self, encoder: Encoder, body: "_Body") -> None:
+        events = _each_of(self._events)
+        last_sent = None
+        try:
+            async for event in events:
+                await body.send(encoder.encode(event))
+                last_sent = event
+        except Exception as error:
+            _logger.exception("the event stream failed")
+            # A second RUN_ERROR would make the client reject the first.
+            if _type_of(last_sent) != "RUN_ERROR":
+                await body.send(self._failure_frame(encoder, error))
+        finally:
+            with anyio.CancelScope(shield=True):
+                await events.aclose()
+
+    def _failure_frame(self, encoder: Encoder, error: Exception) -> bytes:
+        if self._describe_error is not None:
+            try:
+                return encoder.encode({"type": "RUN_ERROR", "message": self._describe_error(error)})
+            except Exception:
+                _logger.exception("describe_error failed")
+        return encoder.encode({"type": "RUN_ERROR", "message": _FAILURE_MESSAGE})
+
+
+def _type_of(event: Any) -> object:
+    return event.get("type") if isinstance(event, Mapping) else getattr(event, "type", None)
+
+
+async def _each_of(events: AsyncIterable[Any] | Iterable[Any]) -> AsyncGenerator[Any, None]:
+    """Closes the producer afterwards. One that may block runs in a worker thread."""
+    if isinstance(events, list | tuple):
+        for event in events:
+            yield event
+        return
+    source: Any = aiter(events) if isinstance(events, AsyncIterable) else iter(events)
+    try:
+        async for event in (
+            source if hasattr(source, "__anext__") else iterate_in_threadpool(source)
+        ):
+            yield event
+    finally:
+        with anyio.CancelScope(shield=True):
+            await _close(source, events)
+
+
+async def _close(source: object, events: object) -> None:
+    if hasattr(source, "__anext__"):
+        for aclose in closers("aclose", source, events):
+            await aclose()
+    else:
+        for close in closers("close", source, events):
+            await anyio.to_thread.run_sync(close)
+
+
+class _Body:
+    """Cancels `scope` when the body has ended or the client has left."""
+
+    def __init__(self, send: Send, scope: anyio.CancelScope) -> None:
+        self._send = send
+        self._scope = scope
+        self._sending = anyio.Lock(fast_acquire=True)
+        self._sent_at = monotonic()
+        self._count = 0
+
+    async def send(self, frame: bytes, is_last: bool = False) -> None:
+        async with self._sending:
+            was_sent = False
+            # ASGI servers raise OSError once the client has left.
+            with suppress(OSError):
+                await self._send(
+                    {"type": "http.response.body", "body": frame, "more_body": not is_last}
+                )
+                was_sent = True
+        if is_last or not was_sent:
+            self._scope.cancel()
+        self._sent_at = monotonic()
+        self._count += 1
+        if not was_sent or self._count % _EVENTS_PER_CHECKPOINT == 0:
+            await anyio.lowlevel.checkpoint()
+
+    async def keep_alive(self, interval: float) -> None:
+        while True:
+            await anyio.sleep(max(0, self._sent_at + interval - monotonic()))
+            if monotonic() >= self._sent_at + interval:
+                await self.send(_KEEP_ALIVE)
+
+    async def watch_client(self, receive: Receive) -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        self._scope.cancel()
