@@ -57,19 +57,22 @@ def extensions() -> list[Extension]:
         return []
     from Cython.Build import cythonize
 
-    headers = [header.as_posix() for header in sorted(Path("src").glob("*.h"))]
-    modules = [
-        Extension(
-            f"agui_codec._native.{source.stem}",
-            [source.as_posix()],
-            include_dirs=["src"],
-            depends=headers,
-        )
-        for source in [*sorted(SOURCES.glob("*.pyx")), *map(Path, COMPILED_PYTHON)]
+    options = {
+        "build_dir": "build/cython",
+        "include_path": ["src"],
+        "compiler_directives": DIRECTIVES,
+    }
+    return [
+        *cythonize([extension(source) for source in sorted(SOURCES.glob("*.pyx"))], **options),
+        # Cython does not notice when the .pxd of one of these changes.
+        *cythonize([extension(Path(source)) for source in COMPILED_PYTHON], force=True, **options),
     ]
-    return cythonize(
-        modules, build_dir="build/cython", include_path=["src"], compiler_directives=DIRECTIVES
-    )
+
+
+def extension(source: Path) -> Extension:
+    headers = [header.as_posix() for header in sorted(Path("src").glob("*.h"))]
+    name = f"agui_codec._native.{source.stem}"
+    return Extension(name, [source.as_posix()], include_dirs=["src"], depends=headers)
 
 
 setup(ext_modules=extensions(), cmdclass={"build_ext": BuildWhereCompilerWorks})

@@ -11,6 +11,8 @@ MAX_DEPTH = 128
 
 # The largest integer that a protobuf int64 field, or a timestamp or count, may hold.
 MAX_SAFE_INTEGER = 2**53 - 1
+# Up to here a double holds every integer, so protobuf carries those of open JSON exactly.
+MAX_EXACT_INTEGER = 2**53
 
 # Described keys and list elements in one event. On protobuf two bytes can stand for a whole dict,
 # so a frame's size alone does not bound memory.

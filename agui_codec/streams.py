@@ -5,11 +5,11 @@ Each closes its source when the loop over it ends, however it ends.
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar
 
 from agui_codec.codec.media import SSE_MEDIA_TYPE
-from agui_codec.errors import InvalidEventError
+from agui_codec.errors import CodecError, InvalidEventError
 from agui_codec.events import Event
 from agui_codec.pipeline.middleware import Middleware
 from agui_codec.pipeline.stages import Pipeline
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer, Unpack
 
 T_co = TypeVar("T_co", covariant=True)
+_Build = Callable[[], tuple[EventDecoder, Checker | None]]
 
 
 class DecoderOptions(TypedDict, total=False):
@@ -40,7 +41,7 @@ def decode_events(
     **options: Unpack[DecoderOptions],
 ) -> ClosingIterator[Event | InvalidEventError]:
     """The events of a response body, exactly as they were sent."""
-    return Pump(chunks, EventDecoder(content_type, **options), None)
+    return _pump(chunks, lambda: (EventDecoder(content_type, **options), None))
 
 
 def adecode_events(
@@ -49,7 +50,7 @@ def adecode_events(
     **options: Unpack[DecoderOptions],
 ) -> AsyncGenerator[Event | InvalidEventError, None]:
     """`decode_events` for an async source."""
-    return _pump_async(chunks, EventDecoder(content_type, **options), None)
+    return _pump_async(chunks, lambda: (EventDecoder(content_type, **options), None))
 
 
 def read_events(
@@ -60,7 +61,7 @@ def read_events(
     **options: Unpack[DecoderOptions],
 ) -> ClosingIterator[Event]:
     """The events of a response body, through the whole pipeline."""
-    return Pump(chunks, *_checking(content_type, middleware, options))
+    return _pump(chunks, lambda: _checking(content_type, middleware, options))
 
 
 def aread_events(
@@ -71,7 +72,7 @@ def aread_events(
     **options: Unpack[DecoderOptions],
 ) -> AsyncGenerator[Event, None]:
     """`read_events` for an async source."""
-    return _pump_async(chunks, *_checking(content_type, middleware, options))
+    return _pump_async(chunks, lambda: _checking(content_type, middleware, options))
 
 
 def _checking(
@@ -84,13 +85,22 @@ def _checking(
     return decoder, Checker(decoder, pipeline)
 
 
-async def _pump_async(
-    chunks: AsyncIterable[Buffer], decoder: EventDecoder, checker: Checker | None
-) -> AsyncGenerator[Any, None]:
+def _pump(chunks: Iterable[Buffer] | bytes, build: _Build) -> Pump:
+    try:
+        decoder, checker = build()
+    except CodecError:
+        for close in closers("close", chunks, chunks):
+            close()
+        raise
+    return Pump(chunks, decoder, checker)
+
+
+async def _pump_async(chunks: AsyncIterable[Buffer], build: _Build) -> AsyncGenerator[Any, None]:
     """Not compiled: CPython's own async generators are faster than Cython's."""
     source = aiter(chunks)
-    push, take = decoder.push, (checker or decoder).take
     try:
+        decoder, checker = build()
+        push, take = decoder.push, (checker or decoder).take
         async for chunk in source:
             push(chunk)
             while (item := take()) is not None:

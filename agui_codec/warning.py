@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-MAX_LOGGED_WARNINGS = 20
+MAX_SHOWN_WARNINGS = 20
+MAX_WARNINGS_PER_EVENT = 20
 
 
 class StreamWarning(NamedTuple):
@@ -20,23 +21,27 @@ class StreamWarning(NamedTuple):
 OnWarning: TypeAlias = Callable[[StreamWarning], object]
 
 
-class _BoundedLog:
-    def __init__(self) -> None:
+class BoundedWarnings:
+    """Shows one stream's first warnings, and then says once that there are more."""
+
+    def __init__(self, show: Callable[[str], object]) -> None:
+        self._show = show
         self._count = 0
 
     def __call__(self, warning: StreamWarning) -> None:
         self._count += 1
-        if self._count > MAX_LOGGED_WARNINGS + 1:
-            return
-        import logging  # Slow to import, and most streams never warn.
-
-        is_last = self._count > MAX_LOGGED_WARNINGS
-        message = (
-            "further warnings about this stream are not logged" if is_last else warning.message
-        )
-        logging.getLogger("agui_codec").warning("%s", message)
+        if self._count <= MAX_SHOWN_WARNINGS:
+            self._show(warning.message)
+        elif self._count == MAX_SHOWN_WARNINGS + 1:
+            self._show("further warnings about this stream are not shown")
 
 
 def or_log(on_warning: OnWarning | None) -> OnWarning:
     """The caller's handler, or a log of one stream's first warnings."""
-    return _BoundedLog() if on_warning is None else on_warning
+    return BoundedWarnings(_log) if on_warning is None else on_warning
+
+
+def _log(message: str) -> None:
+    import logging  # Slow to import, and most streams never warn.
+
+    logging.getLogger("agui_codec").warning("%s", message)

@@ -1,9 +1,10 @@
 import json
+import subprocess
 
 import pytest
 
 from tests.runs import FAILED, FINISHED, STARTED, end, event
-from tests.support import both_wires, every_recording, run_cli, sse
+from tests.support import COMMAND, ROOT, both_wires, every_recording, run_cli, sse
 
 
 def report(body):
@@ -52,6 +53,8 @@ def test_positions(wire):
         (b"", 3, "after 0 events"),
         (sse(STARTED)[:-5], 3, "inside the frame"),
         (sse(STARTED, FINISHED, "[DONE]"), 1, "[DONE]"),
+        (b": ping\n\n" * 99, 3, "after 0 events"),
+        (b"\x1f\x8b\x08", 1, r"starts with '\x1f\x8b"),
         (b"<html>", 1, "<html>"),
     ],
 )
@@ -64,6 +67,23 @@ def test_other_failures(body, status, cause):
 def test_unreadable_file_is_no_verdict(tmp_path):
     result = run_cli("check", tmp_path / "absent")
     assert (result.returncode, result.stdout) == (2, b"")
+
+
+def test_bad_option_is_no_verdict():
+    assert run_cli("check", "--max-frame-size", 0, "-").returncode == 2
+
+
+def test_closed_pipe_is_not_taken_for_a_clean_stream():
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "check", "-"], cwd=ROOT, **pipes) as process:
+        process.stdout.close()
+    assert process.returncode == 2
+
+
+def test_summary_is_bounded():
+    _, found = report(sse(*(event(f"NEW_{index}") for index in range(1500)), FAILED))
+    assert (len(found["types"]), len(found["warnings"])) == (102, 1000)
+    assert (found["types"]["(other)"]["events"], found["warningCount"]) == (1400, 1500)
 
 
 def test_peer_text_is_never_printed_raw():

@@ -113,6 +113,11 @@ def test_null_warns_once_for_each_place_in_each_run():
     assert len(check(*[STARTED, sent, sent, FINISHED] * 2).warnings) == 2
 
 
+def test_unknown_types_share_one_place():
+    outcome = in_run(*(event(f"NEW_{index}", rawEvent=None) for index in range(3)))
+    assert outcome.warned.count(("null-field", "/rawEvent")) == 1
+
+
 @pytest.mark.parametrize(
     ("sent", "path"),
     [

@@ -3,13 +3,25 @@ from tests.conformance import FAILED_PATCH, check_events, every_stream, expectat
 from tests.runs import STARTED, chunk, outcomes, start
 from tests.support import conformance_cases, read_json_lines
 
+# Protobuf has no form for what these streams are about.
+SSE_ONLY = {
+    "era-0-0-45-thinking-translated",
+    "malformed-known-field-fatal",
+    "state-delta-unknown-op-dropped",
+    "subagent-started-missing-name-fatal",
+    "unknown-outcome-array-fatal",
+    "unknown-part-in-message-list",
+}
+
 
 @every_stream
 def test_stream(case):
     expect = expectations(case)
     if case["name"] == FAILED_PATCH:
         del expect["warnings"]  # Folding gives this one.
-    for outcome in outcomes(case["stream"]):
+    found = outcomes(case["stream"])
+    assert len(found) == (2 if case["name"] in SSE_ONLY else 3)
+    for outcome in found:
         check_events(expect, *outcome)
 
 

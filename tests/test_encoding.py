@@ -196,6 +196,13 @@ def test_nesting_limit(wire):
             "/messages/0/content/0/type",
             "unknown type",
         ),
+        (
+            finished(
+                {"type": "interrupt", "interrupts": [{"id": "", "reason": "", "metadata": 5}]}
+            ),
+            "/outcome/interrupts/0/metadata",
+            "an object",
+        ),
         (finished("success"), "/outcome", "expected an object"),
         (finished({"type": "success", "why": 1}), "/outcome/why", "no such field"),
         (finished({"type": "interrupt"}), "/outcome/interrupts", "missing"),

@@ -136,7 +136,7 @@ def test_peer_text_is_escaped_and_warnings_are_bounded():
     extras = {f"\x1b[2J{index}{'x' * 999}": 1 for index in range(500)}
     outcome = check(STARTED | extras, event("\x1b" * 999), FINISHED)
     assert len(outcome.warnings) == 22
-    assert "480 more" in outcome.warnings[20].message
+    assert "further warnings" in outcome.warnings[20].message
     for warning in outcome.warnings:
         assert (warning.message + warning.path).isprintable()
         assert len(warning.message) < 1000

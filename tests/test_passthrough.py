@@ -16,12 +16,15 @@ from agui_codec import (
 )
 from agui_codec.codec.decoder import EventDecoder as PythonEventDecoder
 from tests import strategies
-from tests.runs import STARTED, in_run
+from tests.protobuf_bytes import field
+from tests.runs import STARTED, in_run, read
 from tests.support import (
+    SSE,
     both_wires,
     drain,
     every_recording,
     exactly,
+    framed,
     needs_both_engines,
     nested_lists,
     portable_events,
@@ -93,6 +96,7 @@ def test_dropped_json_must_still_be_valid(payload):
 @both_wires
 def test_dropped_payloads_are_never_built(wire):
     payload = [{"k": [index]} for index in range(20_000)]
+    payload.append(1e300 if wire is not SSE else 1_700_000_000_000_000_000)
     state = {"type": "STATE_SNAPSHOT", "snapshot": {"k": []}}
     body = wire.body([raw_event(payload), state | {"rawEvent": payload}])
     tracemalloc.start()
@@ -109,3 +113,11 @@ def test_engines_agree_without_raw(payloads, data):
     chunks = [sse(*payloads, *damaged)]
     native, python = EventDecoder(keep_raw=False), PythonEventDecoder(keep_raw=False)
     assert exactly(drain(native, chunks)) == exactly(drain(python, chunks))
+
+
+@both_wires
+@pytest.mark.parametrize("keep_raw", [True, False])
+def test_dropped_events_still_count_in_an_errors_index(wire, keep_raw):
+    unknown = sse({"type": "NEW"}) + b"data:\n\n" if wire is SSE else framed(field(99))
+    body = wire.body([STARTED, raw_event(1), raw_event(2)]) + unknown + wire.encode(STARTED)
+    assert read(body, wire.content_type, keep_raw=keep_raw).error.index == 4

@@ -117,6 +117,11 @@ def test_half_that_finds_no_partner_is_replaced(sent, closer, expected):
     assert outcome.events[-1] == closer
 
 
+def test_half_that_the_stream_ends_on_is_reported():
+    outcome = check(STARTED, start("text", "m"), delta("text", "m", f"x{HIGH}"))
+    assert (texts(outcome), outcome.warned) == (["x"], [("lone-surrogate", "")])
+
+
 ids = st.sampled_from("ab")
 _deltas = st.builds(
     lambda item_id, changes: delta("text", item_id, timestamp=1) | changes,

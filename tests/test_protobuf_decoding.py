@@ -198,7 +198,12 @@ def nested_value(levels):
         (lambda value: message("STATE_SNAPSHOT", field(2, value)), 1),
         (lambda value: message("STATE_DELTA", field(2, field(4, value))), 3),
         (lambda value: only_message(field(9, entry("k", value))), 4),
-        (lambda value: message("RUN_FINISHED", field(5, "x"), field(6, field(5, value))), 4),
+        (
+            lambda value: message(
+                "RUN_FINISHED", field(5, "x"), field(6, field(5, field(5, entry("k", value))))
+            ),
+            5,
+        ),
     ],
 )
 def test_nesting_limit_is_128_json_levels(wrap, levels_above):

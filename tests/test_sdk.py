@@ -97,6 +97,7 @@ def test_recording(recording):
         ),
         lambda: delta().model_copy(update={"delta": "y", "other": 1}),
         lambda: custom(None),
+        lambda: delta(raw_event=float("nan")),
         lambda: custom([1e-7, 1e-5, 1e16, 1e15, -0.0, float("nan"), float("inf")]),
         lambda: custom([1e15, 0.0001, -0.0, float("nan")]),
         lambda: custom([Oven(), Decimal("1.50"), b"bytes", timedelta(1), {1: 2}, (1,)]),

@@ -121,3 +121,13 @@ def test_closing_before_the_first_event_closes_the_source():
     events = decode_events(source)
     events.close()
     assert (source.closed, list(events)) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("consume", "adapter"), [(consume_sync, read_events), (consume_async, aread_events)]
+)
+def test_unusable_content_type_closes_the_source(consume, adapter):
+    source = Source(b"<html>")
+    with pytest.raises(DecodeError, match="text/html"):
+        consume(partial(adapter, content_type="text/html"), source, print)
+    assert source.closed

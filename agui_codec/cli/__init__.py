@@ -23,12 +23,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # Otherwise the interpreter's last flush reports the closed pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        status = options.closed_pipe_status
     except KeyboardInterrupt:
         return _INTERRUPTED
     except (CodecError, OSError, MissingExtraError) as error:
         complain(str(error))
-        return 1
+        status = options.failure_status
     return status
 
 
@@ -41,6 +41,6 @@ def _parser() -> argparse.ArgumentParser:
     for command in (decode, encode, check, run, serve):
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        subparser.set_defaults(run=command.run, failure_status=1, closed_pipe_status=0)
         command.add_arguments(subparser)
-        subparser.set_defaults(run=command.run)
     return parser

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from agui_codec.cli.output import complain, warn, write_json_line
-from agui_codec.cli.source import Body, add_stream_arguments
+from agui_codec.cli.source import NO_EVENTS, Body, add_stream_arguments
 from agui_codec.errors import DecodeError, InvalidEventError, TruncatedRunError
 from agui_codec.streams import decode_events
 
@@ -26,9 +26,9 @@ def run(options: argparse.Namespace) -> int:
                 write_json_line(item)
                 printed += 1
         if body.head and not printed and not skipped:
-            raise body.no_events_error()
+            raise DecodeError(NO_EVENTS)
     except (DecodeError, TruncatedRunError) as error:
-        problems.append(str(error))
+        problems.append(str(error if printed else body.explained(error)))
     if skipped > 1:
         problems[0] += f" (the first of {skipped} payloads that are not events)"
     if problems:

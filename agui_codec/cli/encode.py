@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from agui_codec.cli.output import write_json_text
-from agui_codec.cli.source import WIRES
+from agui_codec.cli.source import WIRES, open_input
 from agui_codec.encoder import Encoder
 from agui_codec.errors import ConfigError, DecodeError, EncodeError, InvalidEventError
 from agui_codec.payload import JSON_WHITESPACE, parse_json, require_event
@@ -38,8 +38,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _lines(path: str) -> Iterator[tuple[int, str]]:
-    source = sys.stdin.fileno() if path == "-" else path
-    with open(source, "rb", closefd=path != "-") as file:
+    with open_input(path) as file:
         for number, line in enumerate(file, 1):
             try:
                 yield number, line.decode("utf-8-sig")

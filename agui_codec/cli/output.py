@@ -5,7 +5,7 @@ import re
 import sys
 
 from agui_codec.codec.encode import escape_character
-from agui_codec.warning import StreamWarning
+from agui_codec.warning import BoundedWarnings
 
 # What JSON allows raw, but a terminal acts on or UTF-8 cannot hold: DEL and the C1 controls,
 # line separators, bidirectional overrides and lone surrogates.
@@ -41,5 +41,4 @@ def complain(message: str) -> None:
     print(f"agui-codec: {message}", file=sys.stderr)
 
 
-def warn(warning: StreamWarning) -> None:
-    complain(f"warning: {warning}")
+warn = BoundedWarnings(lambda message: complain(f"warning: {message}"))

@@ -6,9 +6,11 @@ from typing import Any
 from agui_codec.display import label
 from agui_codec.errors import CodecError, ProtocolError, TruncatedRunError
 from agui_codec.pipeline.verification import ending_of
+from agui_codec.schema.protocol import EVENT
 from agui_codec.warning import StreamWarning
 
 _MAX_LISTED_WARNINGS = 1000
+_MAX_LISTED_TYPES = 100
 
 
 class Report:
@@ -22,7 +24,9 @@ class Report:
         self._error: dict[str, object] | None = None
 
     def count(self, event_type: str, size: int) -> None:
-        totals = self.types.setdefault(event_type, {"events": 0, "bytes": 0})
+        is_listed = event_type in EVENT.members or len(self.types) < _MAX_LISTED_TYPES
+        name = label(event_type) if is_listed or label(event_type) in self.types else "(other)"
+        totals = self.types.setdefault(name, {"events": 0, "bytes": 0})
         totals["events"] += 1
         totals["bytes"] += size
 
@@ -70,4 +74,4 @@ class Report:
             yield f"run {label(run['runId'] or '(no id)')}: {run['ended']}"
         yield f"{'events':>9} {'bytes':>12}  type"
         for name, totals in sorted(self.types.items(), key=lambda each: -each[1]["bytes"]):
-            yield f"{totals['events']:>9,} {totals['bytes']:>12,}  {label(name)}"
+            yield f"{totals['events']:>9,} {totals['bytes']:>12,}  {name}"

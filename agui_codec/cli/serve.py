@@ -5,8 +5,8 @@ import socket
 import sys
 
 from agui_codec.cli.output import complain, warn, write_line
-from agui_codec.cli.source import Body, add_stream_arguments
-from agui_codec.errors import ConfigError, EncodeError, InvalidEventError
+from agui_codec.cli.source import NO_EVENTS, Body, add_stream_arguments
+from agui_codec.errors import ConfigError, DecodeError, EncodeError, InvalidEventError
 from agui_codec.events import Event
 from agui_codec.extras import needs_extra
 from agui_codec.selected import encode_message
@@ -51,7 +51,7 @@ def _recorded(body: Body, max_frame_size: int) -> list[Event]:
             raise item
         events.append(item)
     if not events:
-        raise body.no_events_error()
+        raise body.explained(DecodeError(NO_EVENTS))
     return events
 
 

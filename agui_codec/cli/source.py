@@ -5,17 +5,20 @@ import re
 import sys
 from collections.abc import Iterator
 from itertools import chain
+from typing import IO
 
 from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 from agui_codec.display import quote
-from agui_codec.errors import DecodeError
+from agui_codec.errors import CodecError, DecodeError
 from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE
 
 WIRES = {"sse": SSE_MEDIA_TYPE, "protobuf": PROTOBUF_MEDIA_TYPE}
+NO_EVENTS = "the input has no frame with an event in it"
 
 _CHUNK_SIZE = 64 * 1024
 _HEAD_SIZE = 256
 _STATUS_LINE = b"HTTP/"
+_SSE_LINE = re.compile(rb"(\xef\xbb\xbf)?(data|event|id|retry)?(:|$)")
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 
 
@@ -30,10 +33,13 @@ def add_stream_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def open_input(path: str, buffering: int = -1) -> IO[bytes]:
+    return open(0 if path == "-" else path, "rb", buffering, closefd=path != "-")
+
+
 def read_chunks(path: str) -> Iterator[bytes]:
     """Whatever has arrived, without waiting for a full chunk."""
-    source = sys.stdin.fileno() if path == "-" else path
-    with open(source, "rb", buffering=0, closefd=path != "-") as file:
+    with open_input(path, buffering=0) as file:
         while chunk := file.read(_CHUNK_SIZE):
             yield chunk
             # The next read may block, so what this chunk produced is shown first.
@@ -57,9 +63,16 @@ class Body:
             self.head += chunk[: _HEAD_SIZE - len(self.head)]
             yield chunk
 
-    def no_events_error(self) -> DecodeError:
-        start = quote(self.head.decode(errors="replace"))
-        return DecodeError(f"the input has no frame with an event in it; it starts with {start}")
+    def is_foreign(self) -> bool:
+        """Whether it starts with something other than blank lines, comments and SSE fields."""
+        whole_lines = self.head.splitlines()[: -1 if len(self.head) == _HEAD_SIZE else None]
+        return not all(map(_SSE_LINE.match, whole_lines or [self.head]))
+
+    def explained(self, error: CodecError) -> CodecError:
+        """Where not even one event was read, the first bytes show what the input really is."""
+        if isinstance(error, DecodeError):
+            error.args = (f"{error}; it starts with {quote(self.head)}",)
+        return error
 
 
 def _after_http_headers(chunks: Iterator[bytes]) -> bytes:

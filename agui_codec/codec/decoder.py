@@ -60,10 +60,12 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
                 item = read_payload(payload, offset, self._keep_raw, ends_body)
             else:
                 item = read_frame(payload, offset, self._keep_raw, self._on_warning)
-            if item is not None:
+            if item is False:
+                self.dropped += 1
+            elif item is not None:
                 yield item
 
 
 def decode_message(data: "Buffer", *, on_warning: OnWarning | None = None) -> Event | None:
     """The event in one protobuf message, or None, with a warning, if its type is unknown."""
-    return read_frame(owned_bytes(data), None, True, or_log(on_warning))
+    return read_frame(owned_bytes(data), None, True, or_log(on_warning)) or None

@@ -1,5 +1,7 @@
 """What one SSE payload means to a decoder."""
 
+from typing import Literal
+
 from agui_codec.errors import InvalidEventError
 from agui_codec.events import Event
 from agui_codec.framing import faults
@@ -8,8 +10,8 @@ from agui_codec.payload import JSON_WHITESPACE, is_unclosed_object, parse_event
 
 def read_payload(
     payload: str, offset: int, keep_raw: bool, ends_body: bool
-) -> Event | InvalidEventError | None:
-    """None for a keep-alive or a dropped event. `ends_body`: no blank line closed the frame."""
+) -> Event | InvalidEventError | Literal[False] | None:
+    """None for a keep-alive, False for a dropped event. `ends_body`: no blank line closed it."""
     item = parse_event(payload, offset)
     if isinstance(item, InvalidEventError):
         if not payload.strip(JSON_WHITESPACE):
@@ -18,5 +20,5 @@ def read_payload(
             raise faults.cut_frame(offset)
     elif not keep_raw:
         item.pop("rawEvent", None)
-        return None if item["type"] == "RAW" else item
+        return False if item["type"] == "RAW" else item
     return item

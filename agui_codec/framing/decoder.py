@@ -26,6 +26,8 @@ def owned_bytes(chunk: "Buffer") -> bytes:
 class Decoder(Generic[T]):
     # The native engine numbers the shapes of deltas; see pipeline/checked.py.
     shape = 0
+    # Events that were passed over, which still count in the index of a later one.
+    dropped = 0
 
     def __init__(self) -> None:
         # None stands for the end of the body.

@@ -26,6 +26,7 @@ class Checker:
         self._cleared: list[int] = []
         self._last_cleared = -1
         self._passed = 0
+        self._reported = 0
 
     def take(self) -> Any:
         """The next event, or None if it has not arrived."""
@@ -61,6 +62,7 @@ class Checker:
             self._last_cleared = shape
 
     def _report_passed(self) -> None:
-        if self._passed:
-            self._pipeline.count_passed(self._passed)
-            self._passed = 0
+        unfed = self._passed + self._decoder.dropped
+        if unfed != self._reported:
+            self._pipeline.count_passed(unfed - self._reported)
+            self._reported = unfed

@@ -3,6 +3,7 @@
 Each owner, the parent agent or a subagent, has a lane that holds at most one open chunk stream.
 """
 
+from collections import OrderedDict
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -61,7 +62,8 @@ class _Stream(NamedTuple):
 class ChunkExpander:
     def __init__(self) -> None:
         self.lanes: dict[Lane, _Stream] = {}
-        self._lanes_by_id: dict[Item, dict[str, Lane]] = {item: {} for item in STREAMED}
+        # Unlike a dict, this finds its first entry at once after many deletions.
+        self._lanes_by_id: dict[Item, dict[str, Lane]] = {item: OrderedDict() for item in STREAMED}
 
     def expand(self, event: Members) -> Iterator[Members]:
         event_type = event["type"]

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from agui_codec.display import quote
 from agui_codec.pipeline.common import TAG, Members, Path, Warn, without
 from agui_codec.pipeline.retired_parts import upgrade_messages
-from agui_codec.schema.protocol import PROTOCOL_VERSION
+from agui_codec.schema.protocol import EVENT, PROTOCOL_VERSION
 
 # Nulls that older producers send for "absent". A key maps to the places beneath it, and is itself
 # such a place if they hold `_HERE`. `_EACH` stands for every element of a list.
@@ -73,7 +73,9 @@ class Compatibility:
         elif event_type == "MESSAGES_SNAPSHOT":
             event = upgrade_messages(event, (), self._warn)
         if event_type in _NULLS or None in event.values():
-            event = self._without_nulls(event, _NULLS.get(event_type, _ANY_EVENT), (event_type,))
+            # Unknown types count as one place, or a peer could have us remember any number.
+            root = event_type if event_type in EVENT.members else ""
+            event = self._without_nulls(event, _NULLS.get(event_type, _ANY_EVENT), (root,))
         return event
 
     def _start_run(self, event: Members) -> Members:

@@ -6,8 +6,7 @@ from agui_codec.display import quote
 from agui_codec.pipeline.common import Members, Path, Violation, Warn
 from agui_codec.pipeline.validation import check_for
 from agui_codec.schema.kinds import Choice, Kind, ListOf, Record, TextOr, Union
-
-MAX_WARNINGS_PER_EVENT = 20
+from agui_codec.warning import MAX_WARNINGS_PER_EVENT
 
 
 class _Unknown(Exception):
@@ -42,8 +41,6 @@ def _strip_and_report(value: Any, kind: Kind, warn: Warn) -> Any:
         return None
     for loss in stripper.losses:
         warn(*loss)
-    if (more := stripper.count - len(stripper.losses)) > 0:
-        warn("unknown-field", (), f"{more} more unknown fields or members were stripped")
     return value
 
 
@@ -52,7 +49,6 @@ class _Stripper:
 
     def __init__(self) -> None:
         self.losses: list[tuple[str, Path, str]] = []
-        self.count = 0
 
     def strip(self, value: Any, kind: Kind, path: Path) -> Any:
         if isinstance(kind, Choice):
@@ -77,7 +73,7 @@ class _Stripper:
     def _list(self, items: list[Any], kind: ListOf, path: Path) -> list[Any]:
         kept = []
         for index, item in enumerate(items):
-            count = self.count
+            count = len(self.losses)
             try:
                 kept.append(self.strip(item, kind.item, (*path, index)))
             except _Unknown as unknown:
@@ -87,7 +83,7 @@ class _Stripper:
     def _record(self, members: Members, record: Record, path: Path) -> Members:
         kept = {}
         for key, member in members.items():
-            field, count = record.fields.get(key), self.count
+            field, count = record.fields.get(key), len(self.losses)
             if field is None and not record.is_open:
                 self._lose("unknown-field", (*path, key), "stripped, since the field is unknown")
                 continue
@@ -102,10 +98,9 @@ class _Stripper:
     def _lose_member(self, count_before: int, path: Path, unknown: _Unknown) -> None:
         # What was stripped inside it is no longer worth a report.
         del self.losses[count_before:]
-        self.count = count_before
         self._lose("unknown-member", path, f"stripped, since {unknown.cause}")
 
     def _lose(self, kind: str, path: Path, note: str) -> None:
-        self.count += 1
-        if self.count <= MAX_WARNINGS_PER_EVENT:
+        # One more than is reported shows that there were more.
+        if len(self.losses) <= MAX_WARNINGS_PER_EVENT:
             self.losses.append((kind, path, note))

@@ -15,7 +15,7 @@ from agui_codec.pipeline.surrogates import SurrogateJoiner
 from agui_codec.pipeline.validation import expected
 from agui_codec.pipeline.verification import Verifier
 from agui_codec.schema.protocol import EVENT
-from agui_codec.warning import OnWarning, StreamWarning, or_log
+from agui_codec.warning import MAX_WARNINGS_PER_EVENT, OnWarning, StreamWarning, or_log
 
 
 class _Position:
@@ -25,9 +25,17 @@ class _Position:
         self._on_warning = on_warning
         self.index = -1
         self.event_type = ""
+        self._warned_index = -1
+        self._warning_count = 0
 
     def warn(self, kind: str, path: Path, note: str) -> None:
-        self._on_warning(StreamWarning(kind, pointer(path), self._describe(path, note)))
+        if self._warned_index != self.index:
+            self._warned_index, self._warning_count = self.index, 0
+        self._warning_count += 1
+        if self._warning_count > MAX_WARNINGS_PER_EVENT:
+            path, note = (), "further warnings about this event are left out"
+        if self._warning_count <= MAX_WARNINGS_PER_EVENT + 1:
+            self._on_warning(StreamWarning(kind, pointer(path), self._describe(path, note)))
 
     def error(self, violation: Violation) -> ProtocolError:
         message = self._describe(violation.path, violation.problem)
@@ -78,6 +86,8 @@ class Pipeline:
         if self._failure is not None:
             raise self._failure.with_traceback(None)
         if not self._verifier.is_complete:
+            if self._surrogates.held:
+                self._position.warn("lone-surrogate", (), "the stream ended inside a character")
             count = self._position.index + 1
             raise TruncatedRunError(
                 f"the stream ended after {count} event{'' if count == 1 else 's'}, "
@@ -129,7 +139,7 @@ class Pipeline:
         )
 
     def count_passed(self, count: int) -> None:
-        """Account for deltas that were delivered on the word of `passes_again`."""
+        """Account for events that were not fed: dropped by the decoder, or passed again."""
         self._position.index += count
 
 

@@ -49,6 +49,8 @@ class WireField(NamedTuple):
     # None stands for absence, rather than for a JSON null or a mistake.
     omits_none: bool = False
     decodes_empty: bool = False
+    # A `Value` that may only hold an object.
+    needs_object: bool = False
     # A payload that `keep_raw=False` passes over.
     is_raw: bool = False
     # The key of the inline union that it belongs to, one JSON level further down.
@@ -121,6 +123,7 @@ def _plain(field: Field) -> WireField:
         required=field.required,
         omits_none=not field.required,
         decodes_empty=field.decodes_empty or (repeated and field.required),
+        needs_object=field.kind is Basic.OBJECT_IN_VALUE,
         is_raw=field in RAW_FIELDS,
         path=(field.name,),
     )

@@ -1,6 +1,6 @@
 """What one protobuf frame means to a decoder."""
 
-from typing import cast
+from typing import Literal, cast
 
 from agui_codec.codec.protobuf.irregular import Malformed
 from agui_codec.errors import DecodeError
@@ -10,8 +10,8 @@ from agui_codec.warning import OnWarning, StreamWarning
 
 def read_frame(
     data: bytes, offset: int | None, keep_raw: bool, on_warning: OnWarning
-) -> Event | None:
-    """None for a frame that is dropped."""
+) -> Event | Literal[False]:
+    """False for a frame that is dropped."""
     from agui_codec.codec.protobuf.reader import EventReader  # The runtime is slow to import.
 
     subject = "the message" if offset is None else f"the frame at byte {offset}"
@@ -24,5 +24,5 @@ def read_frame(
         lost = f"{path} of {subject}" if path else subject
         on_warning(StreamWarning(kind, path, f"dropped {lost}: {cause}"))
     if event is None or (event["type"] == "RAW" and not keep_raw):
-        return None
+        return False
     return cast(Event, event)

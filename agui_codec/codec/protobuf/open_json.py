@@ -5,7 +5,7 @@ from typing import Any
 
 from agui_codec.codec.protobuf.descriptor import parse
 from agui_codec.codec.protobuf.irregular import Malformed
-from agui_codec.limits import MAX_DEPTH
+from agui_codec.limits import MAX_DEPTH, MAX_EXACT_INTEGER
 
 
 def read_value(value: Any, depth: int) -> Any:
@@ -41,7 +41,7 @@ def _items(container: Any, item_name: str, depth: int) -> Any:
 
 
 def _number(number: float) -> int | float | None:
-    if number.is_integer() and abs(number) <= 2**53:
+    if number.is_integer() and abs(number) <= MAX_EXACT_INTEGER:
         return int(number)
     # JSON has no NaN or infinity; on SSE they travel as null.
     return number if isfinite(number) else None

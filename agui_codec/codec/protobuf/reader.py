@@ -11,6 +11,7 @@ from agui_codec.codec.protobuf.open_json import read_struct, read_value
 from agui_codec.display import pointer
 from agui_codec.limits import MAX_DESCRIBED_ITEMS, MAX_SAFE_INTEGER
 from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, WireField, WireMessage, WireType
+from agui_codec.warning import MAX_WARNINGS_PER_EVENT
 
 _LENGTH_DELIMITED = 2
 _ABSENT: Any = object()
@@ -96,8 +97,9 @@ class EventReader:
                 parsed = parse(field.message.name, item)
                 kept.append(self._message(field.message, parsed, (*path, index)))
             except _UnknownArm:
-                where = pointer((*path, index))
-                self.dropped.append(("unknown-member", where, "its kind or source is unknown"))
+                if len(self.dropped) < MAX_WARNINGS_PER_EVENT:
+                    where = pointer((*path, index))
+                    self.dropped.append(("unknown-member", where, "its kind or source is unknown"))
         return kept
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from agui_codec.codec.protobuf.irregular import FLATTEN, Members
 from agui_codec.codec.unwritable import Unwritable, missing, unknown_field, wrong_type
 from agui_codec.display import quote
-from agui_codec.limits import MAX_SAFE_INTEGER
+from agui_codec.limits import MAX_EXACT_INTEGER, MAX_SAFE_INTEGER
 from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, WireField, WireMessage, WireType
 
 _pack_double = struct.Struct("<d").pack
@@ -75,6 +75,8 @@ def _single(field: WireField, value: Any) -> bytes:
         return _delimited(field.number, text) if text or not field.is_implicit else b""
     if field.message:
         return _delimited(field.number, _message(field.message, value))
+    if field.needs_object and type(value) is not dict:
+        raise wrong_type("an object", value)
     if field.type is WireType.VALUE:
         return _delimited(field.number, _value(value))
     if field.type is WireType.STRUCT:
@@ -112,7 +114,7 @@ def _value(value: Any) -> bytes:
         return b"\x08\x00"
     if value_type is bool:
         return b"\x20\x01" if value else b"\x20\x00"
-    if value_type is int and abs(value) > 2**53:
+    if value_type is int and abs(value) > MAX_EXACT_INTEGER:
         raise Unwritable("protobuf cannot carry an integer beyond ±2^53; send it as a string")
     return b"\x11" + _pack_double(value)
 

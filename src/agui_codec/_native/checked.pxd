@@ -13,6 +13,7 @@ cdef class Checker:
     cdef list _cleared
     cdef Py_ssize_t _last_cleared
     cdef Py_ssize_t _passed
+    cdef Py_ssize_t _reported
 
     @cython.locals(shape=Py_ssize_t)
     cpdef object take(self)

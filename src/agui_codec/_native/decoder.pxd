@@ -25,6 +25,8 @@ cdef class Decoder:
     cdef bint running
     # The number of the latest item's shape, if it is a well-formed delta that has one; else 0.
     cdef Py_ssize_t shape
+    # Events that were passed over, which still count in the index of a later one.
+    cdef readonly Py_ssize_t dropped
 
     cdef int start(self, Framer framer) except -1
     cpdef push(self, chunk)

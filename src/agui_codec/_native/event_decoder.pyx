@@ -51,8 +51,11 @@ cdef class EventDecoder(Decoder):
         else:
             event = self.proto.read(payload, &self.shape)
         if event is None:
-            return read_generally(self, payload)
-        return None if event is False else event
+            event = read_generally(self, payload)
+        if event is False:
+            self.dropped += 1
+            return None
+        return event
 
 
 cdef object read_generally(EventDecoder decoder, Span payload):
@@ -69,4 +72,4 @@ def decode_message(data, *, on_warning=None):
     cdef bytes message = data if type(data) is bytes else owned_bytes(data)
     cdef Py_ssize_t shape
     event = ProtoReader(True).read(Span(<Cursor>message, len(message)), &shape)
-    return event or read_frame(message, None, True, or_log(on_warning))
+    return event or read_frame(message, None, True, or_log(on_warning)) or None

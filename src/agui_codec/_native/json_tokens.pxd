@@ -10,6 +10,7 @@ cdef enum TokenKind:
     UTF8_STRING
     ESCAPED_STRING
     INTEGER
+    BIG_INTEGER
     FLOAT
     TRUE_WORD
     FALSE_WORD
@@ -21,6 +22,8 @@ cdef enum TokenKind:
 cdef enum:
     # Any integer of this many digits fits in 64 bits.
     MAX_INTEGER_DIGITS = 18
+    # Python's limit on converting text to an integer cannot be set below this.
+    MAX_DIGITS = 640
 
 
 cdef struct Token:
@@ -75,9 +78,9 @@ cdef inline Cursor scan_string(Cursor at, Cursor end, TokenKind* kind) noexcept 
 cdef inline Cursor scan_number(Cursor at, Cursor end, TokenKind* kind) noexcept nogil:
     cdef Cursor digits = at + (at[0] == c"-")
     at = skip_digits(digits, end)
-    if at == NULL or at - digits > MAX_INTEGER_DIGITS or (digits[0] == c"0" and at - digits > 1):
+    if at == NULL or at - digits > MAX_DIGITS or (digits[0] == c"0" and at - digits > 1):
         return NULL
-    kind[0] = INTEGER
+    kind[0] = INTEGER if at - digits <= MAX_INTEGER_DIGITS else BIG_INTEGER
     if at < end and at[0] == c".":
         kind[0] = FLOAT
         at = skip_digits(at + 1, end)

@@ -27,6 +27,8 @@ cdef object token_value(Token* token):
         return unescaped_text(token.start + 1, token.end - 1)
     if token.kind == FLOAT:
         return PyOS_string_to_double(<const char*>token.start, &float_end, NULL)
+    if token.kind == BIG_INTEGER:
+        return int(ascii_text(token.start, token.end - token.start))
     if token.kind == NULL_WORD:
         return None
     return token.kind == TRUE_WORD

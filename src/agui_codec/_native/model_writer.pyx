@@ -3,6 +3,7 @@
 cimport cython
 from cpython.object cimport PyObject_GenericGetAttr
 from cpython.tuple cimport PyTuple_GET_ITEM
+from libc.math cimport isfinite
 
 from agui_codec._native.json_writer cimport OPEN_AS_PYDANTIC, write_json
 from agui_codec._native.output cimport put, put_byte
@@ -75,6 +76,9 @@ cdef inline bint write_attributes(Output* out, Plan plan, dict values) except -1
 cdef inline bint write_attribute(Output* out, Attribute attribute, value) except -1:
     # Whether a None that is data gets written depends on the SDK's version.
     if value is None or not (type(value) is attribute.accepts or attribute.accepts is object):
+        return False
+    # As a null it would have to be omitted.
+    if type(value) is float and not isfinite(<double>value):
         return False
     put(out, attribute.prefix, len(attribute.prefix))
     return write_json(out, value, OPEN_AS_PYDANTIC, max_depth - 1)

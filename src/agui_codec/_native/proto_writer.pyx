@@ -140,6 +140,8 @@ cdef inline bint write_single(Output* out, Field field, value, int levels) excep
 cdef bint write_delimited(Output* out, Field field, value, int levels) except -1:
     cdef Py_ssize_t body
     if field.type == VALUE_FIELD:
+        if field.needs_object and type(value) is not dict:
+            return False
         # As a null it may have to be omitted.
         if type(value) is float and not isfinite(PyFloat_AS_DOUBLE(value)):
             return False

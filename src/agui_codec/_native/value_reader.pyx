@@ -18,10 +18,11 @@ from agui_codec._native.wire_table cimport (
     STRUCT_TAG,
 )
 
+from agui_codec import limits
 from agui_codec.schema.walk import VOCABULARY
 
 cdef dict vocabulary = VOCABULARY
-cdef double max_exact = 2.0**53
+cdef double max_exact = limits.MAX_EXACT_INTEGER
 
 
 cdef class Unsure(Exception):

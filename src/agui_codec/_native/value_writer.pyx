@@ -23,7 +23,9 @@ from agui_codec._native.wire_table cimport (
     STRUCT_TAG,
 )
 
-cdef long long max_exact = 2**53
+from agui_codec import limits
+
+cdef long long max_exact = limits.MAX_EXACT_INTEGER
 
 
 cdef bint write_value_field(Output* out, unsigned int tag, value, int levels) except -1:

@@ -55,6 +55,7 @@ cdef class Field:
     cdef bint omits_none
     cdef bint decodes_empty
     cdef bint is_raw
+    cdef bint needs_object
 
 
 @cython.final

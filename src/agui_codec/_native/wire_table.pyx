@@ -25,6 +25,7 @@ cdef class Field:
         self.repeated, self.required = field.repeated, field.required
         self.is_implicit, self.omits_none = field.is_implicit, field.omits_none
         self.decodes_empty, self.is_raw = field.decodes_empty, field.is_raw
+        self.needs_object = field.needs_object
 
 
 @cython.final
