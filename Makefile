@@ -4,9 +4,13 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 NATIVE_SOURCES := $(wildcard src/*.h src/agui_codec/_native/*)
 COMPILED_PYTHON := agui_codec/pipeline/checked.py agui_codec/pump.py
+TREE := agui_codec src tests corpus docs setup.py pyproject.toml README.md LICENSE
+FUZZERS ?= sse frames json protobuf encoders
+FUZZ_SECONDS ?= 600
+COMMA := ,
 OLD_SDKS := 0.1.10 0.1.22
 
-.PHONY: demo build test lint bench generate interop clean
+.PHONY: demo build test lint bench generate interop sanitize fuzz neon clean
 
 demo: build
 	$(BIN)/agui-codec decode corpus/recordings/pydantic-ai-interrupt.sse
@@ -21,7 +25,7 @@ test: build $(VENV)/.group-test
 lint: $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(NATIVE_SOURCES))
+	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(NATIVE_SOURCES)) benchmarks/*.pyx
 	$(BIN)/mypy
 
 bench: build $(VENV)/.group-bench node_modules
@@ -37,6 +41,36 @@ interop: build $(VENV)/.group-test node_modules
 		PYTHONPATH=build/sdk-$$version $(BIN)/python -m pytest -q tests/test_sdk.py || exit; \
 	done
 
+# A copy of the tree, so that an instrumented build never replaces the ordinary one.
+define build-copy
+	rm -rf build/$(1) && mkdir -p build/$(1)
+	tar -c --exclude='*.so' $(TREE) | tar -x -C build/$(1)
+	cd build/$(1) && AGUI_CODEC_BUILD=native $(2) $(abspath $(BIN))/python setup.py --quiet build_ext --inplace
+endef
+
+SANITIZERS := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=address,undefined
+UNDER_ASAN := PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 AGUI_CODEC_PURE=0
+
+# libstdc++ is preloaded for the C++ extensions that the tests import, which ASan must see early.
+sanitize: $(VENV)/.group-test
+	$(call build-copy,sanitize,CC=gcc CFLAGS="$(SANITIZERS)")
+	cd build/sanitize && $(UNDER_ASAN) \
+		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+		$(abspath $(BIN))/python -m pytest -q $(ARGS)
+
+# Needs clang and its runtime libraries. What a fuzzer finds is saved under build/fuzz.
+fuzz: $(VENV)/.group-fuzz
+	$(call build-copy,fuzz,CC=clang CFLAGS="$(SANITIZERS)$(COMMA)fuzzer-no-link -fno-sanitize=function")
+	cd build/fuzz && echo $(FUZZERS) | xargs -n 1 -P 2 env $(UNDER_ASAN) \
+		LD_PRELOAD="$$($(abspath $(BIN))/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so" \
+		$(abspath $(BIN))/python -m tests.fuzz.run $(FUZZ_SECONDS)
+
+# Needs Debian's gcc-aarch64-linux-gnu and qemu-user.
+neon:
+	mkdir -p build
+	aarch64-linux-gnu-gcc -O2 -Wall -Werror -static -Isrc tests/scan_check.c -o build/scan_check_neon
+	qemu-aarch64 build/scan_check_neon neon
+
 generate: $(VENV)/.installed
 	AGUI_CODEC_PURE=1 $(BIN)/python -m agui_codec.schema.generate
 
@@ -47,8 +81,7 @@ clean:
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) install "pip>=25.1"
-	AGUI_CODEC_BUILD=pure $(PIP) install --group build --editable ".[http,server]" \
-		--config-settings editable_mode=compat
+	AGUI_CODEC_BUILD=pure PYTHONWARNINGS=ignore $(PIP) install --group build --editable ".[http,server]"
 	touch $@
 
 $(VENV)/.built: $(VENV)/.installed setup.py $(NATIVE_SOURCES) $(COMPILED_PYTHON)

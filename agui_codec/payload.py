@@ -22,14 +22,20 @@ def _refuse_constant(token: str) -> NoReturn:
     raise _ConstantError(f"{token} is not a JSON value")
 
 
-parse_json = json.JSONDecoder(parse_constant=_refuse_constant).decode
+_decoder = json.JSONDecoder(parse_constant=_refuse_constant)
+parse_json = _decoder.decode
 
 
 def parse_value(text: str) -> Any:
     """Strict JSON of bounded depth. A `ValueError` says what the text is or has instead."""
-    if len(text) > MAX_DEPTH and _is_too_deep(text):
+    if len(text) > 2 * MAX_DEPTH and _is_too_deep(text):
         raise ValueError(f"is nested deeper than {MAX_DEPTH} levels")
     try:
+        # The usual payload has no space around it, which `decode` spends two searches to learn.
+        if text.startswith("{"):
+            value, end = _decoder.raw_decode(text)
+            if end == len(text):
+                return value
         return parse_json(text)
     except json.JSONDecodeError as error:
         raise ValueError(f"is not JSON ({error.msg}: character {error.pos})") from None

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from agui_codec.framing import faults
+
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
@@ -24,6 +26,8 @@ class Pump:
     def __init__(
         self, chunks: Iterable[Buffer] | bytes, decoder: AnyDecoder[Any], checker: AnyChecker | None
     ) -> None:
+        self._turn = decoder.new_turn()
+        self._is_closed = False
         self._closers: list[Callable[[], Any]] = []
         self._decoder: AnyDecoder[Any] | None = decoder
         self._checker = checker
@@ -37,13 +41,14 @@ class Pump:
         return self
 
     def __next__(self) -> Any:
+        if not self._turn.acquire(False):
+            raise faults.already_running()
+        item = None
         try:
             item = self._pull()
-        except BaseException:
-            self.close()
-            raise
+        finally:
+            self._leave(item is None or self._is_closed)
         if item is None:
-            self.close()
             raise StopIteration
         return item
 
@@ -66,9 +71,19 @@ class Pump:
 
     def close(self) -> None:
         """Stop reading, and close the source."""
-        self._decoder = self._source = None
-        while self._closers:
-            self._closers.pop(0)()
+        # If it is running, in another thread or above a callback, that call does the closing.
+        self._is_closed = True
+        if self._turn.acquire(False):
+            self._leave(True)
+
+    def _leave(self, closes: bool) -> None:
+        try:
+            if closes:
+                self._decoder = self._checker = self._source = None
+                while self._closers:
+                    self._closers.pop(0)()
+        finally:
+            self._turn.release()
 
     def __del__(self) -> None:
         self.close()

@@ -24,11 +24,11 @@ class Row:
     unit: str = "x"
     target: float | None = None
     at_most: bool = False
-    nanoseconds_per_event: float | None = None
+    events_per_second: float | None = None
 
     def cells(self):
-        time = "" if self.nanoseconds_per_event is None else f"{self.nanoseconds_per_event:,.0f}"
-        return [self.work, time, self.against, f"{self.figure:.2f}{self.unit}", self.verdict()]
+        rate = f"{float(f'{self.events_per_second:.3g}'):,.0f}" if self.events_per_second else ""
+        return [self.work, rate, self.against, f"{self.figure:.2f}{self.unit}", self.verdict()]
 
     def verdict(self):
         if self.target is None:
@@ -87,7 +87,8 @@ def race(benchmark, report):
 
         def time_peers():
             gc.collect()
-            for variant, times in peer_times.items():
+            # The first peer, which has the main target, runs next to us.
+            for variant, times in reversed(peer_times.items()):
                 times.append(seconds(variant))
 
         benchmark.pedantic(lambda: ours(DISCARD), setup=time_peers, rounds=ROUNDS)
@@ -95,8 +96,8 @@ def race(benchmark, report):
         for peer in peers:
             fastest = min((peer_times[variant] for variant in peer.variants), key=median)
             ratio = median(theirs / mine for theirs, mine in zip(fastest, our_times, strict=True))
-            each = median(our_times) / count * 1e9
-            report(work, peer.name, ratio, target=peer.target, nanoseconds_per_event=each)
+            rate = count / median(our_times) if count > 1 else None
+            report(work, peer.name, ratio, target=peer.target, events_per_second=rate)
 
     return run
 
@@ -105,7 +106,7 @@ def pytest_terminal_summary(terminalreporter, config):
     rows = config.stash[ROWS]
     write = terminalreporter.write_line
     write(f"\n{platform.python_implementation()} {platform.python_version()}, {platform.machine()}")
-    write("\n| Work | ns per event | Against | Result | Target |\n|---|--:|---|--:|---|")
+    write("\n| Work | Events per second | Against | Result | Target |\n|---|--:|---|--:|---|")
     for row in rows:
         write(f"| {' | '.join(row.cells())} |")
     if path := config.getoption("--table-json"):

@@ -1,5 +1,6 @@
 """What we are measured against. A contender is a function that feeds its results to a sink."""
 
+import asyncio
 import json
 import operator
 from collections import deque
@@ -8,9 +9,15 @@ from dataclasses import dataclass
 from functools import partial
 
 import httpx
+import httpx2
 import httpx_sse
 import msgspec
 import orjson
+import sseclient
+from ag_ui import core
+from pydantic import TypeAdapter
+
+from agui_codec.sdk import from_model
 
 DISCARD = deque(maxlen=0).append
 JSON_PARSERS = (orjson.loads, msgspec.json.Decoder().decode)
@@ -33,29 +40,81 @@ def looping_over(iterate, *arguments, **options):
     return contender
 
 
-def _split_and_parse(chunks, loads, sink):
+def async_looping_over(iterate, chunks, *arguments):
+    async def source():
+        for chunk in chunks:
+            yield chunk
+
+    async def loop(sink):
+        async for item in iterate(source(), *arguments):
+            sink(item)
+
+    return lambda sink: asyncio.run(loop(sink))
+
+
+async def split_and_parse_async(chunks, loads):
     buffer = b""
-    for chunk in chunks:
+    async for chunk in chunks:
         frames = (buffer + chunk).split(b"\n\n")
         buffer = frames.pop()
         for frame in frames:
-            sink(loads(frame[6:]))
+            yield loads(frame[6:])
 
 
-def by_hand(chunks, target=None, **options):
-    """B: the fastest thing a user could write. It checks nothing."""
-    variants = [partial(_split_and_parse, chunks, loads) for loads in JSON_PARSERS]
+def _split_and_parse(chunks, loads, separator, skip, sink):
+    buffer = b""
+    for chunk in chunks:
+        frames = (buffer + chunk).split(separator)
+        buffer = frames.pop()
+        for frame in frames:
+            sink(loads(frame[skip:]))
+
+
+def by_hand(chunks, target=None, separator=b"\n\n", skip=6, **options):
+    """B: the fastest thing a user could write for one known producer. It checks nothing."""
+    variants = [partial(_split_and_parse, chunks, loads, separator, skip) for loads in JSON_PARSERS]
     return Peer("B", variants, target, **options)
 
 
-def httpx_sse_frames(chunks):
+def _response(library, chunks):
+    request = library.Request("POST", "http://127.0.0.1/never-sent")
     headers = {"content-type": "text/event-stream"}
-    return httpx_sse.EventSource(httpx.Response(200, headers=headers, content=chunks)).iter_sse()
+    return library.Response(200, headers=headers, content=chunks, request=request)
+
+
+def httpx_sse_frames(chunks):
+    return httpx_sse.EventSource(_response(httpx, chunks)).iter_sse()
+
+
+def _parsing(frames, parse):
+    def contender(sink):
+        for frame in frames():
+            sink(parse(frame.data))
+
+    return [contender]
 
 
 def httpx_sse_with_json(chunks, target=None):
-    def contender(sink):
-        for frame in httpx_sse_frames(chunks):
-            sink(json.loads(frame.data))
+    contenders = _parsing(partial(httpx_sse_frames, chunks), json.loads)
+    return Peer("httpx-sse with `json.loads`", contenders, target)
 
-    return Peer("httpx-sse with `json.loads`", [contender], target)
+
+def sse_libraries(chunks):
+    to_model = TypeAdapter(core.Event).validate_json
+    return [
+        httpx_sse_with_json(chunks, 12),
+        Peer(
+            "httpx-sse with the official models",
+            _parsing(partial(httpx_sse_frames, chunks), to_model),
+            20,
+            lambda events, models: events == [*map(from_model, models)],
+        ),
+        Peer(
+            "httpx2's `EventSource` with `json.loads`",
+            _parsing(lambda: httpx2.EventSource(_response(httpx2, chunks)), json.loads),
+        ),
+        Peer(
+            "sseclient-py with `json.loads`",
+            _parsing(lambda: sseclient.SSEClient(iter(chunks)).events(), json.loads),
+        ),
+    ]

@@ -28,7 +28,7 @@ def orjson_one_liner(events, target, **options):
 
 def test_dicts_to_sse(race):
     events = events_of(TOKENS)
-    race("Token dicts to SSE", encoding(encode_sse, events), orjson_one_liner(events, 1.2))
+    race("Token dicts to SSE", encoding(encode_sse, events), orjson_one_liner(events, 2))
 
 
 def test_dicts_to_protobuf(race):
@@ -36,7 +36,7 @@ def test_dicts_to_protobuf(race):
         return list(decode_events(ours, PROTOBUF_MEDIA_TYPE)) == events_of(b"".join(theirs))
 
     events = events_of(TOKENS)
-    peer = orjson_one_liner(events, 1.2, agrees=same_events)
+    peer = orjson_one_liner(events, 2, agrees=same_events)
     race("Token dicts to protobuf", encoding(encode_protobuf, events), peer)
 
 
@@ -53,7 +53,7 @@ def race_official(race, work, body, target):
 
 
 def test_token_models(race):
-    race_official(race, "`sdk.EventEncoder`, token models", TOKENS, 8)
+    race_official(race, "`sdk.EventEncoder`, token models", TOKENS, 12)
 
 
 @pytest.mark.parametrize("path", sorted(RECORDINGS.glob("*.sse")), ids=lambda path: path.stem)

@@ -8,7 +8,7 @@ WIRES = {"SSE": (SSE_MEDIA_TYPE, bytes), "protobuf": (PROTOBUF_MEDIA_TYPE, as_pr
 
 
 @pytest.mark.parametrize("wire", WIRES)
-@pytest.mark.parametrize(("name", "target"), [("tokens", 1.2), ("nested", None)])
+@pytest.mark.parametrize(("name", "target"), [("tokens", 2), ("nested", None)])
 def test_every_check_on(race, wire, name, target):
     content_type, convert = WIRES[wire]
     sse = TOKENS if name == "tokens" else NESTED
@@ -21,7 +21,7 @@ def same_but_for_raw(ours, theirs):
     return ours == [{key: event[key] for key in event if key != "rawEvent"} for event in kept]
 
 
-@pytest.mark.parametrize(("wire", "target"), [("SSE", 2), ("protobuf", None)])
+@pytest.mark.parametrize(("wire", "target"), [("SSE", 3), ("protobuf", 8)])
 def test_without_raw(race, wire, target):
     content_type, convert = WIRES[wire]
     ours = looping_over(decode_events, chunked(convert(NESTED)), content_type, keep_raw=False)

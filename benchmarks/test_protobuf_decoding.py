@@ -52,7 +52,7 @@ def runtime_peers(envelope, body):
 
 @pytest.mark.parametrize(
     ("name", "sse", "target"),
-    [("tokens", TOKENS, 2.5), ("nested", NESTED, 1)],
+    [("tokens", TOKENS, 3), ("nested", NESTED, 1.3)],
     ids=["tokens", "nested"],
 )
 def test_protobuf(race, envelope, tmp_path, name, sse, target):

@@ -1,6 +1,17 @@
-from agui_codec import SseDecoder, decode_events
+from agui_codec import SseDecoder, adecode_events, decode_events
 from agui_codec.codec.decoder import EventDecoder as PythonEventDecoder
-from benchmarks.peers import Peer, by_hand, httpx_sse_frames, httpx_sse_with_json, looping_over
+from benchmarks.node import node_peer
+from benchmarks.peers import (
+    JSON_PARSERS,
+    Peer,
+    async_looping_over,
+    by_hand,
+    httpx_sse_frames,
+    httpx_sse_with_json,
+    looping_over,
+    split_and_parse_async,
+    sse_libraries,
+)
 from benchmarks.workloads import NESTED, TOKENS, chunked, frames_of
 
 
@@ -15,21 +26,29 @@ def pushing(build_decoder, chunks):
     return contender
 
 
-def test_tokens(race):
+def test_tokens(race, tmp_path):
     chunks = chunked(TOKENS)
     ours = looping_over(decode_events, chunks)
-    race("SSE tokens to events", ours, by_hand(chunks, 2), httpx_sse_with_json(chunks, 12))
+    with node_peer("Node, eventsource-parser with `JSON.parse`", "sse", TOKENS, tmp_path) as node:
+        race("SSE tokens to events", ours, by_hand(chunks, 3), *sse_libraries(chunks), node)
 
 
 def test_tokens_one_per_chunk(race):
     chunks = frames_of(TOKENS)
     ours = looping_over(decode_events, chunks)
-    race("SSE tokens, one event per chunk", ours, by_hand(chunks, 1.5))
+    race("SSE tokens, one event per chunk", ours, by_hand(chunks, 2.5))
+
+
+def test_tokens_one_per_chunk_async(race):
+    chunks = frames_of(TOKENS)
+    variants = [async_looping_over(split_and_parse_async, chunks, loads) for loads in JSON_PARSERS]
+    peer = Peer("B, as an async generator", variants, 2.5)
+    race("SSE tokens, one event per chunk, async", async_looping_over(adecode_events, chunks), peer)
 
 
 def test_nested(race):
     chunks = chunked(NESTED)
-    race("SSE nested to events", looping_over(decode_events, chunks), by_hand(chunks, 0.9))
+    race("SSE nested to events", looping_over(decode_events, chunks), by_hand(chunks, 1))
 
 
 def test_frames(race):

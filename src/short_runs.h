@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "vector.h"
+
 static inline void agui_copy(uint8_t *to, const uint8_t *from, size_t size) {
     if (size > 32) {
         memcpy(to, from, size);
@@ -27,6 +29,14 @@ static inline void agui_copy(uint8_t *to, const uint8_t *from, size_t size) {
 
 static inline int agui_same(const void *left, const void *right, size_t size) {
     const uint8_t *a = (const uint8_t *)left, *b = (const uint8_t *)right;
+#ifdef AGUI_VECTOR
+    if (size >= 16) {
+        for (size_t i = 0; i + 16 < size; i += 16) {
+            if (agui_differ(agui_load(a + i), agui_load(b + i))) return 0;
+        }
+        return !agui_differ(agui_load(a + size - 16), agui_load(b + size - 16));
+    }
+#endif
     if (size >= 8) {
         for (size_t i = 0; i + 8 < size; i += 8) {
             if (memcmp(a + i, b + i, 8)) return 0;

@@ -35,6 +35,9 @@ static inline agui_vector agui_at_most(agui_vector block, uint8_t byte) {
 static inline agui_mask agui_mask_of(agui_vector matches) {
     return (uint32_t)_mm_movemask_epi8(matches);
 }
+static inline int agui_differ(agui_vector a, agui_vector b) {
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(a, b)) != 0xFFFF;
+}
 static inline agui_mask agui_high_mask(agui_vector block) { return agui_mask_of(block); }
 static inline agui_vector agui_tally(agui_vector counts, agui_vector matches) {
     return _mm_sub_epi8(counts, matches);
@@ -68,6 +71,7 @@ static inline agui_vector agui_at_most(agui_vector block, uint8_t byte) {
 static inline agui_mask agui_mask_of(agui_vector matches) {
     return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(matches), 4)), 0);
 }
+static inline int agui_differ(agui_vector a, agui_vector b) { return vmaxvq_u8(veorq_u8(a, b)) != 0; }
 static inline agui_mask agui_high_mask(agui_vector block) {
     return agui_mask_of(vcgeq_u8(block, agui_splat(0x80)));
 }
@@ -77,21 +81,25 @@ static inline agui_vector agui_tally(agui_vector counts, agui_vector matches) {
 static inline unsigned agui_sum(agui_vector counts) { return vaddlvq_u8(counts); }
 #endif
 
-#ifdef AGUI_VECTOR
 #ifdef _MSC_VER
 #include <intrin.h>
 #endif
 
-/* The index of the first lane set in a mask that is not zero. */
-static inline unsigned agui_first(agui_mask mask) {
+/* The index of the lowest bit set in a word that is not zero. */
+static inline unsigned agui_lowest_bit(uint64_t word) {
 #ifdef _MSC_VER
     unsigned long bit;
-    _BitScanForward64(&bit, mask);
-    return bit / AGUI_LANE_BITS;
+    if (_BitScanForward(&bit, (uint32_t)word)) return bit;
+    _BitScanForward(&bit, (uint32_t)(word >> 32));
+    return bit + 32;
 #else
-    return (unsigned)__builtin_ctzll(mask) / AGUI_LANE_BITS;
+    return (unsigned)__builtin_ctzll(word);
 #endif
 }
+
+#ifdef AGUI_VECTOR
+/* The index of the first lane set in a mask that is not zero. */
+static inline unsigned agui_first(agui_mask mask) { return agui_lowest_bit(mask) / AGUI_LANE_BITS; }
 
 /* The lanes of `mask` before the first of `stops`; all of them if there is none. */
 static inline agui_mask agui_before_first(agui_mask mask, agui_mask stops) {

@@ -1,5 +1,6 @@
 """Helpers shared by the tests."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -22,6 +23,7 @@ from agui_codec import (
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "corpus"
 RECORDINGS = sorted((CORPUS / "recordings").glob("*.sse"))
+IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 MIB = 1024 * 1024
 COMMAND = [sys.executable, "-m", "agui_codec"]
 
@@ -107,10 +109,23 @@ def collect(items):
     return delivered, None
 
 
+_poison = ctypes.CDLL(None)["__asan_poison_memory_region"] if IS_SANITIZED else None
+
+
+def exact_size(chunk):
+    """Under ASan, a copy whose trailing NUL is off limits, so that it cannot hide an over-read."""
+    if _poison is None or type(chunk) is not bytes or len(chunk) < 2:
+        return chunk
+    copy = bytes(bytearray(chunk))
+    address = ctypes.cast(copy, ctypes.c_void_p).value
+    _poison(ctypes.c_void_p(address + len(copy)), ctypes.c_size_t(1))
+    return copy
+
+
 def drain(decoder, chunks):
     def items():
         for chunk in chunks:
-            decoder.push(chunk)
+            decoder.push(exact_size(chunk))
             yield from decoder
         yield from decoder.finish()
 

@@ -9,7 +9,7 @@ import pytest
 from ag_ui import core, encoder
 from pydantic import BaseModel, ValidationError, field_serializer
 
-from agui_codec import EncodeError, Encoder, decode_events, encode_sse
+from agui_codec import EncodeError, Encoder, decode_events, encode_message, encode_sse
 from agui_codec.sdk import AGUI_MEDIA_TYPE, EventEncoder, from_model, to_model
 from tests.support import (
     both_wires,
@@ -69,6 +69,8 @@ def test_corpus_model(case):
     model = to_model(case["event"])
     assert EventEncoder().encode(model) == official(model)
     assert from_model(model) == case["event"]
+    assert encode_message(model).hex() == case["protobuf"]
+    assert list(decode_events(encode_sse(model))) == [case["event"]]
 
 
 @needs_1_0

@@ -37,8 +37,7 @@ def dump_event(model: Any) -> Any:
 class ModelField(NamedTuple):
     """How to write one attribute without pydantic."""
 
-    # The member's name in quotes, and the colon.
-    prefix: bytes
+    key: str
     # The one class that a value may have; `object` for any plain JSON, None for none.
     accepts: type | None
     omits_none: bool
@@ -74,7 +73,7 @@ def plan_model(model: Any) -> ModelPlan | None:
     for attribute, info in declared.items():
         name = info.serialization_alias or attribute
         accepts = _accepted_class(record.fields[name].kind) if name in record.fields else None
-        fields[attribute] = ModelField(f'"{name}":'.encode(), accepts, info.default is None)
+        fields[attribute] = ModelField(name, accepts, info.default is None)
     return ModelPlan(type_member, declared["type"].default.value, fields)
 
 

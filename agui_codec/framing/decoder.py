@@ -82,6 +82,10 @@ class Decoder(Generic[T]):
         finally:
             self._running.release()
 
+    def new_turn(self) -> "Lock":
+        """The engine's cheapest lock, for whatever drives this decoder."""
+        return Lock()
+
     def _check_usable(self) -> None:
         if self._failure is not None:
             raise self._failure.with_traceback(None)

@@ -122,12 +122,15 @@ def _record(record: Record) -> Check:
     checks = {name: check_for(field.kind) for name, field in record.fields.items()}
     check_unknown = _BASIC[Basic.JSON] if record.is_open else _refuse_unknown
     required = record.required
+    strings = {name for name, field in record.fields.items() if field.kind is Basic.STRING}
 
     def check(value: Any) -> int:
         if not isinstance(value, dict):
             raise expected("an object", value)
         count = len(value)
         for key, member in value.items():
+            if type(member) is str and key in strings:
+                continue  # Most members are these, and a call would double their cost.
             try:
                 if member is None and key in checks and key not in required:
                     raise Violation("expected the optional field to be omitted, got null")

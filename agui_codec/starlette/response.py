@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping
-from contextlib import suppress
 from time import monotonic
 from typing import Any
 
@@ -134,33 +133,45 @@ class _Body:
     def __init__(self, send: Send, scope: anyio.CancelScope) -> None:
         self._send = send
         self._scope = scope
-        self._sending = anyio.Lock(fast_acquire=True)
-        self._sent_at = monotonic()
+        # None during a write.
+        self._idle_since: float | None = monotonic()
+        self._keep_alive_sent: anyio.Event | None = None
         self._count = 0
 
     async def send(self, frame: bytes, is_last: bool = False) -> None:
-        async with self._sending:
-            was_sent = False
-            # ASGI servers raise OSError once the client has left.
-            with suppress(OSError):
-                await self._send(
-                    {"type": "http.response.body", "body": frame, "more_body": not is_last}
-                )
-                was_sent = True
-        if is_last or not was_sent:
-            self._scope.cancel()
-        self._sent_at = monotonic()
+        # Lighter than a lock, which would cost more than encoding the event.
+        while self._keep_alive_sent is not None:
+            await self._keep_alive_sent.wait()
+        await self._write(frame, is_last)
         self._count += 1
-        if not was_sent or self._count % _EVENTS_PER_CHECKPOINT == 0:
+        if is_last:
+            self._scope.cancel()
+        elif self._count % _EVENTS_PER_CHECKPOINT == 0:
             await anyio.lowlevel.checkpoint()
 
     async def keep_alive(self, interval: float) -> None:
         while True:
-            await anyio.sleep(max(0, self._sent_at + interval - monotonic()))
-            if monotonic() >= self._sent_at + interval:
-                await self.send(_KEEP_ALIVE)
+            idle_for = 0.0 if self._idle_since is None else monotonic() - self._idle_since
+            await anyio.sleep(max(0, interval - idle_for))
+            if self._idle_since is not None and monotonic() - self._idle_since >= interval:
+                self._keep_alive_sent = sent = anyio.Event()
+                await self._write(_KEEP_ALIVE, is_last=False)
+                self._keep_alive_sent = None
+                sent.set()
 
     async def watch_client(self, receive: Receive) -> None:
         while (await receive())["type"] != "http.disconnect":
             pass
         self._scope.cancel()
+
+    async def _write(self, frame: bytes, is_last: bool) -> None:
+        self._idle_since = None
+        try:
+            await self._send(
+                {"type": "http.response.body", "body": frame, "more_body": not is_last}
+            )
+        except OSError:
+            # Some ASGI servers say this way that the client has left.
+            self._scope.cancel()
+            await anyio.lowlevel.checkpoint()
+        self._idle_since = monotonic()

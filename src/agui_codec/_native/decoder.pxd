@@ -31,4 +31,5 @@ cdef class Decoder:
     cdef int start(self, Framer framer) except -1
     cpdef push(self, chunk)
     cpdef object take(self)
+    cdef object read_ahead(self)
     cdef object convert(self, Span payload)

@@ -3,6 +3,9 @@
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 
+from agui_codec._native.turn cimport Turn
+
+import sys
 from collections import deque
 
 from agui_codec.framing import faults
@@ -55,6 +58,10 @@ cdef class Decoder:
         leave(self)
         return self
 
+    def new_turn(self):
+        """The engine's cheapest lock, for whatever drives this decoder."""
+        return Turn()
+
     def __iter__(self):
         return self
 
@@ -67,13 +74,22 @@ cdef class Decoder:
     cpdef object take(self):
         """The next item, or None if it has not arrived."""
         enter(self)
+        # Unlike `except`, `finally` costs nothing while all goes well.
+        cdef bint has_failed = True
         try:
-            return produce(self)
-        except BaseException as error:
-            fail(self, error)
-            raise
+            item = self.read_ahead()
+            if item is None:
+                item = produce(self)
+            has_failed = False
+            return item
         finally:
+            if has_failed:
+                fail(self, sys.exc_info()[1])
             leave(self)
+
+    cdef object read_ahead(self):
+        """The next item, where a subclass can read it faster than the framer finds it."""
+        return None
 
     cdef object convert(self, Span payload):
         """The item in a frame, or None to pass over it."""

@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t, uint64_t
 
 from agui_codec._native.json_writer cimport write_json_event
 from agui_codec._native.kernels cimport utf8_text
-from agui_codec._native.model_writer cimport write_json_model
+from agui_codec._native.model_writer cimport model_members, write_json_model
 from agui_codec._native.output cimport Output, output_close, output_open, put
 from agui_codec._native.proto_writer cimport write_proto_event
 
@@ -53,8 +53,8 @@ cdef inline object written(Writer write, event, bint as_text):
 
 
 cdef inline object as_dict(event):
-    if type(event) is not dict and is_model(event):
-        event = dump_event(event)
+    if type(event) is not dict:
+        event = model_members(event) or (dump_event(event) if is_model(event) else None)
     return event if type(event) is dict else None
 
 

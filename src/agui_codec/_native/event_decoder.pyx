@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t
 
 from agui_codec._native.decoder cimport Decoder
 from agui_codec._native.json_events cimport JsonReader
+from agui_codec._native.json_shape cimport read_next_frame
 from agui_codec._native.kernels cimport Cursor, Span, utf8_text
 from agui_codec._native.length_prefix cimport PrefixFramer
 from agui_codec._native.proto_events cimport ProtoReader
@@ -42,6 +43,16 @@ cdef class EventDecoder(Decoder):
         on_warning = or_log(on_warning)
         self.start(SseFramer(max_frame_size) if is_sse else PrefixFramer(max_frame_size))
         self.json, self.proto, self.on_warning = json, proto, on_warning
+
+    cdef object read_ahead(self):
+        cdef Span payload
+        if self.json is None:
+            return None
+        self.shape = 0
+        event = read_next_frame(self.json.shapes, <SseFramer>self.framer, &payload, &self.shape)
+        if event is not None:
+            self.frame_offset, self.frame_size = self.framer.frame_offset, payload.size
+        return event
 
     cdef object convert(self, Span payload):
         self.frame_offset, self.frame_size = self.framer.frame_offset, payload.size

@@ -4,6 +4,8 @@ from agui_codec._native.shapes cimport RecentShapes
 
 cdef class JsonReader:
     cdef bint keep_raw
+    cdef object parse_json
+    cdef object refusal
     cdef RecentShapes shapes
 
     cdef object read(self, Span payload, Py_ssize_t* shape)

@@ -14,10 +14,14 @@ from agui_codec._native.json_tokens cimport (
     skip_space,
     token_value,
 )
-from agui_codec._native.kernels cimport Cursor, count_openers, shared_name
+from agui_codec._native.kernels cimport (
+    Cursor,
+    count_openers,
+    pause_collector,
+    resume_collector,
+    shared_name,
+)
 from agui_codec._native.shapes cimport read_by_shape
-
-import msgspec
 
 from agui_codec import limits
 from agui_codec.schema.walk import VOCABULARY
@@ -27,12 +31,14 @@ cdef enum:
 
 cdef int max_depth = limits.MAX_DEPTH
 cdef dict vocabulary = VOCABULARY
-cdef object parse_json = msgspec.json.decode
-cdef tuple refusals = (msgspec.DecodeError, ValueError)
 
 
 cdef class JsonReader:
     def __cinit__(self, bint keep_raw):
+        import msgspec  # Slow to import, and a producer never needs it.
+
+        self.parse_json = msgspec.json.decode
+        self.refusal = msgspec.DecodeError
         self.keep_raw = keep_raw
         self.shapes = RecentShapes()
 
@@ -46,7 +52,7 @@ cdef class JsonReader:
             return event
         try:
             return read_unfamiliar(self, payload.start, payload.start + payload.size)
-        except refusals:
+        except (self.refusal, ValueError):
             return None
 
 
@@ -55,11 +61,12 @@ cdef object read_unfamiliar(JsonReader reader, Cursor at, Cursor end):
     # Where nothing is dropped, the first nested value sends the whole payload to msgspec.
     cdef int count = scan_object(at, end, members, 0 if reader.keep_raw else max_depth - 1)
     if count == NOT_SCANNED:
-        return as_event(read_nested(at, end)) if reader.keep_raw else None
+        return as_event(read_nested(reader, at, end)) if reader.keep_raw else None
     if not reader.keep_raw and is_raw_event(members, count):
         return False
-    cdef dict event = as_event(build(members, count, reader.keep_raw))
-    if event is not None and len(event) == count and "delta" in event:
+    cdef dict event = as_event(build(reader, members, count))
+    cdef bint is_delta = event is not None and len(event) == count and "delta" in event
+    if is_delta and reader.shapes.has_room():
         reader.shapes.remember(learn_shape(Span(at, end - at), members, count, event))
     return event
 
@@ -107,14 +114,14 @@ cdef bint is_raw_event(Member* members, int count) noexcept:
     return False
 
 
-cdef object build(Member* members, int count, bint keep_raw):
+cdef object build(JsonReader reader, Member* members, int count):
     cdef dict event = {}
     cdef Member* member
     for member in members[:count]:
-        if not keep_raw and is_spelt(&member.key, b'"rawEvent"', 10):
+        if not reader.keep_raw and is_spelt(&member.key, b'"rawEvent"', 10):
             continue
         if not is_spelt(&member.key, b'"type"', 6):
-            event[name_of(&member.key)] = value_of(&member.value)
+            event[name_of(&member.key)] = value_of(reader, &member.value)
         elif member.value.kind == ASCII_STRING:
             event["type"] = name_of(&member.value)
         else:
@@ -130,17 +137,24 @@ cdef inline object name_of(Token* string):
     return shared_name(string.start + 1, string.end - string.start - 2, vocabulary)
 
 
-cdef inline object value_of(Token* token):
-    return parse_nested(token.start, token.end) if token.kind == CONTAINER else token_value(token)
+cdef inline object value_of(JsonReader reader, Token* token):
+    if token.kind == CONTAINER:
+        return parse_nested(reader, token.start, token.end)
+    return token_value(token)
 
 
-cdef object read_nested(Cursor at, Cursor end):
+cdef object read_nested(JsonReader reader, Cursor at, Cursor end):
     # msgspec recurses, so depth is settled first. Few payloads get past the count.
-    if count_openers(at, end) > <size_t>max_depth:
-        if skip_value(skip_space(at, end), end, max_depth) == NULL:
-            return None
-    return parse_nested(at, end)
+    if count_openers(at, end) <= <size_t>max_depth:
+        return parse_nested(reader, at, end)
+    if skip_value(skip_space(at, end), end, max_depth) == NULL:
+        return None
+    cdef bint was_collecting = pause_collector()
+    try:
+        return parse_nested(reader, at, end)
+    finally:
+        resume_collector(was_collecting)
 
 
-cdef inline object parse_nested(Cursor at, Cursor end):
-    return parse_json(PyBytes_FromStringAndSize(<const char*>at, end - at))
+cdef inline object parse_nested(JsonReader reader, Cursor at, Cursor end):
+    return reader.parse_json(PyBytes_FromStringAndSize(<const char*>at, end - at))

@@ -2,7 +2,8 @@ from libc.stdint cimport uint8_t
 
 from agui_codec._native.json_tokens cimport Token
 from agui_codec._native.kernels cimport Span
-from agui_codec._native.shapes cimport MAX_LITERAL_SIZE, Shape
+from agui_codec._native.shapes cimport MAX_LITERAL_SIZE, RecentShapes, Shape
+from agui_codec._native.sse cimport SseFramer
 
 cdef enum:
     MAX_MEMBERS = 16
@@ -26,3 +27,6 @@ cdef class JsonShape(Shape):
 
 
 cdef Shape learn_shape(Span payload, Member* members, int count, dict event)
+cdef object read_next_frame(
+    RecentShapes recent, SseFramer framer, Span* payload, Py_ssize_t* number
+)

@@ -1,6 +1,8 @@
 """The shape of a JSON delta: runs of bytes that repeat, with a scalar between each two."""
 
 from cpython.dict cimport PyDict_Copy, PyDict_SetItem
+from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
+from cpython.ref cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.string cimport memcmp, memcpy
 
@@ -8,10 +10,12 @@ from agui_codec._native.json_tokens cimport (
     CONTAINER,
     ESCAPED_STRING,
     INTEGER,
+    UTF8_STRING,
     scan_scalar,
     token_value,
 )
-from agui_codec._native.kernels cimport Cursor, same_bytes
+from agui_codec._native.kernels cimport Cursor, find_line_end, is_utf8, same_bytes
+from agui_codec._native.sse cimport data_line_ahead, pass_frame
 
 cdef enum:
     # Any integer of this many digits is below 2^53.
@@ -21,16 +25,53 @@ cdef enum:
 cdef class JsonShape(Shape):
     cdef object read(self, Span payload, Py_ssize_t* number):
         cdef Token[MAX_VARIABLES] values
-        cdef int i
-        if not match(self, payload.start, payload.start + payload.size, values):
+        cdef Cursor end = payload.start + payload.size
+        if match(self, payload.start, end, values) != end:
             return None
-        event = PyDict_Copy(self.template)
-        for i in range(self.variable_count):
-            key = <object>PyTuple_GET_ITEM(self.variable_keys, i)
-            PyDict_SetItem(event, key, token_value(&values[i]))
-        if self.varies_plainly and are_plain(self, values, event):
-            number[0] = self.number
-        return event
+        return build(self, values, number)
+
+
+cdef object read_next_frame(
+    RecentShapes recent, SseFramer framer, Span* payload, Py_ssize_t* number
+):
+    """The event, if the chunk goes on with a whole frame of one line that has a known shape.
+
+    A shape and its tokens hold no line end, so matching one also finds the end of the line, and
+    the framer need not scan it first. None leaves the framer as it was.
+    """
+    cdef Token[MAX_VARIABLES] values
+    cdef Cursor stop, start = data_line_ahead(framer)
+    cdef PyObject* shape
+    cdef Py_ssize_t i
+    for i in range(0 if start == NULL else PyList_GET_SIZE(recent.shapes)):
+        shape = PyList_GET_ITEM(recent.shapes, i)
+        stop = match(<JsonShape>shape, start, framer.end, values)
+        if stop != NULL and are_utf8(<JsonShape>shape, values) and pass_frame(framer, start, stop):
+            recent.clock += 1
+            (<JsonShape>shape).last_used = recent.clock
+            payload[0] = Span(start, stop - start)
+            return build(<JsonShape>shape, values, number)
+    return None
+
+
+cdef inline bint are_utf8(JsonShape shape, Token* values) noexcept:
+    cdef int i
+    for i in range(shape.variable_count):
+        if values[i].kind == UTF8_STRING or values[i].kind == ESCAPED_STRING:
+            if not is_utf8(values[i].start, values[i].end):
+                return False
+    return True
+
+
+cdef inline object build(JsonShape shape, Token* values, Py_ssize_t* number):
+    cdef int i
+    event = PyDict_Copy(shape.template)
+    for i in range(shape.variable_count):
+        key = <object>PyTuple_GET_ITEM(shape.variable_keys, i)
+        PyDict_SetItem(event, key, token_value(&values[i]))
+    if shape.varies_plainly and are_plain(shape, values, event):
+        number[0] = shape.number
+    return event
 
 
 cdef Shape learn_shape(Span payload, Member* members, int count, dict event):
@@ -88,24 +129,26 @@ cdef inline bint is_constant(Token* key) noexcept:
 
 
 cdef inline Py_ssize_t add_run(JsonShape shape, Py_ssize_t used, Cursor at, Cursor end) noexcept:
-    if end - at > MAX_LITERAL_SIZE - used:
+    cdef int high = 0
+    if end - at > MAX_LITERAL_SIZE - used or find_line_end(at, end, &high) != end:
         return -1
     memcpy(&shape.literal[used], at, end - at)
     shape.run_sizes[shape.variable_count] = <uint8_t>(end - at)
     return used + (end - at)
 
 
-cdef inline bint match(JsonShape shape, Cursor at, Cursor end, Token* values) noexcept:
+cdef inline Cursor match(JsonShape shape, Cursor at, Cursor end, Token* values) noexcept:
+    """The position after the shape's last run, or NULL."""
     cdef Cursor run = shape.literal
     cdef Py_ssize_t size
-    cdef int i
-    for i in range(shape.variable_count):
+    cdef int i = 0
+    while at != NULL:
         size = shape.run_sizes[i]
         if end - at < size or not same_bytes(at, run, size):
-            return False
-        run += size
+            break
+        if i == shape.variable_count:
+            return at + size
         at = scan_scalar(at + size, end, &values[i])
-        if at == NULL:
-            return False
-    size = shape.run_sizes[shape.variable_count]
-    return end - at == size and same_bytes(at, run, size)
+        run += size
+        i += 1
+    return NULL

@@ -1,9 +1,10 @@
 # Scanners for JSON's tokens. Each gives the position after its token, or NULL if the bytes are
 # not that token or are a form that is left to the general path.
 
+from libc.stdint cimport int64_t
 from libc.string cimport memcmp
 
-from agui_codec._native.kernels cimport Cursor, find_non_digit, find_string_stop
+from agui_codec._native.kernels cimport Cursor, ascii_text, find_non_digit, find_string_stop
 
 cdef enum TokenKind:
     ASCII_STRING
@@ -33,7 +34,26 @@ cdef struct Token:
     Cursor end
 
 
-cdef object token_value(Token* token)
+cdef object rarer_value(Token* token)
+
+
+cdef inline object token_value(Token* token):
+    if token.kind == ASCII_STRING:
+        return ascii_text(token.start + 1, token.end - token.start - 2)
+    return integer_value(token.start, token.end) if token.kind == INTEGER else rarer_value(token)
+
+
+cdef inline int64_t integer_value(Cursor at, Cursor end) noexcept:
+    cdef bint negative = at[0] == c"-"
+    cdef int64_t value = 0
+    at += negative
+    while end - at >= 4:
+        value = value * 10000 + (at[0] * 1000 + at[1] * 100 + at[2] * 10 + at[3] - c"0" * 1111)
+        at += 4
+    while at < end:
+        value = value * 10 + (at[0] - c"0")
+        at += 1
+    return -value if negative else value
 
 
 cdef inline Cursor skip_space(Cursor at, Cursor end) noexcept nogil:

@@ -2,7 +2,7 @@
 
 from cpython.conversion cimport PyOS_string_to_double
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t
 
 from agui_codec._native.kernels cimport (
     Buffer,
@@ -14,13 +14,9 @@ from agui_codec._native.kernels cimport (
 )
 
 
-cdef object token_value(Token* token):
+cdef object rarer_value(Token* token):
     """A float token must be followed by a byte that ends it, as one inside an object is."""
     cdef char* float_end
-    if token.kind == ASCII_STRING:
-        return ascii_text(token.start + 1, token.end - token.start - 2)
-    if token.kind == INTEGER:
-        return integer_value(token.start, token.end)
     if token.kind == UTF8_STRING:
         return utf8_text(token.start + 1, token.end - token.start - 2)
     if token.kind == ESCAPED_STRING:
@@ -32,19 +28,6 @@ cdef object token_value(Token* token):
     if token.kind == NULL_WORD:
         return None
     return token.kind == TRUE_WORD
-
-
-cdef inline int64_t integer_value(Cursor at, Cursor end) noexcept:
-    cdef bint negative = at[0] == c"-"
-    cdef int64_t value = 0
-    at += negative
-    while end - at >= 4:
-        value = value * 10000 + (at[0] * 1000 + at[1] * 100 + at[2] * 10 + at[3] - c"0" * 1111)
-        at += 4
-    while at < end:
-        value = value * 10 + (at[0] - c"0")
-        at += 1
-    return -value if negative else value
 
 
 cdef object unescaped_text(Cursor at, Cursor end):

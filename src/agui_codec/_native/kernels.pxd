@@ -15,6 +15,7 @@ cdef extern from "scan.h" nogil:
     Cursor find_string_stop "agui_find_string_stop"(Cursor at, Cursor end, int* high)
     bint is_ascii "agui_is_ascii"(Cursor at, Cursor end)
     Cursor find_non_digit "agui_find_non_digit"(Cursor at, Cursor end)
+    unsigned int lowest_bit "agui_lowest_bit"(unsigned long long word)
     size_t count_openers "agui_count_openers"(Cursor at, Cursor end)
 
 
@@ -43,3 +44,8 @@ cdef extern from "text.h":
     object ascii_text "agui_ascii"(Cursor at, Py_ssize_t size)
     object utf8_text "agui_utf8"(Cursor at, Py_ssize_t size)
     object shared_name "agui_name"(Cursor at, Py_ssize_t size, dict vocabulary)
+
+
+cdef extern from "collector.h":
+    bint pause_collector "agui_pause_collector"()
+    void resume_collector "agui_resume_collector"(bint was_collecting)

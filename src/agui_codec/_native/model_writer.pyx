@@ -1,4 +1,4 @@
-"""Official event models to JSON, read directly where they hold only plain values."""
+"""Official event models, read directly where they hold only plain values."""
 
 cimport cython
 from cpython.object cimport PyObject_GenericGetAttr
@@ -20,13 +20,15 @@ cdef dict plans = {}
 @cython.final
 cdef class Attribute:
     cdef str name
+    cdef str key
     cdef bytes prefix
     cdef object accepts
     cdef bint omits_none
 
     def __init__(self, name, field):
         self.name = intern(name)
-        self.prefix, self.accepts, self.omits_none = field
+        self.key, self.accepts, self.omits_none = intern(field.key), field.accepts, field.omits_none
+        self.prefix = f'"{field.key}":'.encode()
 
 
 @cython.final
@@ -45,11 +47,32 @@ cdef class Plan:
 
 cdef bint write_json_model(Output* out, model) except -1:
     cdef Plan plan = plan_for(model)
+    cdef dict values = declared_values(model, plan)
+    return values is not None and write_attributes(out, plan, values)
+
+
+cdef dict model_members(model):
+    """The event as a dict, or None unless each attribute has a plain type of its own."""
+    cdef Plan plan = plan_for(model)
+    cdef dict members = {}, values = declared_values(model, plan)
+    cdef Attribute attribute
+    if values is None:
+        return None
+    for attribute in plan.attributes:
+        value = plan.text_for(values.get(attribute.name, NotImplemented))
+        if value is not None or not attribute.omits_none:
+            if not is_accepted(attribute, value):
+                return None
+            members[attribute.key] = value
+    return members
+
+
+cdef inline dict declared_values(model, Plan plan):
     # The generic lookup passes over pydantic's __getattr__ hook.
     if plan is None or PyObject_GenericGetAttr(model, "__pydantic_extra__"):
-        return False
+        return None
     cdef dict values = PyObject_GenericGetAttr(model, "__dict__")
-    return len(values) == len(plan.attributes) and write_attributes(out, plan, values)
+    return values if len(values) == len(plan.attributes) else None
 
 
 cdef inline bint write_attributes(Output* out, Plan plan, dict values) except -1:
@@ -73,12 +96,15 @@ cdef inline bint write_attributes(Output* out, Plan plan, dict values) except -1
     return put_byte(out, c"}") == 0
 
 
-cdef inline bint write_attribute(Output* out, Attribute attribute, value) except -1:
-    # Whether a None that is data gets written depends on the SDK's version.
-    if value is None or not (type(value) is attribute.accepts or attribute.accepts is object):
+cdef inline bint is_accepted(Attribute attribute, value) except -1:
+    # Whether a null that is data gets written depends on the SDK's version.
+    if value is None or (type(value) is float and not isfinite(<double>value)):
         return False
-    # As a null it would have to be omitted.
-    if type(value) is float and not isfinite(<double>value):
+    return type(value) is attribute.accepts or attribute.accepts is object
+
+
+cdef inline bint write_attribute(Output* out, Attribute attribute, value) except -1:
+    if not is_accepted(attribute, value):
         return False
     put(out, attribute.prefix, len(attribute.prefix))
     return write_json(out, value, OPEN_AS_PYDANTIC, max_depth - 1)

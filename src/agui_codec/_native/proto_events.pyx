@@ -67,7 +67,7 @@ cdef object read_event(ProtoReader reader, Span frame):
     read_fields(reader, arm.message, base_end, end, event, max_depth)
     if not reader.keep_raw and arm.key == "RAW":
         return False
-    if type(event.get("delta")) is str:
+    if type(event.get("delta")) is str and reader.shapes.has_room():
         reader.shapes.remember(learn_shape(frame, arm, event))
     return event
 

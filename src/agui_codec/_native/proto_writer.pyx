@@ -3,11 +3,11 @@
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
-from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport isfinite
 from libc.stdint cimport int8_t
-from libc.string cimport memset
 
+from agui_codec._native.kernels cimport lowest_bit
 from agui_codec._native.names cimport Name, NameTable, find_name, name_table
 from agui_codec._native.output cimport close_field, open_field, put_string_field, put_varint_field
 from agui_codec._native.value_writer cimport write_struct_field, write_value_field
@@ -33,6 +33,13 @@ cdef long long max_safe_integer = limits.MAX_SAFE_INTEGER
 cdef NameTable* names = name_table()
 cdef Message envelope = envelope_table()
 cdef Field base_field = base_field_table()
+cdef Message base = base_field.message
+
+
+cdef struct Values:
+    # A bit for each place that holds a value, which is an owned reference.
+    unsigned int present
+    PyObject* at[MAX_FIELDS + 1]
 
 
 cdef bint write_proto_event(Output* out, dict event) except -1:
@@ -57,54 +64,63 @@ cdef bint write_message(Output* out, Message message, dict members, int levels) 
     return write_record(out, arm.message, members, levels) and close_field(out, body) == 0
 
 
-cdef bint write_record(Output* out, Message message, dict members, int levels) except -1:
-    cdef PyObject* values[MAX_FIELDS + 1]
-    cdef Py_ssize_t place
+cdef inline bint write_record(Output* out, Message message, dict members, int levels) except -1:
+    cdef Values values
+    cdef unsigned int left
     if message.flatten is not None:
-        try:
-            members = message.flatten(members)
-        except Unwritable:
-            return False
-    memset(values, 0, sizeof(values))
+        members = flattened(message, members)
+    values.present = 0
     try:
-        return (
-            place_values(message, members, values)
-            and (message.first_place == 0 or write_base(out, values, levels))
-            and write_fields(out, message, values + message.first_place, levels)
-        )
+        if members is None or not place_values(message, members, &values):
+            return False
+        if message.first_place and not write_base(out, &values, levels):
+            return False
+        return write_fields(out, message, &values, message.first_place, levels)
     finally:
-        for place in range(message.place_count):
-            Py_XDECREF(values[place])
+        left = values.present
+        while left:
+            Py_XDECREF(values.at[lowest_bit(left)])
+            left &= left - 1
 
 
-cdef inline bint place_values(Message message, dict members, PyObject** values) except -1:
-    """One pass over the dict puts its values, owned, in the order of the fields."""
+cdef dict flattened(Message message, dict members):
+    try:
+        return message.flatten(members)
+    except Unwritable:
+        return None
+
+
+cdef inline bint place_values(Message message, dict members, Values* values) except -1:
+    """One pass over the dict puts its values in the order of the fields."""
     cdef int place
     for key, value in members.items():
         place = number_of(key, message.places)
-        if place < 0 or values[place] != NULL:
+        if place < 0 or values.present >> place & 1:
             return False
         Py_INCREF(value)
-        values[place] = <PyObject*>value
+        values.at[place] = <PyObject*>value
+        values.present |= 1 << place
     return True
 
 
-cdef inline bint write_base(Output* out, PyObject** values, int levels) except -1:
+cdef inline bint write_base(Output* out, Values* values, int levels) except -1:
     cdef Py_ssize_t body = open_field(out, base_field.tag)
-    return write_fields(out, base_field.message, values, levels) and close_field(out, body) == 0
+    return write_fields(out, base, values, 0, levels) and close_field(out, body) == 0
 
 
 cdef inline bint write_fields(
-    Output* out, Message message, PyObject** values, int levels
+    Output* out, Message message, Values* values, int first_place, int levels
 ) except -1:
-    cdef Py_ssize_t i
+    cdef unsigned int left = values.present >> first_place & message.all_fields
     cdef PyObject* field
-    for i in range(PyTuple_GET_SIZE(message.fields)):
+    cdef int i
+    if message.required_fields & ~left:
+        return False
+    while left:
+        i = lowest_bit(left)
+        left &= left - 1
         field = PyTuple_GET_ITEM(message.fields, i)
-        if values[i] == NULL:
-            if (<Field>field).required:
-                return False
-        elif not write_field(out, <Field>field, <object>values[i], levels - (<Field>field).levels):
+        if not write_field(out, <Field>field, <object>values.at[first_place + i], levels):
             return False
     return True
 
@@ -112,6 +128,7 @@ cdef inline bint write_fields(
 cdef inline bint write_field(Output* out, Field field, value, int levels) except -1:
     if value is None and field.omits_none:
         return True
+    levels -= field.levels
     if not field.repeated:
         return write_single(out, field, value, levels)
     if type(value) is not list:

@@ -4,10 +4,13 @@ cimport cython
 
 from agui_codec._native.checked cimport Checker
 from agui_codec._native.decoder cimport Decoder
+from agui_codec._native.turn cimport Turn
 
 
 @cython.final
 cdef class Pump:
+    cdef Turn _turn
+    cdef bint _is_closed
     cdef list _closers
     cdef Decoder _decoder
     cdef Checker _checker
@@ -15,3 +18,4 @@ cdef class Pump:
 
     @cython.locals(decoder=Decoder, checker=Checker)
     cdef inline object _pull(self)
+    cdef inline _leave(self, bint closes)

@@ -10,6 +10,8 @@ cimport cython
 cdef enum:
     # Enough for a message, its reasoning and parallel tool calls to interleave.
     MAX_SHAPES = 4
+    # With more streams than shapes, replacing one that is in use would only thrash.
+    QUIET_EVENTS = 32
 
 
 cdef class Shape:
@@ -27,10 +29,20 @@ cdef class RecentShapes:
     def __cinit__(self):
         self.shapes = []
 
+    cdef bint has_room(self) except -1:
+        """Makes room, if a shape has gone quiet."""
+        cdef Py_ssize_t i
+        if len(self.shapes) < MAX_SHAPES:
+            return True
+        for i in reversed(range(MAX_SHAPES)):
+            if self.clock - (<Shape>self.shapes[i]).last_used > QUIET_EVENTS:
+                del self.shapes[i]
+                return True
+        return False
+
     cdef int remember(self, Shape shape) except -1:
         if shape is not None:
             self.learned += 1
-            shape.number = self.learned
+            shape.number, shape.last_used = self.learned, self.clock
             self.shapes.insert(0, shape)
-            del self.shapes[MAX_SHAPES:]
         return 0

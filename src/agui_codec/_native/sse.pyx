@@ -17,7 +17,6 @@ from agui_codec.framing.sse_fields import with_field
 
 cdef enum:
     BOM_SIZE = 3
-    DATA_PREFIX_SIZE = 6  # "data: "
     NOT_DATA = -1
 
 

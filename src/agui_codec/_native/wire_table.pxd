@@ -50,7 +50,6 @@ cdef class Field:
     # JSON levels between its message and its value.
     cdef int levels
     cdef bint repeated
-    cdef bint required
     cdef bint is_implicit
     cdef bint omits_none
     cdef bint decodes_empty
@@ -69,6 +68,9 @@ cdef class Message:
     # where an event's own fields follow the base's. -1 for any other name.
     cdef int8_t[MAX_NAMES] places
     cdef int place_count
+    # A bit for each of `fields`.
+    cdef unsigned int all_fields
+    cdef unsigned int required_fields
     cdef int first_place
     cdef object nest
     cdef object flatten

@@ -22,7 +22,7 @@ cdef class Field:
         self.enum_names = tuple(map(intern, field.enum.values)) if field.enum else ()
         number_names(self.enum_numbers, self.enum_names)
         self.levels = len(field.path) + field.repeated
-        self.repeated, self.required = field.repeated, field.required
+        self.repeated = field.repeated
         self.is_implicit, self.omits_none = field.is_implicit, field.omits_none
         self.decodes_empty, self.is_raw = field.decodes_empty, field.is_raw
         self.needs_object = field.needs_object
@@ -38,6 +38,8 @@ cdef class Message:
             index_arms(self, intern(message.tag))
             return
         shared = BASE.fields if declared_fields(message)[0] is BASE_FIELD else ()
+        self.all_fields = (1 << len(message.fields)) - 1
+        self.required_fields = sum([f.required << i for i, f in enumerate(message.fields)])
         self.first_place = len(shared)
         self.place_count = number_names(self.places, [f.key for f in (*shared, *message.fields)])
         if self.place_count > MAX_FIELDS or self.highest_number > MAX_FIELDS:

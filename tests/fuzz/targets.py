@@ -1,0 +1,127 @@
+"""Differential fuzz targets. The engines agree, and only a `CodecError` is ever raised.
+
+Each takes bytes, of which the first two choose the options and where the input is cut.
+"""
+
+import json
+
+from agui_codec import (
+    CodecError,
+    EventDecoder,
+    FrameDecoder,
+    SseDecoder,
+    decode_events,
+    encode_message,
+    encode_protobuf,
+    encode_sse,
+)
+from agui_codec.codec import encode as general
+from agui_codec.codec.decoder import EventDecoder as PythonEventDecoder
+from agui_codec.framing.length_prefix import FrameDecoder as PythonFrameDecoder
+from agui_codec.framing.sse_decoder import SseDecoder as PythonSseDecoder
+from agui_codec.payload import parse_value
+from tests.runs import FAILED, STARTED, chunk, delta, fed, read, start
+from tests.support import (
+    CORPUS,
+    CORPUS_EVENTS,
+    PROTOBUF,
+    SSE,
+    drain,
+    exactly,
+    framed,
+    pieces,
+    read_json_lines,
+    sse,
+)
+
+
+def _split(data):
+    options, size = data[:2].ljust(2, b"\0")
+    return options, size or 10**6, data[2:]
+
+
+def _framers_agree(native, python, data):
+    options, size, body = _split(data)
+    cap = options or 10**6
+    assert exactly(drain(native(cap), pieces(body, size))) == exactly(drain(python(cap), [body]))
+
+
+def _decoders_agree(wire, body, options, size):
+    """And `read_events`, with its shortcut for repeated deltas, agrees with a plain `Pipeline`."""
+
+    def outcome(decoder, chunks):
+        warnings = []
+        built = decoder(wire.content_type, keep_raw=options % 4 != 1, on_warning=warnings.append)
+        return *drain(built, chunks), warnings
+
+    expected = events, error, warnings = outcome(PythonEventDecoder, [body])
+    assert exactly(outcome(EventDecoder, pieces(body, size))) == exactly(expected)
+    if options % 4 == 2 and not (error or warnings or "THINKING" in repr(events)):
+        opening = [STARTED, start("text", "m")]
+        checked = read(wire.body(opening) + body, wire.content_type)
+        plain = fed([*opening, *events])
+        assert (checked.events, type(checked.error)) == (plain.events, type(plain.error))
+
+
+def fuzz_sse(data):
+    _framers_agree(SseDecoder, PythonSseDecoder, data)
+
+
+def fuzz_frames(data):
+    _framers_agree(FrameDecoder, PythonFrameDecoder, data)
+
+
+def fuzz_json(data):
+    options, size, body = _split(data)
+    _decoders_agree(SSE, b"\n" + body, options, size)
+
+
+def fuzz_protobuf(data):
+    options, size, body = _split(data)
+    _decoders_agree(PROTOBUF, framed(*body.split(b"||")), options, size)
+
+
+def _written(encode, event):
+    try:
+        return encode(event)
+    except CodecError as error:
+        return exactly(error)
+
+
+def fuzz_encoders(data):
+    try:
+        event = parse_value(data[2:].decode(errors="replace"))
+    except ValueError:
+        return
+    for wire, python in ((SSE, general.encode_sse), (PROTOBUF, general.encode_protobuf)):
+        frame = _written(encode_sse if wire is SSE else encode_protobuf, event)
+        assert frame == _written(python, event)
+        if isinstance(frame, bytes):
+            (decoded,) = decode_events(frame, wire.content_type)
+            assert decoded["type"] == event["type"]
+
+
+TARGETS = {
+    "sse": fuzz_sse,
+    "frames": fuzz_frames,
+    "json": fuzz_json,
+    "protobuf": fuzz_protobuf,
+    "encoders": fuzz_encoders,
+}
+
+
+def seeds(name):
+    runs = [[case["event"]] * 2 for case in CORPUS_EVENTS]
+    runs.append(
+        [*(delta("text", "m", text, timestamp=7) for text in ("a", "é", "\n", "b")), FAILED]
+    )
+    runs.append([chunk("text", "n", "s", delta=text) for text in "abc"])
+    cases = read_json_lines(CORPUS / "sse-cases.jsonl")
+    bodies = {
+        "sse": [bytes.fromhex("".join(case["chunks"])) for case in cases],
+        "frames": [framed(b"oak", b"", b"x" * 300)],
+        "json": [sse(*run) for run in runs],
+        "protobuf": [b"||".join(map(encode_message, run)) for run in runs],
+        "encoders": [json.dumps(run[0]).encode() for run in runs],
+    }
+    return [head + body for body in bodies[name] for head in (b"\0\0", b"\1\7", b"\2\0")]
