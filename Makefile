@@ -7,7 +7,6 @@ COMPILED_PYTHON := agui_codec/pipeline/checked.py agui_codec/pump.py
 TREE := agui_codec src tests corpus docs setup.py pyproject.toml README.md LICENSE
 FUZZERS ?= sse frames json protobuf encoders
 FUZZ_SECONDS ?= 600
-COMMA := ,
 OLD_SDKS := 0.1.10 0.1.22
 
 .PHONY: demo build test lint bench generate interop sanitize fuzz neon clean
@@ -49,6 +48,8 @@ define build-copy
 endef
 
 SANITIZERS := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=address,undefined
+# Cython casts function pointers, and its vectorcall constructors add 0 to NULL. clang flags both.
+FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function -DCYTHON_VECTORCALL_TPNEW=0
 UNDER_ASAN := PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 AGUI_CODEC_PURE=0
 
 # libstdc++ is preloaded for the C++ extensions that the tests import, which ASan must see early.
@@ -60,7 +61,7 @@ sanitize: $(VENV)/.group-test
 
 # Needs clang and its runtime libraries. What a fuzzer finds is saved under build/fuzz.
 fuzz: $(VENV)/.group-fuzz
-	$(call build-copy,fuzz,CC=clang CFLAGS="$(SANITIZERS)$(COMMA)fuzzer-no-link -fno-sanitize=function")
+	$(call build-copy,fuzz,CC=clang CFLAGS="$(SANITIZERS) $(FOR_LIBFUZZER)")
 	cd build/fuzz && echo $(FUZZERS) | xargs -n 1 -P 2 env $(UNDER_ASAN) \
 		LD_PRELOAD="$$($(abspath $(BIN))/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so" \
 		$(abspath $(BIN))/python -m tests.fuzz.run $(FUZZ_SECONDS)
