@@ -31,7 +31,7 @@ bench: build $(VENV)/.group-bench node_modules
 	$(BIN)/python -m pytest -q benchmarks --benchmark-quiet $(ARGS)
 
 # Checks against the TypeScript packages, and so needs Node.js.
-interop: build $(VENV)/.group-test node_modules
+interop: build $(VENV)/.group-interop node_modules
 	AGUI_CODEC_PURE=0 $(BIN)/python -m pytest -q tests/interop
 	AGUI_CODEC_PURE=1 $(BIN)/python -m pytest -q tests/interop
 	for version in $(OLD_SDKS); do \

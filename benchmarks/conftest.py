@@ -11,7 +11,7 @@ from time import perf_counter
 import pytest
 
 from agui_codec import ENGINE
-from benchmarks.peers import DISCARD
+from benchmarks.workloads import DISCARD
 
 ROUNDS = 21
 

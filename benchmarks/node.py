@@ -5,7 +5,8 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.peers import DISCARD, Peer
+from benchmarks.peers import Peer
+from benchmarks.workloads import DISCARD
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import operator
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +18,6 @@ from pydantic import TypeAdapter
 
 from agui_codec.sdk import from_model
 
-DISCARD = deque(maxlen=0).append
 JSON_PARSERS = (orjson.loads, msgspec.json.Decoder().decode)
 
 

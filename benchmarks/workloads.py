@@ -1,12 +1,15 @@
 """The traffic that the benchmarks use."""
 
 import json
+from collections import deque
 from pathlib import Path
 
 from agui_codec import encode_protobuf
 
 RECORDINGS = Path(__file__).parent.parent / "corpus" / "recordings"
 CHUNK_SIZE = 64 * 1024
+# The sink of a timed round.
+DISCARD = deque(maxlen=0).append
 
 TOKENS = (RECORDINGS / "pydantic-ai-long-text.sse").read_bytes() * 40
 NESTED = (RECORDINGS / "langgraph-text-raw-events.sse").read_bytes() * 10

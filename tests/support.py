@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from agui_codec import (
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "corpus"
 RECORDINGS = sorted((CORPUS / "recordings").glob("*.sse"))
+IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 MIB = 1024 * 1024
 COMMAND = [sys.executable, "-m", "agui_codec"]

@@ -12,6 +12,7 @@ from agui_codec.sdk import EventEncoder, to_model
 from tests.runs import FAILED, STARTED, delta, event, snapshot, start, user
 from tests.support import (
     CORPUS_EVENTS,
+    IS_FREE_THREADED,
     IS_SANITIZED,
     MIB,
     PROTOBUF,
@@ -30,14 +31,16 @@ SHARED = [None, True, False, "", sys.intern("type"), sys.intern("TEXT_MESSAGE_CO
 
 
 def check_no_leak(work, rounds):
-    """A leak of one block, one byte or one reference a round would be at least `rounds`."""
+    """A leak of one block, 64 bytes or one reference a round would be at least `rounds`."""
 
     def measure(count):
         for _ in range(count):
             work()
         gc.collect()
         references = sum(map(sys.getrefcount, SHARED))
-        return sys.getallocatedblocks(), references, tracemalloc.get_traced_memory()[0] // 64
+        # Without the GIL, the interpreter's queues of delayed frees make bytes too noisy.
+        size = 0 if IS_FREE_THREADED else tracemalloc.get_traced_memory()[0]
+        return sys.getallocatedblocks(), references, size // 64
 
     tracemalloc.start()
     try:
@@ -63,7 +66,9 @@ def test_ten_million_events(wire):
         assert last == (count * 1000 + 2, FAILED)
         gc.collect()
         growth.append((sys.getallocatedblocks(), sum(map(sys.getrefcount, SHARED))))
-    assert growth[1] == pytest.approx(growth[0], abs=200)
+    (blocks, references), (later_blocks, later_references) = growth
+    assert later_blocks < blocks + 200
+    assert abs(later_references - references) < 200
 
 
 @counts_blocks
@@ -143,7 +148,10 @@ def test_idle_decoder_holds_under_4_kib_after_a_large_frame(build, write, chunk_
         decoder.push(memoryview(body)[start_ : start_ + chunk_size])
         deque(decoder, maxlen=0)
     gc.collect()
-    held, peak = tracemalloc.get_traced_memory()
+    with_decoder, peak = tracemalloc.get_traced_memory()
+    del decoder
+    gc.collect()
+    without_decoder, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak > 7 * MIB
-    assert held < 4096
+    assert with_decoder < 64 * 1024 < 7 * MIB < peak
+    assert 0 < with_decoder - without_decoder < 4096

@@ -2,7 +2,6 @@
 
 import gc
 import sys
-import sysconfig
 import threading
 from contextlib import suppress
 
@@ -21,6 +20,7 @@ from tests.protobuf_bytes import field
 from tests.runs import STARTED, delta, event, snapshot, start, user
 from tests.support import (
     CORPUS_EVENTS,
+    IS_FREE_THREADED,
     PROTOBUF,
     both_wires,
     drain,
@@ -111,10 +111,13 @@ def test_event_that_another_thread_changes(wire, rapid_switching):
             del sent["metadata"]
 
     def encode():
-        for _ in range(2000):
-            with suppress(RuntimeError):  # Python's own "changed size during iteration".
-                frames.append(wire.encode(sent))
-        done.set()
+        try:
+            for _ in range(2000):
+                # A container that changes size under a loop over it raises one of these.
+                with suppress(RuntimeError, IndexError):
+                    frames.append(wire.encode(sent))
+        finally:
+            done.set()
 
     in_threads(change, encode)
     assert {each["type"] for each in decode_events(frames, wire.content_type)} == {sent["type"]}
@@ -170,7 +173,7 @@ def test_every_prefix_of_every_event_in_a_buffer_of_its_exact_size(wire):
                     assert isinstance(error, CodecError)
 
 
-@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs free threading")
+@pytest.mark.skipif(not IS_FREE_THREADED, reason="needs free threading")
 def test_gil_stays_off():
     result = run_python(f"""
 import sys, agui_codec

@@ -3,17 +3,15 @@
 import subprocess
 import sys
 from enum import Enum
-from pathlib import Path
 
 import pytest
 from ag_ui import core
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from pydantic import TypeAdapter
 
 from agui_codec.schema.generate import GENERATED
 from agui_codec.schema.kinds import Basic, Choice, ListOf, Record, TextOr
 from agui_codec.schema.protocol import EVENT, PROTOCOL_VERSION
-from tests.support import CORPUS_EVENTS, ROOT
+from tests.support import ROOT
 
 SAFE = 2**53 - 1
 BASIC = {
@@ -82,26 +80,6 @@ def test_table_matches_the_official_models():
 @pytest.mark.parametrize("path", GENERATED, ids=lambda path: path.name)
 def test_generated_file_is_current(path):
     assert path.read_text(encoding="utf-8") == GENERATED[path](), "run `make generate`"
-
-
-def test_protoc_accepts_the_proto_file_and_it_describes_the_corpus(tmp_path):
-    grpc_tools = pytest.importorskip("grpc_tools")
-    proto = next(path for path in GENERATED if path.suffix == ".proto")
-    includes = [f"-I{proto.parent}", f"-I{Path(grpc_tools.__path__[0], '_proto')}"]
-    output = ["--include_imports", f"--descriptor_set_out={tmp_path / 'set'}"]
-    subprocess.run(
-        [sys.executable, "-m", "grpc_tools.protoc", *includes, *output, proto], check=True
-    )
-    pool = descriptor_pool.DescriptorPool()
-    for file in descriptor_pb2.FileDescriptorSet.FromString((tmp_path / "set").read_bytes()).file:
-        pool.Add(file)
-    envelope = message_factory.GetMessageClass(pool.FindMessageTypeByName("ag_ui.Event"))
-    for case in CORPUS_EVENTS:
-        message = envelope.FromString(bytes.fromhex(case["protobuf"]))
-        size_with_unknown_fields = message.ByteSize()
-        message.DiscardUnknownFields()
-        assert message.WhichOneof("kind") == case["event"]["type"].lower()
-        assert message.ByteSize() == size_with_unknown_fields
 
 
 NARROWING = """

@@ -1,6 +1,7 @@
 """One JSON payload to one event, where the native engine is sure of the answer."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.ref cimport PyObject
 from libc.string cimport memcmp
 
 from agui_codec._native.json_shape cimport MAX_MEMBERS, Member, learn_shape
@@ -30,7 +31,9 @@ cdef enum:
     NOT_SCANNED = -1
 
 cdef int max_depth = limits.MAX_DEPTH
-cdef dict vocabulary = VOCABULARY
+cdef dict vocabulary_owner = VOCABULARY
+# Borrowed, so that threads do not contend for its reference count.
+cdef PyObject* vocabulary = <PyObject*>vocabulary_owner
 
 
 cdef class JsonReader:

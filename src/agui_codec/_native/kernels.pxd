@@ -1,5 +1,6 @@
 # The C kernels in src/, as Cython sees them.
 
+from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint32_t
 
 ctypedef const uint8_t* Cursor
@@ -43,7 +44,7 @@ cdef extern from "buffer.h":
 cdef extern from "text.h":
     object ascii_text "agui_ascii"(Cursor at, Py_ssize_t size)
     object utf8_text "agui_utf8"(Cursor at, Py_ssize_t size)
-    object shared_name "agui_name"(Cursor at, Py_ssize_t size, dict vocabulary)
+    object shared_name "agui_name"(Cursor at, Py_ssize_t size, PyObject* vocabulary)
 
 
 cdef extern from "collector.h":

@@ -1,5 +1,6 @@
 """Canonical Value and Struct bytes to open JSON. `levels` is how deep containers may still go."""
 
+from cpython.ref cimport PyObject
 from libc.math cimport fabs, isfinite
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
@@ -21,7 +22,9 @@ from agui_codec._native.wire_table cimport (
 from agui_codec import limits
 from agui_codec.schema.walk import VOCABULARY
 
-cdef dict vocabulary = VOCABULARY
+cdef dict vocabulary_owner = VOCABULARY
+# Borrowed, so that threads do not contend for its reference count.
+cdef PyObject* vocabulary = <PyObject*>vocabulary_owner
 cdef double max_exact = limits.MAX_EXACT_INTEGER
 
 
