@@ -2,14 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+INSTALL := $(PIP) install $(if $(CONSTRAINTS),--constraint $(CONSTRAINTS))
 NATIVE_SOURCES := $(wildcard src/*.h src/agui_codec/_native/*)
 COMPILED_PYTHON := agui_codec/pipeline/checked.py agui_codec/pump.py
-TREE := agui_codec src tests corpus docs setup.py pyproject.toml README.md LICENSE
+TREE := agui_codec src tests corpus docs setup.py pyproject.toml $(wildcard *.md) LICENSE
 FUZZERS ?= sse frames json protobuf encoders
 FUZZ_SECONDS ?= 600
 OLD_SDKS := 0.1.10 0.1.22
 
-.PHONY: demo build test lint bench generate interop sanitize fuzz neon clean
+.PHONY: demo build test lint bench generate interop sanitize fuzz neon dist test-dist clean
 
 demo: build
 	$(BIN)/agui-codec decode corpus/recordings/pydantic-ai-interrupt.sse
@@ -21,13 +22,14 @@ test: build $(VENV)/.group-test
 	AGUI_CODEC_PURE=0 $(BIN)/python -m pytest -q
 	AGUI_CODEC_PURE=1 $(BIN)/python -m pytest -q
 
-lint: $(VENV)/.group-lint
+lint: build $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(NATIVE_SOURCES)) benchmarks/*.pyx
 	$(BIN)/mypy
+	$(BIN)/stubtest --concise --ignore-disjoint-bases --allowlist tests/stubtest_allowlist.txt agui_codec._native
 
-bench: build $(VENV)/.group-bench node_modules
+bench: build $(VENV)/.group-bench $(VENV)/.group-test node_modules
 	$(BIN)/python -m pytest -q benchmarks --benchmark-quiet $(ARGS)
 
 # Checks against the TypeScript packages, and so needs Node.js.
@@ -72,6 +74,19 @@ neon:
 	aarch64-linux-gnu-gcc -O2 -Wall -Werror -static -Isrc tests/scan_check.c -o build/scan_check_neon
 	qemu-aarch64 build/scan_check_neon neon
 
+# On Linux. The wheels are built from the sdist, which proves that it is complete.
+dist: $(VENV)/.group-dist
+	rm -rf dist build/unrepaired && mkdir -p build
+	AGUI_CODEC_BUILD=native $(BIN)/python -m build --outdir build/unrepaired >build/dist.log
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --strip -w dist build/unrepaired/*.whl
+	cp build/unrepaired/*.tar.gz dist
+	AGUI_CODEC_BUILD=pure $(PIP) wheel --no-deps --no-cache-dir -w dist dist/*.tar.gz
+	$(BIN)/twine check --strict dist/*
+
+# Installs what `make dist` built. Set PYPY to a command that runs PyPy, to check that too.
+test-dist: build $(VENV)/.group-dist node_modules
+	$(BIN)/python -m pytest -q tests/packaging $(ARGS)
+
 generate: $(VENV)/.installed
 	AGUI_CODEC_PURE=1 $(BIN)/python -m agui_codec.schema.generate
 
@@ -82,7 +97,7 @@ clean:
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) install "pip>=25.1"
-	AGUI_CODEC_BUILD=pure PYTHONWARNINGS=ignore $(PIP) install --group build --editable ".[http,server]"
+	AGUI_CODEC_BUILD=pure PYTHONWARNINGS=ignore $(INSTALL) --group build --editable ".[http,server]"
 	touch $@
 
 $(VENV)/.built: $(VENV)/.installed setup.py $(NATIVE_SOURCES) $(COMPILED_PYTHON)
@@ -90,7 +105,7 @@ $(VENV)/.built: $(VENV)/.installed setup.py $(NATIVE_SOURCES) $(COMPILED_PYTHON)
 	touch $@
 
 $(VENV)/.group-%: $(VENV)/.installed
-	$(PIP) install --group $*
+	$(INSTALL) --group $*
 	touch $@
 
 node_modules: package.json

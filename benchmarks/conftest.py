@@ -1,9 +1,8 @@
 """Races our code against its peers, and prints the table of ratios."""
 
 import gc
-import json
 import platform
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -11,6 +10,7 @@ from time import perf_counter
 import pytest
 
 from agui_codec import ENGINE
+from benchmarks.chart import draw_chart
 from benchmarks.workloads import DISCARD
 
 ROUNDS = 21
@@ -42,7 +42,7 @@ ROWS = pytest.StashKey[list[Row]]()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--table-json", type=Path, help="also write the table of ratios here")
+    parser.addoption("--chart", type=Path, help="draw the headline ratios into this SVG file")
 
 
 def pytest_configure(config):
@@ -109,5 +109,5 @@ def pytest_terminal_summary(terminalreporter, config):
     write("\n| Work | Events per second | Against | Result | Target |\n|---|--:|---|--:|---|")
     for row in rows:
         write(f"| {' | '.join(row.cells())} |")
-    if path := config.getoption("--table-json"):
-        path.write_text(json.dumps([asdict(row) for row in rows], indent=1) + "\n")
+    if path := config.getoption("--chart"):
+        path.write_text(draw_chart(rows))

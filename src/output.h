@@ -12,30 +12,30 @@ typedef struct {
     uint8_t *start;
     uint8_t *at;
     uint8_t *limit;
-    uint8_t small[2048];
+    uint8_t on_stack[2048];
 } agui_output;
 
 static inline void agui_output_open(agui_output *out) {
-    out->start = out->at = out->small;
-    out->limit = out->small + sizeof out->small;
+    out->start = out->at = out->on_stack;
+    out->limit = out->on_stack + sizeof out->on_stack;
 }
 
 static inline void agui_output_close(agui_output *out) {
-    if (out->start != out->small) PyMem_Free(out->start);
+    if (out->start != out->on_stack) PyMem_Free(out->start);
 }
 
 static int agui_output_grow(agui_output *out, size_t extra) {
     size_t used = (size_t)(out->at - out->start);
-    int was_small = out->start == out->small;
+    int was_on_stack = out->start == out->on_stack;
     uint8_t *start = NULL;
     if (extra <= PY_SSIZE_T_MAX / 2 && used <= PY_SSIZE_T_MAX / 4) {
-        start = (uint8_t *)PyMem_Realloc(was_small ? NULL : out->start, 2 * used + extra);
+        start = (uint8_t *)PyMem_Realloc(was_on_stack ? NULL : out->start, 2 * used + extra);
     }
     if (!start) {
         PyErr_NoMemory();
         return -1;
     }
-    if (was_small) memcpy(start, out->small, used);
+    if (was_on_stack) memcpy(start, out->on_stack, used);
     out->start = start;
     out->at = start + used;
     out->limit = start + 2 * used + extra;

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import sysconfig
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -171,3 +172,13 @@ def run_python(code, cwd=ROOT, **environment):
         env={**os.environ, **environment},
         timeout=120,
     )
+
+
+@contextmanager
+def mock_agent(recording):
+    command = [*COMMAND, "serve", recording, "--port", "0", "--delay", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[-1]
+        finally:
+            process.kill()

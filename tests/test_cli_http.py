@@ -1,6 +1,4 @@
 import json
-import subprocess
-from contextlib import contextmanager
 
 import httpx2
 import pytest
@@ -8,28 +6,17 @@ import pytest
 from agui_codec import decode_events
 from tests.runs import FAILED, FINISHED, STARTED, chunk, event, run_input
 from tests.support import (
-    COMMAND,
     CORPUS,
     PROTOBUF,
-    ROOT,
     SSE,
     both_wires,
+    mock_agent,
     recorded_events,
     run_cli,
     sse,
 )
 
 INTERRUPT = CORPUS / "recordings" / "pydantic-ai-interrupt.sse"
-
-
-@contextmanager
-def mock_agent(recording):
-    command = [*COMMAND, "serve", recording, "--port", "0", "--delay", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT, text=True) as process:
-        try:
-            yield process.stdout.readline().split()[-1]
-        finally:
-            process.kill()
 
 
 @pytest.fixture(scope="module")

@@ -32,10 +32,10 @@ cdef object rarer_value(Token* token):
 
 cdef object unescaped_text(Cursor at, Cursor end):
     # No escape is shorter than what it stands for, so the token's size is room enough.
-    cdef uint8_t[256] small
+    cdef uint8_t[256] on_stack
     cdef Buffer large = Buffer(NULL, 0, 0)
-    if end - at <= <Py_ssize_t>sizeof(small):
-        return unescape_into(small, at, end)
+    if end - at <= <Py_ssize_t>sizeof(on_stack):
+        return unescape_into(on_stack, at, end)
     buffer_reserve(&large, end - at)
     try:
         return unescape_into(large.start, at, end)

@@ -1,0 +1,64 @@
+"""Runs the examples of the README and the manual.
+
+A page's `python` blocks share one namespace, and a `text` block right after one is its output.
+In a `console` block, each `$` line is run, and the lines below it are how its output starts.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import CORPUS, ROOT, mock_agent
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PYTHON_BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+CONSOLE_BLOCK = re.compile(r"```console\n(.*?)```", re.DOTALL)
+DOCUMENTED_URL = "http://127.0.0.1:8000/"
+
+
+def pages_with(pattern):
+    pages = [page for page in PAGES if pattern.search(page.read_text("utf-8"))]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture(scope="module")
+def url():
+    with mock_agent(CORPUS / "recordings" / "pydantic-ai-interrupt.sse") as url:
+        yield url
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    (tmp_path / "corpus").symlink_to(CORPUS)
+    monkeypatch.chdir(tmp_path)
+
+
+@pages_with(PYTHON_BLOCK)
+def test_python_examples(page, url, capsys):
+    namespace = {"__name__": "example"}
+    for code, output in PYTHON_BLOCK.findall(page.read_text("utf-8").replace(DOCUMENTED_URL, url)):
+        exec(compile(code, page.name, "exec"), namespace)
+        assert capsys.readouterr().out == output
+
+
+@pages_with(CONSOLE_BLOCK)
+def test_console_examples(page, url):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "PYTHONPATH": str(ROOT)}
+    for block in CONSOLE_BLOCK.findall(page.read_text("utf-8").replace(DOCUMENTED_URL, url)):
+        for example in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+            command, _, output = example.partition("\n")
+            printed = subprocess.check_output(
+                ["bash", "-o", "pipefail", "-c", command], env=environment
+            )
+            assert printed.decode()[: len(output)] == output
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
