@@ -1,4 +1,4 @@
-"""Every error that the package raises. All are `CodecError`s, and all can be pickled."""
+"""The errors for bad input, settings and connections. All are `CodecError`s that can be pickled."""
 
 from collections.abc import Mapping
 from typing import NoReturn

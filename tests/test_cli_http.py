@@ -4,6 +4,7 @@ import httpx2
 import pytest
 
 from agui_codec import decode_events
+from agui_codec.client import HttpTransport, Session
 from tests.runs import FAILED, FINISHED, STARTED, chunk, event, run_input
 from tests.support import (
     CORPUS,
@@ -41,6 +42,15 @@ def test_serve_replays_in_the_requests_thread(url, wire):
 def test_serve_admits_only_local_front_ends(url, origin, status):
     headers = {"origin": origin, "access-control-request-method": "POST"}
     assert httpx2.options(url, headers=headers).status_code == status
+
+
+def test_serve_gives_a_later_turn_fresh_ids(url):
+    session = Session(HttpTransport(url))
+    session.send("Order flour.").wait()
+    session.resume(cancel=[session.interrupts[0]["id"]]).wait()
+    first, second = (call for message in session.messages for call in message.get("toolCalls", ()))
+    assert first["function"] == second["function"]
+    assert first["id"] != second["id"] == session.interrupts[0]["toolCallId"]
 
 
 def test_serve_falls_back_to_sse_for_what_protobuf_cannot_carry():

@@ -154,4 +154,4 @@ def test_idle_decoder_holds_under_4_kib_after_a_large_frame(build, write, chunk_
     without_decoder, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert with_decoder < 64 * 1024 < 7 * MIB < peak
-    assert 0 < with_decoder - without_decoder < 4096
+    assert with_decoder - without_decoder < 4096

@@ -1,3 +1,4 @@
+import asyncio
 import logging
 import threading
 from itertools import count
@@ -106,6 +107,54 @@ def test_producer_that_never_waits_is_stopped_when_the_client_leaves(server, cli
     with client.stream("POST", url, json=run_input()) as response:
         assert next(response.iter_bytes())
     eventually(lambda: stopped == [True])
+
+
+@pytest.mark.parametrize("leaves", [True, False])
+def test_producer_with_its_own_tasks_and_async_cleanup(server, client, caplog, leaves):
+    cleaned = []
+
+    async def produce(_):
+        try:
+            async with anyio.create_task_group():
+                yield STARTED
+                if leaves:
+                    await anyio.sleep(3600)
+                yield {"type": "RAW", "event": object()}
+        finally:
+            await anyio.sleep(0.01)
+            cleaned.append(True)
+
+    with client.stream("POST", server.agent(produce, protobuf=False), json=run_input()) as response:
+        events = decode_events(response.iter_bytes())
+        assert next(events) == STARTED
+        assert leaves or [event["type"] for event in events] == ["RUN_ERROR"]
+    eventually(lambda: cleaned)
+    assert [record.message for record in caplog.records] == ["the event stream failed"] * (
+        not leaves
+    )
+
+
+def test_producer_that_awaits_a_cancelled_task_fails_the_run(server, client):
+    async def produce(_):
+        yield STARTED
+        task = asyncio.create_task(asyncio.sleep(3600))
+        task.cancel()
+        await task
+
+    assert post(client, server.agent(produce))[1][-1]["type"] == "RUN_ERROR"
+
+
+def test_response_on_trio():
+    async def produce():
+        for event in RUN:
+            yield event
+
+    async def main():
+        transport = httpx2.ASGITransport(EventStreamResponse(produce(), protobuf=False))
+        async with httpx2.AsyncClient(transport=transport) as in_process:
+            return (await in_process.post("http://agent.test")).content
+
+    assert anyio.run(main, backend="trio") == SSE.body(RUN)
 
 
 def broken(error):

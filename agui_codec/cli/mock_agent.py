@@ -30,7 +30,7 @@ _MIDDLEWARE = [
 
 def mock_agent(events: list[Any], delay: float, protobuf: bool) -> Starlette:
     async def replay(run_input: RunAgentInput) -> AsyncIterator[Any]:
-        for event in _answering(events, run_input):
+        for event in _answering(_with_fresh_ids(events, run_input), run_input):
             yield event
             await anyio.sleep(max(0, delay))
 
@@ -54,3 +54,21 @@ def _answering(events: list[Any], run_input: RunAgentInput) -> list[Any]:
             if starts and index >= starts[-1]:
                 answer[index]["runId"] = run_input["runId"]
     return answer
+
+
+def _with_fresh_ids(events: list[Any], run_input: Any) -> list[Any]:
+    """On a later turn, the recorded ids would extend the messages and calls of an earlier one."""
+    messages = run_input["messages"]
+    known = {item["id"] for each in messages for item in (each, *each.get("toolCalls", ()))}
+    streamed = (event.get(key) for event in events for key in ("messageId", "toolCallId"))
+    taken = {each for each in streamed if isinstance(each, str) and each in known}
+
+    def renamed(value: Any, key: str) -> Any:
+        if isinstance(value, dict):
+            return {name: renamed(member, name) for name, member in value.items()}
+        if isinstance(value, list):
+            return [renamed(item, key) for item in value]
+        is_id = key == "id" or key.endswith(("Id", "Ids"))
+        return f"{value}-{len(messages)}" if is_id and value in taken else value
+
+    return [renamed(event, "") for event in events] if taken else events

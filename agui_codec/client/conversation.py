@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, cast
 
-from agui_codec.client.folding import FOLDS, MessageFolder, copied, patched
+from agui_codec.client.folding import FOLDS, MessageFolder, patched
 from agui_codec.client.history import History
 from agui_codec.display import pointer
 from agui_codec.errors import ProtocolError
 from agui_codec.events import Event, Message, ToolCall
 from agui_codec.pipeline.chunks import FORMS
-from agui_codec.pipeline.common import Path
+from agui_codec.pipeline.common import Path, copied
 from agui_codec.pipeline.run_input import checked_input
 from agui_codec.warning import OnWarning, StreamWarning, or_log
 

@@ -31,7 +31,7 @@ class Endpoint:
         if parts.username or parts.password:
             self.auth = unquote(parts.username or ""), unquote(parts.password or "")
         self.headers = {
-            **_checked(headers or {}),
+            **_checked(dict(headers or {})),
             "content-type": "application/json",
             "accept": f"{SSE_MEDIA_TYPE}, {PROTOBUF_MEDIA_TYPE}" if protobuf else SSE_MEDIA_TYPE,
         }

@@ -1,12 +1,12 @@
 """One HTTP request and its answer: every decision, and none of the I/O."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn
 
 from agui_codec.client.deadline import Deadline
 from agui_codec.client.endpoint import Endpoint
-from agui_codec.client.redaction import redacted, secrets_of
+from agui_codec.client.redaction import redacted, secrets_of, without_cut_secret
 from agui_codec.codec.media import wire_of
 from agui_codec.display import quote
 from agui_codec.errors import DecodeError, HttpStatusError, TransportError, TruncatedRunError
@@ -47,13 +47,9 @@ class Exchange:
         try:
             yield
         except Exception as error:
-            if self.deadline.has_passed:
-                raise self._timed_out() from error
-            problem = f"the run could not be started at {self._endpoint.shown}"
-            if type(error).__name__ == "LocalProtocolError":
-                # Its text repeats the header, which came from the caller's own client.
-                raise TransportError(f"{problem}: a request header is malformed") from None
-            raise TransportError(f"{problem}: {_describe(error)}") from error
+            self._fail(
+                TransportError, f"the run could not be started at {self._endpoint.shown}", error
+            )
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -62,9 +58,7 @@ class Exchange:
         except TruncatedRunError:
             raise
         except Exception as error:
-            if self.deadline.has_passed:
-                raise self._timed_out() from error
-            raise TruncatedRunError(f"the connection was lost: {_describe(error)}") from error
+            self._fail(TruncatedRunError, "the connection was lost", error)
 
     def check_time(self) -> None:
         if self._timeout is not None:
@@ -87,9 +81,8 @@ class Exchange:
         return len(self._excerpt) < _EXCERPT_LENGTH and not self.deadline.has_passed
 
     def refusal(self, response: Any) -> Exception:
-        sent = [*response.request.headers.items(), *self._endpoint.headers.items()]
-        secrets = secrets_of(self._endpoint.url, sent, self._endpoint.auth or ())
-        body = redacted(self._excerpt, secrets)[:_EXCERPT_LENGTH]
+        secrets = self._secrets(response)
+        body = without_cut_secret(redacted(self._excerpt, secrets)[:_EXCERPT_LENGTH], secrets)
         body_starts = f"the body starts with {quote(body)}" if body else "the body is empty"
         if response.is_success:
             return DecodeError(f"{_content_type_problem(response)}; {body_starts}")
@@ -101,6 +94,25 @@ class Exchange:
             body=body,
         )
 
+    def _fail(self, error_class: type[Exception], problem: str, error: Exception) -> NoReturn:
+        """The client's error is chained as the cause, unless it shows a credential."""
+        text = redacted(str(error), self._secrets(error))
+        if type(error).__name__ == "LocalProtocolError":
+            text = "a header of the client's own is malformed"
+        cause = error if text == str(error) else None
+        if self.deadline.has_passed:
+            raise self._timed_out() from cause
+        detail = f" {quote(text)}" if text else ""
+        raise error_class(f"{problem}: {type(error).__name__}{detail}") from cause
+
+    def _secrets(self, response_or_error: Any) -> list[str]:
+        """The request as it was sent also has the caller's client's own headers and query."""
+        url, headers = self._endpoint.url, list(self._endpoint.headers.items())
+        with suppress(AttributeError, RuntimeError):
+            request = response_or_error.request
+            url, headers = str(request.url), [*headers, *request.headers.items()]
+        return secrets_of(url, headers, self._endpoint.auth or ())
+
     def _timed_out(self) -> TruncatedRunError:
         return TruncatedRunError(f"the run did not end within its timeout of {self._timeout:g} s")
 
@@ -111,7 +123,3 @@ def _content_type_problem(response: Any) -> str | None:
     except DecodeError as error:
         return str(error)
     return None
-
-
-def _describe(error: Exception) -> str:
-    return f"{type(error).__name__} {quote(str(error))}" if str(error) else type(error).__name__

@@ -6,14 +6,7 @@ from typing import Any
 from agui_codec.client.history import History
 from agui_codec.client.patch import PatchError, apply_patch
 from agui_codec.display import quote
-from agui_codec.pipeline.common import REASONING, TAG, TEXT, TOOL_CALL, Members, Warn, only
-
-
-def copied(value: Any) -> Any:
-    """`copy.deepcopy` for JSON, at a fraction of the cost."""
-    if isinstance(value, dict):
-        return {key: copied(member) for key, member in value.items()}
-    return [copied(item) for item in value] if isinstance(value, list) else value
+from agui_codec.pipeline.common import REASONING, TAG, TEXT, TOOL_CALL, Members, Warn, copied, only
 
 
 def patched(document: Any, event: Members, key: str, warn: Warn) -> tuple[Any, bool]:

@@ -13,7 +13,6 @@ from contextlib import (
     suppress,
 )
 from functools import cached_property
-from math import inf
 from typing import TYPE_CHECKING, Any
 
 from agui_codec.client.deadline import Watchdog
@@ -31,6 +30,8 @@ from agui_codec.warning import or_log
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_LONGEST_TIMEOUT = 366 * 24 * 3600
 
 
 class _HttpSettings:
@@ -83,8 +84,8 @@ class _HttpSettings:
 
 
 def _seconds(name: str, value: float | None) -> float | None:
-    if value is not None and not (type(value) in (int, float) and 0 < value < inf):
-        raise ConfigError(f"{name} must be a positive number of seconds, or None")
+    if value is not None and not (type(value) in (int, float) and 0 < value <= _LONGEST_TIMEOUT):
+        raise ConfigError(f"{name} must be a positive number of seconds up to a year, or None")
     return value
 
 
@@ -123,6 +124,8 @@ def _chunks(response: Any, exchange: Exchange) -> Iterator[bytes]:
         for chunk in chunks:
             yield chunk
             exchange.check_time()
+        # Where a body ends with its connection, the watchdog's shutdown looks like that end.
+        exchange.check_time()
 
 
 class AsyncHttpTransport(_HttpSettings):

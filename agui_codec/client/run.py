@@ -48,7 +48,7 @@ class BaseRun(Generic[AnyTransport]):
         # Of the latest run in the body, which may replay earlier ones first.
         self._run_id: str | None = None
         self._ending: Ending | None = None
-        self._text_ids: dict[str, None] = {}
+        self._texts: dict[str, list[str]] = {}
 
     @property
     def status(self) -> Status | None:
@@ -65,9 +65,7 @@ class BaseRun(Generic[AnyTransport]):
     @property
     def text(self) -> str:
         """The text of the assistant messages that it streamed, with blank lines between them."""
-        conversation = self._thread.conversation
-        ids = [each["id"] for each in conversation.messages if each["id"] in self._text_ids]
-        return "\n\n".join(filter(None, map(conversation.text_of, ids)))
+        return "\n\n".join(filter(None, map("".join, self._texts.values())))
 
     def _begin(self, events: Any) -> None:
         self._events = weakref.ref(events)
@@ -87,11 +85,13 @@ class BaseRun(Generic[AnyTransport]):
             yield event
 
     def _follow(self, event: Any) -> None:
-        if event["type"] == "TEXT_MESSAGE_START":
+        if event["type"] == "TEXT_MESSAGE_CONTENT":
+            self._texts.get(event["messageId"], []).append(event["delta"])
+        elif event["type"] == "TEXT_MESSAGE_START":
             if event.get("role", "assistant") == "assistant" and "subagentRunId" not in event:
-                self._text_ids[event["messageId"]] = None
+                self._texts.setdefault(event["messageId"], [])
         elif event["type"] == "RUN_STARTED":
-            self._run_id, self._text_ids = event["runId"], {}
+            self._run_id, self._texts = event["runId"], {}
             self._ending = self._error = self.result = None
         elif event["type"] == "RUN_FINISHED":
             self._ending, self.result = ending_of(event), event.get("result")

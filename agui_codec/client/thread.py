@@ -4,16 +4,18 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from agui_codec.client.conversation import Conversation
-from agui_codec.client.folding import copied
-from agui_codec.display import quote
-from agui_codec.errors import ProtocolError
+from agui_codec.display import pointer, quote
+from agui_codec.errors import ConfigError, ProtocolError
 from agui_codec.events import Interrupt, ToolCall
+from agui_codec.pipeline.common import Violation, copied
+from agui_codec.pipeline.validation import check_for
+from agui_codec.schema.protocol import INTERRUPT
 
 
 class ThreadState:
     def __init__(self, conversation: Conversation, interrupts: Iterable[Interrupt]) -> None:
         self.conversation = conversation
-        self.interrupts: list[Interrupt] = copied(list(interrupts))
+        self.interrupts: list[Interrupt] = [_checked(each) for each in interrupts]
         self._started_calls: dict[str, None] = {}
         self._pending_calls: dict[str, None] = {}
         # Whether the agent itself named the pending calls.
@@ -46,3 +48,11 @@ class ThreadState:
         self._are_declared = bool(declared)
         if outcome.get("type") != "cancelled":
             self._pending_calls = dict.fromkeys(declared or self._started_calls)
+
+
+def _checked(interrupt: Interrupt) -> Any:
+    try:
+        check_for(INTERRUPT)(interrupt)
+    except Violation as error:
+        raise ConfigError(f"interrupts{pointer(error.path)}: {error.problem}") from None
+    return copied(interrupt)

@@ -49,3 +49,10 @@ def without(members: Members, *keys: str) -> Members:
 
 def only(members: Members, *keys: str) -> Members:
     return {key: members[key] for key in keys if key in members}
+
+
+def copied(value: Any) -> Any:
+    """`copy.deepcopy` for JSON, at a fraction of the cost."""
+    if isinstance(value, dict):
+        return {key: copied(member) for key, member in value.items()}
+    return [copied(item) for item in value] if isinstance(value, list) else value

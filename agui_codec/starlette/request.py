@@ -1,7 +1,7 @@
 """Reads a run's input, so that a bad one is an HTTP error and no stream."""
 
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 
 from agui_codec.errors import ProtocolError
 from agui_codec.events import RunAgentInput
@@ -28,6 +28,8 @@ async def read_run_input(
         raise HTTPException(415, "the run input must be sent as application/json")
     try:
         value = parse_value((await _body(request, max_size)).decode("utf-8-sig"))
+    except ClientDisconnect:
+        raise HTTPException(400, "the run input was cut off") from None
     except UnicodeDecodeError:
         raise HTTPException(400, "the run input is not UTF-8") from None
     except ValueError as error:

@@ -1,13 +1,12 @@
 """Streams a producer's events as the answer to a request."""
 
 import logging
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from time import monotonic
 from typing import Any
 
 import anyio
 from starlette.background import BackgroundTask
-from starlette.concurrency import iterate_in_threadpool
 from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -15,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.encoder import Encoder
 from agui_codec.errors import ConfigError
-from agui_codec.pump import closers
+from agui_codec.starlette.producer import Producer, for_each
 
 _logger = logging.getLogger("agui_codec")
 
@@ -34,7 +33,7 @@ class EventStreamResponse(Response):
 
     def __init__(
         self,
-        events: AsyncIterable[Any] | Iterable[Any],
+        events: Producer,
         *,
         protobuf: bool = True,
         wildcards: bool = True,
@@ -73,20 +72,21 @@ class EventStreamResponse(Response):
             await self.background()
 
     async def _stream(self, encoder: Encoder, body: "_Body") -> None:
-        events = _each_of(self._events)
         last_sent = None
+
+        async def send_event(event: Any) -> bool:
+            nonlocal last_sent
+            await body.send(encoder.encode(event))
+            last_sent = event
+            return body.is_open
+
         try:
-            async for event in events:
-                await body.send(encoder.encode(event))
-                last_sent = event
+            await for_each(self._events, send_event)
         except Exception as error:
             _logger.exception("the event stream failed")
             # A second RUN_ERROR would make the client reject the first.
             if _type_of(last_sent) != "RUN_ERROR":
                 await body.send(self._failure_frame(encoder, error))
-        finally:
-            with anyio.CancelScope(shield=True):
-                await events.aclose()
 
     def _failure_frame(self, encoder: Encoder, error: Exception) -> bytes:
         if self._describe_error is not None:
@@ -101,32 +101,6 @@ def _type_of(event: Any) -> object:
     return event.get("type") if isinstance(event, Mapping) else getattr(event, "type", None)
 
 
-async def _each_of(events: AsyncIterable[Any] | Iterable[Any]) -> AsyncGenerator[Any, None]:
-    """Closes the producer afterwards. One that may block runs in a worker thread."""
-    if isinstance(events, list | tuple):
-        for event in events:
-            yield event
-        return
-    source: Any = aiter(events) if isinstance(events, AsyncIterable) else iter(events)
-    try:
-        async for event in (
-            source if hasattr(source, "__anext__") else iterate_in_threadpool(source)
-        ):
-            yield event
-    finally:
-        with anyio.CancelScope(shield=True):
-            await _close(source, events)
-
-
-async def _close(source: object, events: object) -> None:
-    if hasattr(source, "__anext__"):
-        for aclose in closers("aclose", source, events):
-            await aclose()
-    else:
-        for close in closers("close", source, events):
-            await anyio.to_thread.run_sync(close)
-
-
 class _Body:
     """Cancels `scope` when the body has ended or the client has left."""
 
@@ -137,6 +111,10 @@ class _Body:
         self._idle_since: float | None = monotonic()
         self._keep_alive_sent: anyio.Event | None = None
         self._count = 0
+
+    @property
+    def is_open(self) -> bool:
+        return not self._scope.cancel_called
 
     async def send(self, frame: bytes, is_last: bool = False) -> None:
         # Lighter than a lock, which would cost more than encoding the event.
@@ -173,5 +151,4 @@ class _Body:
         except OSError:
             # Some ASGI servers say this way that the client has left.
             self._scope.cancel()
-            await anyio.lowlevel.checkpoint()
         self._idle_since = monotonic()

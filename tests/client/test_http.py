@@ -4,6 +4,8 @@ import os
 import socket
 import subprocess
 import sys
+import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import chain, cycle, repeat
@@ -128,6 +130,42 @@ def test_401_hides_the_credentials_that_the_server_echoes(style, server):
     shown = f"{error!r} {vars(error)} {transport!r}"
     assert server.origin in shown
     assert not any(secret in shown for secret in (SECRET, "k3y-in-query", "pa55word"))
+
+
+@pytest.mark.parametrize(
+    "echo", [f"{'x' * 2040}{SECRET}/1", f"{SECRET}\\/1"], ids=["cut", "escaped"]
+)
+def test_secret_of_the_callers_client_is_hidden_in_any_form(style, server, echo):
+    client = getattr(httpx2, style.client_class)(params={"token": f"{SECRET}/1"})
+    with style.enter(client), pytest.raises(HttpStatusError) as raised:
+        style.collect(server.script([echo.encode()], 401), client=client)
+    assert SECRET[:6] not in raised.value.body
+
+
+def test_error_of_the_callers_hook_does_not_show_the_query(server):
+    hooks = {"response": [httpx2.Response.raise_for_status]}
+    with httpx2.Client(event_hooks=hooks) as client:
+        transport = HttpTransport(f"{server.script([], 401)}?k={SECRET}", client=client)
+        with pytest.raises(TransportError) as raised, transport.run(run_input()):
+            pass
+    assert SECRET not in "".join(traceback.format_exception(raised.value))
+
+
+def test_timeout_of_a_body_that_ends_with_its_connection(style):
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+
+        def answer():
+            with listener.accept()[0] as connection:
+                connection.sendall(b"HTTP/1.0 200 OK\r\ncontent-type: text/event-stream\r\n\r\n")
+                for frame in (sse(STARTED), b": ping\n\n"):
+                    time.sleep(0.1)
+                    connection.sendall(frame)
+                while connection.recv(9999):
+                    pass
+
+        pool.submit(answer)
+        events, error = style.collect(f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=1)
+    assert (events, "timeout of 1 s" in str(error)) == ([STARTED], True)
 
 
 def test_endless_error_body_is_cut(style, server):
@@ -319,7 +357,7 @@ def test_500_concurrent_runs_lose_no_event_and_leave_no_socket(server):
             {"headers": {"a": value}}
             for value in (f"{SECRET}\r\nb: c", f"{SECRET}\n", "é", " x", 7)
         ),
-        *({"timeout": value} for value in (0, -1, "5", float("nan"))),
+        *({"timeout": value} for value in (0, -1, 1e12, "5", float("nan"))),
         *({"connect_timeout": 0}, {"client": object()}, {"max_frame_size": 0}),
     ],
     ids=ascii,

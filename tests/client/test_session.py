@@ -5,7 +5,7 @@ import pytest
 from agui_codec import ConfigError, ProtocolError, RunFailedError, TransportError, TruncatedRunError
 from agui_codec.client import AsyncSession, ReplayTransport, Session
 from tests.conformance import check_events, check_session, every_stream, expectations
-from tests.runs import FAILED, FINISHED, STARTED, as_protobuf, chunk, event, run_input
+from tests.runs import FAILED, FINISHED, STARTED, as_protobuf, chunk, event, run_input, snapshot
 from tests.server import eventually
 from tests.support import PROTOBUF, collect, sse
 
@@ -104,6 +104,17 @@ def test_other_errors_are_raised_and_what_arrived_stays(style, last, status):
     with pytest.raises((ProtocolError, OSError)) as raised:
         style.wait(run)
     assert (run.status, run.error, session.conversation.text_of("m")) == (status, raised.value, "a")
+
+
+def test_text_is_what_the_run_itself_streamed(style):
+    session, _ = scripted(style, says("one"), [*says("two")[:-1], snapshot(), FINISHED])
+    runs = [style.wait(session.send("Hi")) for _ in range(2)]
+    assert [run.text for run in runs] == ["one", "two"]
+
+
+def test_malformed_stored_interrupt(style):
+    with pytest.raises(ConfigError, match="interrupts/id"):
+        scripted(style, interrupts=[{}])
 
 
 def test_run_that_never_started_leaves_no_message(style):
