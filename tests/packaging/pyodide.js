@@ -2,6 +2,8 @@
 import { readFileSync } from "node:fs";
 import { loadPyodide } from "pyodide";
 
+// Read first, because Pyodide makes standard input non-blocking.
+const code = readFileSync(0, "utf8");
 const pyodide = await loadPyodide({ env: { PYTHONPATH: "/packages" } });
 pyodide.mountNodeFS("/packages", process.argv[2]);
-pyodide.runPython(readFileSync(0, "utf8"));
+pyodide.runPython(code);
