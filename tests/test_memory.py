@@ -30,13 +30,19 @@ EVENTS = [case["event"] for case in CORPUS_EVENTS]
 SHARED = [None, True, False, "", sys.intern("type"), sys.intern("TEXT_MESSAGE_CONTENT"), *EVENTS]
 
 
+def collect_garbage():
+    # Without the GIL, what one collection frees is only counted after the next.
+    gc.collect()
+    gc.collect()
+
+
 def check_no_leak(work, rounds):
     """A leak of one block, 64 bytes or one reference a round would be at least `rounds`."""
 
     def measure(count):
         for _ in range(count):
             work()
-        gc.collect()
+        collect_garbage()
         references = sum(map(sys.getrefcount, SHARED))
         # Without the GIL, the interpreter's queues of delayed frees make bytes too noisy.
         size = 0 if IS_FREE_THREADED else tracemalloc.get_traced_memory()[0]
@@ -64,7 +70,7 @@ def test_ten_million_events(wire):
         ]
         (last,) = deque(enumerate(read_events(chunks, wire.content_type)), maxlen=1)
         assert last == (count * 1000 + 2, FAILED)
-        gc.collect()
+        collect_garbage()
         growth.append((sys.getallocatedblocks(), sum(map(sys.getrefcount, SHARED))))
     (blocks, references), (later_blocks, later_references) = growth
     assert later_blocks < blocks + 200
@@ -147,10 +153,10 @@ def test_idle_decoder_holds_under_4_kib_after_a_large_frame(build, write, chunk_
     for start_ in range(0, len(body), chunk_size):
         decoder.push(memoryview(body)[start_ : start_ + chunk_size])
         deque(decoder, maxlen=0)
-    gc.collect()
+    collect_garbage()
     with_decoder, peak = tracemalloc.get_traced_memory()
     del decoder
-    gc.collect()
+    collect_garbage()
     without_decoder, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert with_decoder < 64 * 1024 < 7 * MIB < peak

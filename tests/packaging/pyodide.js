@@ -4,6 +4,7 @@ import { loadPyodide } from "pyodide";
 
 // Read first, because Pyodide makes standard input non-blocking.
 const code = readFileSync(0, "utf8");
-const pyodide = await loadPyodide({ env: { PYTHONPATH: "/packages" } });
+const pyodide = await loadPyodide();
 pyodide.mountNodeFS("/packages", process.argv[2]);
+pyodide.runPython("import sys; sys.path.append('/packages')");
 pyodide.runPython(code);
