@@ -1,15 +1,19 @@
 """RAW and CUSTOM: constructors for producers, and routing by name for consumers."""
 
+from __future__ import annotations
+
 import re
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agui_codec.display import quote
 from agui_codec.errors import ConfigError
-from agui_codec.events import CustomEvent, Event, RawEvent
 
-Handler = TypeVar("Handler", bound=Callable[[CustomEvent], Any])
+if TYPE_CHECKING:
+    from agui_codec.events import CustomEvent, Event, RawEvent
+
+Handler = TypeVar("Handler", bound="Callable[[CustomEvent], Any]")
 
 _PREFIXED = re.compile(r"[^.:/]+[.:/].", re.DOTALL)
 

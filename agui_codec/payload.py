@@ -1,13 +1,17 @@
 """One JSON payload to one event: the general path, which has the last word on both engines."""
 
+from __future__ import annotations
+
 import json
 from itertools import accumulate
-from typing import Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from agui_codec.display import quote
 from agui_codec.errors import InvalidEventError
-from agui_codec.events import Event
 from agui_codec.limits import MAX_DEPTH
+
+if TYPE_CHECKING:
+    from agui_codec.events import Event
 
 JSON_WHITESPACE = " \t\n\r"
 
@@ -56,7 +60,7 @@ def parse_event(payload: str, offset: int | None = None) -> Event | InvalidEvent
     event_type = value.get("type")
     if type(event_type) is not str or not event_type:
         return _invalid('has no "type" that is a non-empty string', payload, offset)
-    return cast(Event, value)
+    return cast("Event", value)
 
 
 def require_event(payload: str) -> Event:
@@ -80,7 +84,7 @@ def _is_too_deep(payload: str) -> bool:
     return max(accumulate(_depth_steps(payload)), default=0) > MAX_DEPTH
 
 
-def _depth_steps(payload: str) -> "filter[int]":
+def _depth_steps(payload: str) -> filter[int]:
     """+1 or -1 for each bracket outside a string."""
     pieces = payload.replace("\\\\", "").replace('\\"', "").split('"')
     return filter(None, map(_DEPTH_STEPS.get, "".join(pieces[::2])))

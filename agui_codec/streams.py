@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar
 
 from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.errors import CodecError, InvalidEventError
-from agui_codec.events import Event
 from agui_codec.pipeline.middleware import Middleware
 from agui_codec.pipeline.stages import Pipeline
 from agui_codec.pump import closers
@@ -19,6 +18,8 @@ from agui_codec.warning import OnWarning, or_log
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer, Unpack
+
+    from agui_codec.events import Event
 
 T_co = TypeVar("T_co", covariant=True)
 _Build = Callable[[], tuple[EventDecoder, Checker | None]]

@@ -1,11 +1,12 @@
 """`Pipeline`, which runs the stages in their fixed order."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from agui_codec.display import label, pointer
 from agui_codec.errors import InvalidEventError, ProtocolError, TruncatedRunError
-from agui_codec.events import Event
 from agui_codec.pipeline.chunks import FORMS, ChunkExpander
 from agui_codec.pipeline.common import BY_DELTA_TYPE, Members, Path, Violation
 from agui_codec.pipeline.compat import Compatibility
@@ -16,6 +17,9 @@ from agui_codec.pipeline.validation import expected
 from agui_codec.pipeline.verification import Verifier
 from agui_codec.schema.protocol import EVENT
 from agui_codec.warning import MAX_WARNINGS_PER_EVENT, OnWarning, StreamWarning, or_log
+
+if TYPE_CHECKING:
+    from agui_codec.events import Event
 
 
 class _Position:

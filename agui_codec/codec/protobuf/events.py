@@ -1,11 +1,15 @@
 """What one protobuf frame means to a decoder."""
 
-from typing import Literal, cast
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, cast
 
 from agui_codec.codec.protobuf.irregular import Malformed
 from agui_codec.errors import DecodeError
-from agui_codec.events import Event
 from agui_codec.warning import OnWarning, StreamWarning
+
+if TYPE_CHECKING:
+    from agui_codec.events import Event
 
 
 def read_frame(
@@ -25,4 +29,4 @@ def read_frame(
         on_warning(StreamWarning(kind, path, f"dropped {lost}: {cause}"))
     if event is None or (event["type"] == "RAW" and not keep_raw):
         return False
-    return cast(Event, event)
+    return cast("Event", event)

@@ -1,9 +1,12 @@
 from agui_codec._native.kernels cimport Span
 from agui_codec._native.shapes cimport RecentShapes
+from agui_codec._native.wire_table cimport Field, Message
 
 
 cdef class ProtoReader:
     cdef bint keep_raw
+    cdef Message envelope
+    cdef Field base_field
     cdef Py_ssize_t items_left
     cdef RecentShapes shapes
 

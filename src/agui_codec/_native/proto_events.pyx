@@ -23,8 +23,7 @@ from agui_codec._native.wire_table cimport (
     VARINT,
     Field,
     Message,
-    base_field_table,
-    envelope_table,
+    tables_for_this_thread,
 )
 
 from agui_codec import limits
@@ -33,13 +32,12 @@ from agui_codec.codec.protobuf.irregular import Malformed
 cdef int max_depth = limits.MAX_DEPTH
 cdef int64_t max_safe_integer = limits.MAX_SAFE_INTEGER
 cdef Py_ssize_t max_described_items = limits.MAX_DESCRIBED_ITEMS
-cdef Message envelope = envelope_table()
-cdef Field base_field = base_field_table()
 
 
 cdef class ProtoReader:
     def __cinit__(self, bint keep_raw):
         self.keep_raw = keep_raw
+        self.envelope, self.base_field = tables_for_this_thread()
         self.shapes = RecentShapes()
 
     cdef object read(self, Span frame, Py_ssize_t* shape):
@@ -56,12 +54,12 @@ cdef class ProtoReader:
 
 cdef object read_event(ProtoReader reader, Span frame):
     cdef Cursor base_end = NULL, at = frame.start, end = frame.start + frame.size
-    cdef Field arm = read_arm(envelope, &at, end)
+    cdef Field arm = read_arm(reader.envelope, &at, end)
     cdef dict event = {}
-    at = scan_field(at, end, base_field.tag, &base_end)
+    at = scan_field(at, end, reader.base_field.tag, &base_end)
     if at == NULL:
         raise Unsure
-    read_fields(reader, base_field.message, at, base_end, event, max_depth)
+    read_fields(reader, reader.base_field.message, at, base_end, event, max_depth)
     if event["type"] is not arm.key:
         raise Unsure
     read_fields(reader, arm.message, base_end, end, event, max_depth)

@@ -78,3 +78,4 @@ cdef class Message:
 
 cdef Message envelope_table()
 cdef Field base_field_table()
+cdef tuple tables_for_this_thread()

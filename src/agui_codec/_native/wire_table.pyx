@@ -6,9 +6,14 @@ from libc.string cimport memset
 from agui_codec._native.names cimport find_name, name_table
 
 from sys import intern
+from threading import local
 
 from agui_codec.codec.protobuf.irregular import FLATTEN, NEST
 from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, WireType, declared_fields
+
+
+cdef extern from *:
+    const bint IS_FREE_THREADED "CYTHON_COMPILING_IN_CPYTHON_FREETHREADING"
 
 
 @cython.final
@@ -70,6 +75,7 @@ cdef int index_arms(Message oneof, str tag) except -1:
 
 cdef Message envelope = Message(ENVELOPE)
 cdef Field base_field = Field(BASE_FIELD)
+cdef object per_thread = local()
 
 
 cdef Message envelope_table():
@@ -78,3 +84,12 @@ cdef Message envelope_table():
 
 cdef Field base_field_table():
     return base_field
+
+
+cdef tuple tables_for_this_thread():
+    """The envelope and the base field. Without the GIL, sharing them contends on every field."""
+    if not IS_FREE_THREADED:
+        return envelope, base_field
+    if not hasattr(per_thread, "tables"):
+        per_thread.tables = Message(ENVELOPE), Field(BASE_FIELD)
+    return per_thread.tables
