@@ -21,6 +21,7 @@ from agui_codec.pipeline.verification import Ending, ending_of
 
 Status = Ending | Literal["truncated", "rejected", "unsent"]
 AnyTransport = TypeVar("AnyTransport")
+Events = TypeVar("Events")
 
 
 class BaseRun(Generic[AnyTransport]):
@@ -67,8 +68,13 @@ class BaseRun(Generic[AnyTransport]):
         """The text of the assistant messages that it streamed, with blank lines between them."""
         return "\n\n".join(filter(None, map("".join, self._texts.values())))
 
-    def _begin(self, events: Any) -> None:
-        self._events = weakref.ref(events)
+    def _events_from(self, read: Callable[[bool], Events]) -> Events:
+        """The iteration that is under way, or a new one, which is empty if the run has ended."""
+        events: Events | None = self._under_way()
+        if events is None:
+            events = read(self.status is not None)
+            self._events = weakref.ref(events)
+        return events
 
     def _under_way(self) -> Any:
         return self._events() if self._events else None
@@ -138,11 +144,7 @@ class BaseRun(Generic[AnyTransport]):
 
 class Run(BaseRun[Transport]):
     def __iter__(self) -> Generator[Event, None, None]:
-        events: Generator[Event, None, None] | None = self._under_way()
-        if events is None:
-            events = self._read(has_ended=self.status is not None)
-            self._begin(events)
-        return events
+        return self._events_from(self._read)
 
     def wait(self) -> "Run":
         """Read the run to its end."""
@@ -172,11 +174,7 @@ class Run(BaseRun[Transport]):
 
 class AsyncRun(BaseRun[AsyncTransport]):
     def __aiter__(self) -> AsyncGenerator[Event, None]:
-        events: AsyncGenerator[Event, None] | None = self._under_way()
-        if events is None:
-            events = self._read(has_ended=self.status is not None)
-            self._begin(events)
-        return events
+        return self._events_from(self._read)
 
     async def wait(self) -> "AsyncRun":
         """Read the run to its end. Awaiting the run does the same."""
