@@ -3,9 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 INSTALL := $(PIP) install $(if $(CONSTRAINTS),--constraint $(CONSTRAINTS))
-NATIVE_SOURCES := $(wildcard src/*.h src/agui_codec/_native/*)
-COMPILED_PYTHON := agui_codec/pipeline/checked.py agui_codec/pump.py
-TREE := agui_codec src tests corpus docs setup.py pyproject.toml $(wildcard *.md) LICENSE
+CYTHON_SOURCES := $(shell find agui_codec src -name '*.pyx' -o -name '*.pxd')
+COMPILED_PYTHON := $(patsubst %.pxd,%.py,$(filter agui_codec/%,$(CYTHON_SOURCES)))
+TREE := agui_codec src tools tests corpus docs setup.py pyproject.toml $(wildcard *.md) LICENSE
 FUZZERS ?= sse frames json protobuf encoders
 FUZZ_SECONDS ?= 600
 OLD_SDKS := 0.1.10 0.1.22
@@ -25,9 +25,9 @@ test: build $(VENV)/.group-test
 lint: build $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(NATIVE_SOURCES)) benchmarks/*.pyx
+	PATH="$(BIN):$$PATH" cython-lint $(CYTHON_SOURCES) benchmarks/*.pyx
 	$(BIN)/mypy
-	$(BIN)/stubtest --concise --ignore-disjoint-bases --allowlist tests/stubtest_allowlist.txt agui_codec._native
+	$(BIN)/stubtest --concise --allowlist tests/stubtest_allowlist.txt agui_codec._native
 
 bench: build $(VENV)/.group-bench $(VENV)/.group-test node_modules
 	$(BIN)/python -m pytest -q benchmarks --benchmark-quiet $(ARGS)
@@ -71,7 +71,7 @@ fuzz: $(VENV)/.group-fuzz
 # Needs Debian's gcc-aarch64-linux-gnu and qemu-user.
 neon:
 	mkdir -p build
-	aarch64-linux-gnu-gcc -O2 -Wall -Werror -static -Isrc tests/scan_check.c -o build/scan_check_neon
+	aarch64-linux-gnu-gcc -O2 -Wall -Werror -static -Isrc/kernels tests/base/scan_check.c -o build/scan_check_neon
 	qemu-aarch64 build/scan_check_neon neon
 
 # On Linux. The wheels are built from the sdist, which proves that it is complete.
@@ -88,19 +88,19 @@ test-dist: build $(VENV)/.group-dist node_modules
 	$(BIN)/python -m pytest -q tests/packaging $(ARGS)
 
 generate: $(VENV)/.installed
-	AGUI_CODEC_PURE=1 $(BIN)/python -m agui_codec.schema.generate
+	AGUI_CODEC_PURE=1 $(BIN)/python -m tools.generate
 
 clean:
-	rm -rf $(VENV) build dist node_modules *.egg-info agui_codec/_native/*.so
+	rm -rf $(VENV) build dist node_modules *.egg-info agui_codec/*.so
 
-# The extensions are built by their own rule, so that an edit recompiles only what it touches.
+# The extension is built by its own rule, so that an edit recompiles only what it touches.
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) install "pip>=25.1"
 	AGUI_CODEC_BUILD=pure PYTHONWARNINGS=ignore $(INSTALL) --group build --editable ".[http,server]"
 	touch $@
 
-$(VENV)/.built: $(VENV)/.installed setup.py $(NATIVE_SOURCES) $(COMPILED_PYTHON)
+$(VENV)/.built: $(VENV)/.installed setup.py $(CYTHON_SOURCES) $(COMPILED_PYTHON) $(wildcard src/kernels/*.h)
 	AGUI_CODEC_BUILD=native $(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 

@@ -2,20 +2,26 @@
 
 AGUI_CODEC_BUILD chooses what is built: `auto` (the default) compiles when a C compiler works,
 `native` fails without one, and `pure` compiles nothing.
+
+The engine is one shared object. It holds a module for each .pyx under src/, and for each .py of
+the package that has a .pxd beside it.
 """
 
 import os
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from functools import partial
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
+from setuptools.modified import newer_group
 
 MODE = os.environ.get("AGUI_CODEC_BUILD", "auto")
-SOURCES = Path("src/agui_codec/_native")
-# Written once for both engines, and compiled under a second name with the C types in a .pxd.
-COMPILED_PYTHON = ["agui_codec/pipeline/checked.py", "agui_codec/pump.py"]
+KERNELS = Path("src/kernels")
+GENERATED = Path("build/cython")
 DIRECTIVES = {
     "annotation_typing": False,
     "language_level": 3,
@@ -29,15 +35,14 @@ DIRECTIVES = {
 
 
 class BuildWhereCompilerWorks(build_ext):
-    """Builds all extensions or none, so that a real compile error is never taken for absence."""
+    """Asks the compiler first, so that a real compile error is never taken for its absence."""
 
     def build_extensions(self) -> None:
-        if MODE == "auto" and not self.compiler_works():
+        if self.compiler_works() or MODE == "native":
+            super().build_extensions()
+        else:
             self.warn("no working C compiler or Python headers: installing the Python engine only")
             self.extensions = []
-            return
-        self.parallel = self.parallel or os.cpu_count()
-        super().build_extensions()
 
     def compiler_works(self) -> bool:
         with tempfile.TemporaryDirectory() as folder:
@@ -49,6 +54,34 @@ class BuildWhereCompilerWorks(build_ext):
                 return False
         return True
 
+    def build_extension(self, extension: Extension) -> None:
+        """setuptools would compile the sources one by one, and all of them after any edit."""
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            objects = list(pool.map(partial(self.object_for, extension), extension.sources))
+        linked = copy(extension)
+        linked.sources, linked.extra_objects, linked.depends = [], objects, objects
+        super().build_extension(linked)
+
+    def object_for(self, extension: Extension, source: str) -> str:
+        (target,) = self.compiler.object_filenames([source], output_dir=self.build_temp)
+        if self.force or newer_group([source, *extension.depends], target):
+            self.compiler.compile([source], self.build_temp, include_dirs=extension.include_dirs)
+        return target
+
+
+def module_sources() -> dict[str, Path]:
+    typed = [path.with_suffix(".py") for path in Path("agui_codec").rglob("*.pxd")]
+    sources = sorted([*typed, *Path("src").rglob("*.pyx")])
+    return {".".join(path.with_suffix("").parts).removeprefix("src."): path for path in sources}
+
+
+def write_module_list(names: list[str]) -> Path:
+    header, text = GENERATED / "modules.h", f'#define AGUI_MODULES "{" ".join(names)}"\n'
+    if not header.exists() or header.read_text() != text:
+        GENERATED.mkdir(parents=True, exist_ok=True)
+        header.write_text(text)
+    return header
+
 
 def extensions() -> list[Extension]:
     if MODE not in ("auto", "native", "pure"):
@@ -57,22 +90,22 @@ def extensions() -> list[Extension]:
         return []
     from Cython.Build import cythonize
 
-    options = {
-        "build_dir": "build/cython",
-        "include_path": ["src"],
-        "compiler_directives": DIRECTIVES,
-    }
+    sources = module_sources()
+    translated = cythonize(
+        [Extension(name, [path.as_posix()]) for name, path in sources.items()],
+        build_dir=GENERATED.as_posix(),
+        include_path=["src", "."],
+        compiler_directives=DIRECTIVES,
+    )
+    headers = [*sorted(KERNELS.glob("*.h")), write_module_list(list(sources))]
     return [
-        *cythonize([extension(source) for source in sorted(SOURCES.glob("*.pyx"))], **options),
-        # Cython does not notice when the .pxd of one of these changes.
-        *cythonize([extension(Path(source)) for source in COMPILED_PYTHON], force=True, **options),
+        Extension(
+            "agui_codec._native",
+            [source for module in translated for source in module.sources],
+            include_dirs=[KERNELS.as_posix(), GENERATED.as_posix()],
+            depends=[header.as_posix() for header in headers],
+        )
     ]
-
-
-def extension(source: Path) -> Extension:
-    headers = [header.as_posix() for header in sorted(Path("src").glob("*.h"))]
-    name = f"agui_codec._native.{source.stem}"
-    return Extension(name, [source.as_posix()], include_dirs=["src"], depends=headers)
 
 
 setup(ext_modules=extensions(), cmdclass={"build_ext": BuildWhereCompilerWorks})

@@ -1,9 +1,15 @@
 """A fast, exact codec for AG-UI event streams."""
 
+# First, since it decides which form of the other modules is loaded.
+from agui_codec._base.engine import ENGINE
+
+# isort: split
+from agui_codec._base.warning import StreamWarning
+from agui_codec.codec.encode import encode_message, encode_protobuf, encode_sse
+from agui_codec.codec.encoder import Encoder
+from agui_codec.codec.event_decoder import EventDecoder, decode_message
 from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 from agui_codec.codec.negotiation import negotiate
-from agui_codec.encoder import Encoder
-from agui_codec.engine import ENGINE
 from agui_codec.errors import (
     CodecError,
     ConfigError,
@@ -17,20 +23,11 @@ from agui_codec.errors import (
     TransportError,
     TruncatedRunError,
 )
-from agui_codec.passthrough import CustomRouter, custom_event, raw_event
+from agui_codec.framing.length_prefix import FrameDecoder
+from agui_codec.framing.sse_decoder import SseDecoder, SseFrame
+from agui_codec.pipeline.passthrough import CustomRouter, custom_event, raw_event
 from agui_codec.pipeline.stages import Pipeline
-from agui_codec.selected import (
-    EventDecoder,
-    FrameDecoder,
-    SseDecoder,
-    SseFrame,
-    decode_message,
-    encode_message,
-    encode_protobuf,
-    encode_sse,
-)
-from agui_codec.streams import adecode_events, aread_events, decode_events, read_events
-from agui_codec.warning import StreamWarning
+from agui_codec.streams.adapters import adecode_events, aread_events, decode_events, read_events
 
 __all__ = [
     "ENGINE",

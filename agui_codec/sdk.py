@@ -3,11 +3,11 @@
 from functools import cache
 from typing import Any, cast
 
+from agui_codec.codec.encode import encode_sse_text
 from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 from agui_codec.codec.plain import plain_event
 from agui_codec.codec.unwritable import Unwritable
 from agui_codec.events import Event
-from agui_codec.selected import encode_sse_text
 
 __all__ = ["AGUI_MEDIA_TYPE", "EventEncoder", "from_model", "to_model"]
 

@@ -1,5 +1,4 @@
 from agui_codec import SseDecoder, adecode_events, decode_events
-from agui_codec.codec.decoder import EventDecoder as PythonEventDecoder
 from benchmarks.node import node_peer
 from benchmarks.peers import (
     JSON_PARSERS,
@@ -13,6 +12,7 @@ from benchmarks.peers import (
     sse_libraries,
 )
 from benchmarks.workloads import NESTED, TOKENS, chunked, frames_of
+from tests.support.python_engine import python_engine
 
 
 def pushing(build_decoder, chunks):
@@ -62,5 +62,5 @@ def test_frames(race):
 
 def test_python_engine(race):
     chunks = chunked(TOKENS)
-    ours = pushing(PythonEventDecoder, chunks)
+    ours = pushing(python_engine.EventDecoder, chunks)
     race("Python engine, SSE tokens to events", ours, httpx_sse_with_json(chunks, 1))

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from agui_codec import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
-from tests.protobuf_bytes import field, message
-from tests.runs import STARTED
 from tests.support import PROTOBUF, SSE, framed, sse
+from tests.support.protobuf_bytes import field, message
+from tests.support.runs import STARTED
 
 ROOM = 8 * 1024 * 1024 - 2048
 

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from agui_codec import ENGINE
 
-pytest.register_assert_rewrite("tests.conformance", "tests.runs")
+pytest.register_assert_rewrite("tests.support.conformance", "tests.support.runs")
 
 settings.register_profile(
     "seeded",
@@ -27,7 +27,7 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def server():
-    from tests.server import serving  # Only the HTTP tests need its packages.
+    from tests.support.server import serving  # Only the HTTP tests need its packages.
 
     with serving() as running:
         yield running

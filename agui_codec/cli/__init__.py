@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from agui_codec._base.engine import ENGINE
+from agui_codec._base.extras import MissingExtraError
 from agui_codec.cli import check, decode, encode, run, serve
 from agui_codec.cli.output import complain
-from agui_codec.engine import ENGINE
 from agui_codec.errors import CodecError
-from agui_codec.extras import MissingExtraError
 
 _INTERRUPTED = 130
 

@@ -2,13 +2,14 @@
 
 import argparse
 
+from agui_codec._base.warning import StreamWarning
 from agui_codec.cli.output import write_json_line, write_line
 from agui_codec.cli.report import Report
 from agui_codec.cli.source import NO_EVENTS, Body, add_stream_arguments
+from agui_codec.codec.event_decoder import EventDecoder
 from agui_codec.errors import CodecError, DecodeError
 from agui_codec.pipeline.stages import Pipeline
-from agui_codec.selected import EventDecoder, Pump
-from agui_codec.warning import StreamWarning
+from agui_codec.streams.pump import Pump
 
 _STATUS = {"clean": 0, "rejected": 1, "truncated": 3}
 # As for a usage error, so that it is not taken for a verdict.

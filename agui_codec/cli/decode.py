@@ -6,7 +6,7 @@ import sys
 from agui_codec.cli.output import complain, warn, write_json_line
 from agui_codec.cli.source import NO_EVENTS, Body, add_stream_arguments
 from agui_codec.errors import DecodeError, InvalidEventError, TruncatedRunError
-from agui_codec.streams import decode_events
+from agui_codec.streams.adapters import decode_events
 
 add_arguments = add_stream_arguments
 

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterator
 from itertools import chain
 
+from agui_codec._base.payload import JSON_WHITESPACE, parse_json, require_event
 from agui_codec.cli.output import write_json_text
 from agui_codec.cli.source import WIRES, open_input
-from agui_codec.encoder import Encoder
+from agui_codec.codec.encoder import Encoder
 from agui_codec.errors import ConfigError, DecodeError, EncodeError, InvalidEventError
-from agui_codec.payload import JSON_WHITESPACE, parse_json, require_event
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

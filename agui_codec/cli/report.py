@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agui_codec.display import label
+from agui_codec._base.display import label
+from agui_codec._base.warning import StreamWarning
 from agui_codec.errors import CodecError, ProtocolError, TruncatedRunError
 from agui_codec.pipeline.verification import ending_of
 from agui_codec.schema.protocol import EVENT
-from agui_codec.warning import StreamWarning
 
 _MAX_LISTED_WARNINGS = 1000
 _MAX_LISTED_TYPES = 100

@@ -4,13 +4,13 @@ import argparse
 import socket
 import sys
 
+from agui_codec._base.extras import needs_extra
 from agui_codec.cli.output import complain, warn, write_line
 from agui_codec.cli.source import NO_EVENTS, Body, add_stream_arguments
+from agui_codec.codec.encode import encode_message
 from agui_codec.errors import ConfigError, DecodeError, EncodeError, InvalidEventError
 from agui_codec.events import Event
-from agui_codec.extras import needs_extra
-from agui_codec.selected import encode_message
-from agui_codec.streams import decode_events
+from agui_codec.streams.adapters import decode_events
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

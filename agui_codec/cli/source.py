@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO
 
+from agui_codec._base.display import quote
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
-from agui_codec.display import quote
 from agui_codec.errors import CodecError, DecodeError
-from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE
 
 WIRES = {"sse": SSE_MEDIA_TYPE, "protobuf": PROTOBUF_MEDIA_TYPE}
 NO_EVENTS = "the input has no frame with an event in it"

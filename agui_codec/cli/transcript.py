@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from agui_codec._base.display import label, quote
 from agui_codec.cli.output import write_text
-from agui_codec.display import label, quote
-from agui_codec.pipeline.common import BY_DELTA_TYPE, TAG
+from agui_codec.pipeline.common import BY_DELTA_TYPE, SUBAGENT_KEY
 from agui_codec.pipeline.verification import ending_of
 
 
@@ -46,7 +46,7 @@ def _heading(start: Any) -> str:
     name = start.get("role", "assistant")
     if "toolCallName" in start:
         name = f"call {label(start['toolCallName'])}"
-    return f"{name} ({label(start[TAG])})" if TAG in start else name
+    return f"{name} ({label(start[SUBAGENT_KEY])})" if SUBAGENT_KEY in start else name
 
 
 def _notes(event: Any) -> list[str]:

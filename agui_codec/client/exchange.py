@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
+from agui_codec._base.display import quote
 from agui_codec.client.deadline import Deadline
 from agui_codec.client.endpoint import Endpoint
 from agui_codec.client.redaction import redacted, secrets_of, without_cut_secret
 from agui_codec.codec.media import wire_of
-from agui_codec.display import quote
 from agui_codec.errors import DecodeError, HttpStatusError, TransportError, TruncatedRunError
 
 _EXCERPT_LENGTH = 2048

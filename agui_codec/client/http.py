@@ -15,18 +15,18 @@ from contextlib import (
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from agui_codec._base.extras import needs_extra
+from agui_codec._base.warning import handler_or_log
 from agui_codec.client.deadline import Watchdog
 from agui_codec.client.endpoint import Endpoint
 from agui_codec.client.exchange import Exchange
 from agui_codec.client.transport import AsSent
-from agui_codec.codec.encode import json_bytes
+from agui_codec.codec.event_decoder import EventDecoder
+from agui_codec.codec.general_encode import json_bytes
 from agui_codec.errors import ConfigError
 from agui_codec.events import RunAgentInput
-from agui_codec.extras import needs_extra
 from agui_codec.pipeline.run_input import outgoing_input
-from agui_codec.selected import EventDecoder
-from agui_codec.streams import DecoderOptions, adecode_events, decode_events
-from agui_codec.warning import or_log
+from agui_codec.streams.adapters import DecoderOptions, adecode_events, decode_events
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -71,7 +71,9 @@ class _HttpSettings:
         return f"{type(self).__name__}({self._endpoint.shown!r})"
 
     def _exchange(self, run_input: RunAgentInput) -> Exchange:
-        body = json_bytes(outgoing_input(run_input, or_log(self._options.get("on_warning"))))
+        body = json_bytes(
+            outgoing_input(run_input, handler_or_log(self._options.get("on_warning")))
+        )
         return Exchange(self._endpoint, body, self._timeout, self._connect_timeout)
 
     def _client_for_one_run(self) -> Any:

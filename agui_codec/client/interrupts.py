@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Any
 
-from agui_codec.display import quote
+from agui_codec._base.display import quote
 from agui_codec.errors import ProtocolError
 from agui_codec.events import Interrupt, ResumeEntry
 

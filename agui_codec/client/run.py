@@ -5,9 +5,9 @@ from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, Literal, TypeVar
 
+from agui_codec._base.display import quote
 from agui_codec.client.thread import ThreadState
 from agui_codec.client.transport import AsyncTransport, Transport
-from agui_codec.display import quote
 from agui_codec.errors import (
     DecodeError,
     InvalidEventError,
@@ -106,7 +106,7 @@ class BaseRun(Generic[AnyTransport]):
             self._ending, self._error = "failed", RunFailedError(message, code=event.get("code"))
 
     @contextmanager
-    def _judged(self) -> Iterator[None]:
+    def _recording_status(self) -> Iterator[None]:
         try:
             yield
             self._pipeline.finish()
@@ -166,7 +166,7 @@ class Run(BaseRun[Transport]):
 
     def _read(self, has_ended: bool) -> Generator[Event, None, None]:
         if not has_ended:
-            with self._judged(), self._transport.run(self.input) as items:
+            with self._recording_status(), self._transport.run(self.input) as items:
                 self._mark_sent()
                 for item in items:
                     yield from self._fold(item)
@@ -201,7 +201,7 @@ class AsyncRun(BaseRun[AsyncTransport]):
 
     async def _read(self, has_ended: bool) -> AsyncGenerator[Event, None]:
         if not has_ended:
-            with self._judged():
+            with self._recording_status():
                 async with self._transport.run(self.input) as items:
                     self._mark_sent()
                     async for item in items:

@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
-from agui_codec.client.conversation import Conversation
+from agui_codec._base.display import quote
+from agui_codec._base.warning import OnWarning, handler_or_log
 from agui_codec.client.interrupts import resume_entries
 from agui_codec.client.run import AnyTransport, AsyncRun, BaseRun, Run
 from agui_codec.client.thread import ThreadState
 from agui_codec.client.transport import AsyncTransport, Transport
-from agui_codec.display import quote
+from agui_codec.conversation.conversation import Conversation
 from agui_codec.errors import ProtocolError
 from agui_codec.events import (
     ContentPart,
@@ -24,7 +25,6 @@ from agui_codec.events import (
 from agui_codec.pipeline.middleware import Middleware
 from agui_codec.pipeline.run_input import outgoing_input
 from agui_codec.pipeline.stages import Pipeline
-from agui_codec.warning import OnWarning, or_log
 
 AnyRun = TypeVar("AnyRun", bound=BaseRun[Any])
 
@@ -116,7 +116,7 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
     def _new_run(self, new_messages: list[Any], resume: list[ResumeEntry]) -> AnyRun:
         if self._run is not None and self._run.status is None:
             raise RuntimeError("the previous run has not ended: wait for it, or close it")
-        on_warning = self.conversation.on_warning = or_log(self._on_warning)
+        on_warning = self.conversation.on_warning = handler_or_log(self._on_warning)
         run_input = outgoing_input(self._input(new_messages, resume), on_warning)
         self._thread.check_answered({tool["name"] for tool in run_input["tools"]})
 

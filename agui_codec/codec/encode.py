@@ -1,72 +1,10 @@
-"""The general encoders: all of the Python engine's, and the native engine's last word."""
+"""The encoders. On the Python engine they are the general ones alone."""
 
-import json
-import re
-from typing import Any
+from agui_codec.codec.general_encode import (
+    encode_message,
+    encode_protobuf,
+    encode_sse,
+    encode_sse_text,
+)
 
-from agui_codec.codec.models import dump_options, is_model
-from agui_codec.codec.plain import plain_event
-from agui_codec.codec.protobuf.writer import write_event
-from agui_codec.codec.unwritable import Unwritable
-from agui_codec.errors import EncodeError
-from agui_codec.framing.length_prefix import HEADER_SIZE
-
-# Line splitters break on the first three, and UTF-8 cannot hold a surrogate.
-_MUST_ESCAPE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
-
-_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
-
-
-def encode_sse(event: object) -> bytes:
-    """One whole SSE frame."""
-    return _sse_text(event).encode()
-
-
-def encode_message(event: object) -> bytes:
-    """One protobuf message, without the length prefix."""
-    try:
-        return write_event(plain_event(event))
-    except Unwritable as error:
-        raise error.as_error() from None
-
-
-def encode_protobuf(event: object) -> bytes:
-    """One whole protobuf frame."""
-    message = encode_message(event)
-    try:
-        return len(message).to_bytes(HEADER_SIZE, "big") + message
-    except OverflowError:
-        raise EncodeError("cannot encode the event: a frame holds less than 4 GiB") from None
-
-
-def encode_sse_text(event: Any) -> str:
-    """One whole SSE frame as text. A model is written as the official encoder writes it."""
-    if is_model(event):
-        try:
-            return _frame(event.model_dump_json(**dump_options(event)))
-        except ValueError:
-            pass  # Ours escapes a lone surrogate, and names the path of anything else.
-    return _sse_text(event)
-
-
-def json_bytes(plain: object) -> bytes:
-    return _escaped(_to_json(plain)).encode()
-
-
-def escape_character(found: re.Match[str]) -> str:
-    return f"\\u{ord(found[0]):04x}"
-
-
-def _sse_text(event: object) -> str:
-    try:
-        return _frame(_to_json(plain_event(event)))
-    except Unwritable as error:
-        raise error.as_error() from None
-
-
-def _frame(payload: str) -> str:
-    return f"data: {_escaped(payload)}\n\n"
-
-
-def _escaped(text: str) -> str:
-    return text if text.isascii() else _MUST_ESCAPE.sub(escape_character, text)
+__all__ = ["encode_message", "encode_protobuf", "encode_sse", "encode_sse_text"]

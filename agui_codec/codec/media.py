@@ -1,6 +1,6 @@
 """The media types of the two wires."""
 
-from agui_codec.display import quote
+from agui_codec._base.display import quote
 from agui_codec.errors import DecodeError
 
 SSE_MEDIA_TYPE = "text/event-stream"

@@ -3,9 +3,9 @@
 from math import isfinite
 from typing import Any
 
+from agui_codec._base.limits import MAX_DEPTH
 from agui_codec.codec.models import dump_event, is_model
 from agui_codec.codec.unwritable import Unwritable, check_spelling, wrong_type
-from agui_codec.limits import MAX_DEPTH
 from agui_codec.schema.kinds import Kind, ListOf, Record, TextOr, Union
 from agui_codec.schema.protocol import BASE_EVENT, EVENT
 

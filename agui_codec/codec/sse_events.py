@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
+from agui_codec._base.payload import JSON_WHITESPACE, is_unclosed_object, parse_event
 from agui_codec.errors import InvalidEventError
 from agui_codec.framing import faults
-from agui_codec.payload import JSON_WHITESPACE, is_unclosed_object, parse_event
 
 if TYPE_CHECKING:
     from agui_codec.events import Event

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from agui_codec.display import pointer, quote
+from agui_codec._base.display import pointer, quote
 from agui_codec.errors import EncodeError
 from agui_codec.schema.kinds import snake_case
 

@@ -6,21 +6,12 @@ from threading import Lock
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from agui_codec.framing import faults
+from agui_codec.framing.buffers import owned_bytes
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
 T = TypeVar("T")
-
-
-def owned_bytes(chunk: "Buffer") -> bytes:
-    """Decoding is lazy, so a buffer that its owner can change is copied."""
-    try:
-        view = memoryview(chunk)
-    except TypeError:
-        raise faults.not_bytes(chunk) from None
-    with view:
-        return view.tobytes()
 
 
 class Decoder(Generic[T]):

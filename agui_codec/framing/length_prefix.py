@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE, checked_frame_size
 from agui_codec.framing import faults
 from agui_codec.framing.decoder import Decoder
-from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE, checked_frame_size
 
 HEADER_SIZE = 4
 

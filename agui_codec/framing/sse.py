@@ -3,9 +3,9 @@
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 
+from agui_codec._base.limits import checked_frame_size
 from agui_codec.framing import faults
 from agui_codec.framing.sse_fields import with_field
-from agui_codec.limits import checked_frame_size
 
 # A chunk is split into lines this much at a time, so a huge one is never held twice.
 _WINDOW = 64 * 1024

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec._base.payload import require_event
 from agui_codec.events import Event
 from agui_codec.framing.decoder import Decoder
 from agui_codec.framing.sse import SseFramer
-from agui_codec.limits import DEFAULT_MAX_FRAME_SIZE
-from agui_codec.payload import require_event
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,17 +7,16 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
-from agui_codec.display import quote
+from agui_codec._base.display import quote
+from agui_codec._base.objects import JsonObject, only
 from agui_codec.pipeline.common import (
     REASONING,
     STREAMED,
-    TAG,
+    SUBAGENT_KEY,
     TEXT,
     TOOL_CALL,
     Item,
-    Members,
     Violation,
-    only,
 )
 from agui_codec.pipeline.validation import describe
 
@@ -30,7 +29,7 @@ class _Form(NamedTuple):
     # What the first chunk must have, what it fixes for the rest, and what it may leave out.
     required: tuple[str, ...]
     fixed: tuple[str, ...]
-    defaults: Members
+    defaults: JsonObject
 
 
 FORMS = {
@@ -54,9 +53,9 @@ _CLOSE_NO_LANE = {
 class _Stream(NamedTuple):
     item: Item
     id: str
-    fixed: Members
+    fixed: JsonObject
     # The id and the tag, as each of the stream's events carries them.
-    address: Members
+    address: JsonObject
 
 
 class ChunkExpander:
@@ -65,18 +64,18 @@ class ChunkExpander:
         # Unlike a dict, this finds its first entry at once after many deletions.
         self._lanes_by_id: dict[Item, dict[str, Lane]] = {item: OrderedDict() for item in STREAMED}
 
-    def expand(self, event: Members) -> Iterator[Members]:
+    def expand(self, event: JsonObject) -> Iterator[JsonObject]:
         event_type = event["type"]
         if event_type in FORMS:
             yield from self._expand_chunk(event, FORMS[event_type])
             return
         if event_type in _CLOSE_ALL_LANES:
             yield from map(self._close, list(self.lanes))
-        elif event_type not in _CLOSE_NO_LANE and event.get(TAG) in self.lanes:
-            yield self._close(event.get(TAG))
+        elif event_type not in _CLOSE_NO_LANE and event.get(SUBAGENT_KEY) in self.lanes:
+            yield self._close(event.get(SUBAGENT_KEY))
         yield event
 
-    def _expand_chunk(self, chunk: Members, form: _Form) -> Iterator[Members]:
+    def _expand_chunk(self, chunk: JsonObject, form: _Form) -> Iterator[JsonObject]:
         item = form.item
         lane = self._lane_of(chunk, item)
         stream = self.lanes.get(lane)
@@ -93,14 +92,14 @@ class ChunkExpander:
             extras = only(chunk, "metadata", "rawEvent")
             yield {"type": item.delta, **stream.address, "delta": chunk.get("delta", ""), **extras}
 
-    def _lane_of(self, chunk: Members, item: Item) -> Lane:
+    def _lane_of(self, chunk: JsonObject, item: Item) -> Lane:
         open_lanes = self._lanes_by_id[item]
-        tag: Lane = chunk.get(TAG)
+        tag: Lane = chunk.get(SUBAGENT_KEY)
         if chunk.get(item.id_key) in open_lanes:
             lane = open_lanes[chunk[item.id_key]]
             if tag not in (None, lane):
                 raise Violation(
-                    f"expected the owner of the open {item.noun}, got {quote(tag)}", TAG
+                    f"expected the owner of the open {item.noun}, got {quote(tag)}", SUBAGENT_KEY
                 )
             return lane
         parent_stream = self.lanes.get(None)
@@ -111,28 +110,29 @@ class ChunkExpander:
         ):
             return tag
         if len(open_lanes) > 1:
-            problem = f"expected an id or a {TAG}, since several subagents have a {item.noun} open"
+            reason = f"since several subagents have a {item.noun} open"
+            problem = f"expected an id or a {SUBAGENT_KEY}, {reason}"
             raise Violation(problem, item.id_key)
         return next(iter(open_lanes.values()), None)
 
-    def _open(self, chunk: Members, form: _Form, lane: Lane) -> _Stream:
+    def _open(self, chunk: JsonObject, form: _Form, lane: Lane) -> _Stream:
         item = form.item
         for key in form.required:
             if key not in chunk:
                 raise Violation(f"expected this field in the first chunk of a {item.noun}", key)
-        address = only(chunk, item.id_key, TAG)
+        address = only(chunk, item.id_key, SUBAGENT_KEY)
         fixed = {**form.defaults, **only(chunk, *form.fixed)}
         stream = self.lanes[lane] = _Stream(item, chunk[item.id_key], fixed, address)
         self._lanes_by_id[item][stream.id] = lane
         return stream
 
-    def _close(self, lane: Lane) -> Members:
+    def _close(self, lane: Lane) -> JsonObject:
         stream = self.lanes.pop(lane)
         del self._lanes_by_id[stream.item][stream.id]
         return {"type": stream.item.end, **stream.address}
 
 
-def _check_unchanged(chunk: Members, form: _Form, stream: _Stream) -> None:
+def _check_unchanged(chunk: JsonObject, form: _Form, stream: _Stream) -> None:
     for key in form.fixed:
         if key in chunk and chunk[key] != stream.fixed.get(key):
             first = describe(stream.fixed[key]) if key in stream.fixed else "none"

@@ -1,16 +1,14 @@
 """What the stages share."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-# An event or a part of one, before it is known to be well formed.
-Members: TypeAlias = dict[str, Any]
-Path: TypeAlias = tuple[str | int, ...]
+from agui_codec._base.objects import Path
 
 # warn(kind, path, what happened)
 Warn: TypeAlias = Callable[[str, Path, str], None]
 
-TAG = "subagentRunId"
+SUBAGENT_KEY = "subagentRunId"
 
 
 class Violation(Exception):
@@ -41,18 +39,3 @@ REASONING = _item("reasoning message", "messageId", "REASONING_MESSAGE", "CONTEN
 
 STREAMED = (TEXT, TOOL_CALL, REASONING)
 BY_DELTA_TYPE = {item.delta: item for item in STREAMED}
-
-
-def without(members: Members, *keys: str) -> Members:
-    return {key: value for key, value in members.items() if key not in keys}
-
-
-def only(members: Members, *keys: str) -> Members:
-    return {key: members[key] for key in keys if key in members}
-
-
-def copied(value: Any) -> Any:
-    """`copy.deepcopy` for JSON, at a fraction of the cost."""
-    if isinstance(value, dict):
-        return {key: copied(member) for key, member in value.items()}
-    return [copied(item) for item in value] if isinstance(value, list) else value

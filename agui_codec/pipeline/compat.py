@@ -3,8 +3,9 @@
 import os
 import re
 
-from agui_codec.display import quote
-from agui_codec.pipeline.common import Members, Warn
+from agui_codec._base.display import quote
+from agui_codec._base.objects import JsonObject
+from agui_codec.pipeline.common import Warn
 from agui_codec.pipeline.nulls import ToleratedNulls
 from agui_codec.pipeline.retired_parts import upgrade_messages
 from agui_codec.schema.protocol import PROTOCOL_VERSION
@@ -28,7 +29,7 @@ class Compatibility:
         self._thinking_ids: dict[str, str] = {}
         self._nulls = ToleratedNulls(warn)
 
-    def translate(self, event: Members) -> Members:
+    def translate(self, event: JsonObject) -> JsonObject:
         event_type = event["type"]
         if event_type in _THINKING:
             event = self._as_reasoning(event)
@@ -38,7 +39,7 @@ class Compatibility:
             event = upgrade_messages(event, (), self._warn)
         return self._nulls.remove(event)
 
-    def _start_run(self, event: Members) -> Members:
+    def _start_run(self, event: JsonObject) -> JsonObject:
         self._nulls.reported.clear()
         self._check_version(event.get("protocolVersion"))
         run_input = event.get("input")
@@ -56,7 +57,7 @@ class Compatibility:
             note = f"the producer speaks {quote(version)}, which is {how} {PROTOCOL_VERSION}"
             self._warn("protocol-version", ("protocolVersion",), note)
 
-    def _as_reasoning(self, event: Members) -> Members:
+    def _as_reasoning(self, event: JsonObject) -> JsonObject:
         successor, holder = _THINKING[event["type"]]
         self._warn("retired-event", (), f"this type is retired, and was read as {successor}")
         message_id = self._thinking_ids.pop(holder, None)

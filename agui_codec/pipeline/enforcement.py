@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from agui_codec.display import quote
-from agui_codec.pipeline.common import Members, Path, Violation, Warn
+from agui_codec._base.display import quote
+from agui_codec._base.objects import JsonObject, Path
+from agui_codec._base.warning import MAX_WARNINGS_PER_EVENT
+from agui_codec.pipeline.common import Violation, Warn
 from agui_codec.pipeline.validation import check_for
 from agui_codec.schema.kinds import Choice, Kind, ListOf, Record, TextOr, Union
-from agui_codec.warning import MAX_WARNINGS_PER_EVENT
 
 
 class _Unknown(Exception):
@@ -16,7 +17,7 @@ class _Unknown(Exception):
         self.cause = cause
 
 
-def enforce(value: Any, kind: Kind, warn: Warn) -> Members | None:
+def enforce(value: Any, kind: Kind, warn: Warn) -> JsonObject | None:
     """The value itself if it is clean, a stripped copy, or None if nothing of it is left."""
     check = check_for(kind)
     try:
@@ -28,7 +29,7 @@ def enforce(value: Any, kind: Kind, warn: Warn) -> Members | None:
         value = _strip_and_report(value, kind, warn)
         if value is not None:
             check(value)
-    clean: Members | None = value
+    clean: JsonObject | None = value
     return clean
 
 
@@ -62,7 +63,7 @@ class _Stripper:
             return self._union(value, kind, path)
         return value
 
-    def _union(self, members: Members, union: Union, path: Path) -> Members:
+    def _union(self, members: JsonObject, union: Union, path: Path) -> JsonObject:
         tag = members.get(union.tag)
         if not isinstance(tag, str):
             return members
@@ -80,7 +81,7 @@ class _Stripper:
                 self._lose_member(count, (*path, index), unknown)
         return kept
 
-    def _record(self, members: Members, record: Record, path: Path) -> Members:
+    def _record(self, members: JsonObject, record: Record, path: Path) -> JsonObject:
         kept = {}
         for key, member in members.items():
             field, count = record.fields.get(key), len(self.losses)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from agui_codec.pipeline.common import Members
+from agui_codec._base.objects import JsonObject
 
-Middleware: TypeAlias = Callable[[Members], Iterable[Any] | Members]
+Middleware: TypeAlias = Callable[[JsonObject], Iterable[Any] | JsonObject]
 
 
 def apply_middleware(chain: Sequence[Middleware], event: Any) -> Iterator[Any]:

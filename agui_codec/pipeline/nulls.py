@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from agui_codec.pipeline.common import TAG, Members, Path, Warn, without
+from agui_codec._base.objects import JsonObject, Path, without
+from agui_codec.pipeline.common import SUBAGENT_KEY, Warn
 from agui_codec.schema.protocol import EVENT
 
 
@@ -14,7 +15,7 @@ class _Places(NamedTuple):
     lists: "dict[str, _Places]" = {}  # noqa: RUF012
 
 
-_ANY_EVENT = ("rawEvent", TAG)
+_ANY_EVENT = ("rawEvent", SUBAGENT_KEY)
 _MEDIA_PART = _Places(("metadata",))
 _MEDIA_TYPES = ("image", "audio", "video", "document")
 _MESSAGE = _Places((), lists={"content": _MEDIA_PART})
@@ -49,7 +50,7 @@ class ToleratedNulls:
         self._warn = warn
         self.reported: set[tuple[str, ...]] = set()
 
-    def remove(self, event: Members) -> Members:
+    def remove(self, event: JsonObject) -> JsonObject:
         """The same object unless it has such a null."""
         event_type = event["type"]
         places = _BY_TYPE.get(event_type, _OTHER_TYPES)
@@ -60,7 +61,7 @@ class ToleratedNulls:
             event, places, (event_type if event_type in EVENT.members else "",)
         )
 
-    def _from_object(self, members: Members, places: _Places, path: Path) -> Members:
+    def _from_object(self, members: JsonObject, places: _Places, path: Path) -> JsonObject:
         if None in members.values():
             members = self._from_keys(members, places, path)
         for key, beneath in places.objects.items():
@@ -81,7 +82,7 @@ class ToleratedNulls:
                     kept[index] = cleaned
         return kept
 
-    def _from_keys(self, members: Members, places: _Places, path: Path) -> Members:
+    def _from_keys(self, members: JsonObject, places: _Places, path: Path) -> JsonObject:
         if places is _MEDIA_PART and members.get("type") not in _MEDIA_TYPES:
             return members
         nulls = [key for key in places.keys if members.get(key, "absent") is None]
@@ -96,5 +97,5 @@ class ToleratedNulls:
         return without(members, *nulls) if nulls else members
 
 
-def _replacing(members: Members, key: str, value: Any) -> Members:
+def _replacing(members: JsonObject, key: str, value: Any) -> JsonObject:
     return members if members[key] is value else {**members, key: value}

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from agui_codec.pipeline.common import Members, Path, Warn
+from agui_codec._base.objects import JsonObject, Path
+from agui_codec.pipeline.common import Warn
 
 _CARRIED_OVER = ("type", "mimeType", "data", "url", "filename")
 
 
-def upgrade_messages(holder: Members, path: Path, warn: Warn) -> Members:
+def upgrade_messages(holder: JsonObject, path: Path, warn: Warn) -> JsonObject:
     """`holder` itself, unless one of its `messages` has such a part."""
     messages = holder.get("messages")
     if not isinstance(messages, list) or not any(map(_has_binary_part, messages)):
@@ -41,13 +42,13 @@ def _upgrade_parts(parts: list[Any], path: Path, warn: Warn) -> list[Any]:
     return upgraded
 
 
-def _modern(part: Members, path: Path, warn: Warn) -> Members:
+def _modern(part: JsonObject, path: Path, warn: Warn) -> JsonObject:
     carrier = next((key for key in ("data", "url") if _text(part.get(key))), None)
     if carrier is None:
         warn("retired-field", path, "a binary part with neither data nor url has no 1.0 form")
         return part
     medium = part["mimeType"].partition("/")[0].lower()
-    modern: Members = {
+    modern: JsonObject = {
         "type": medium if medium in ("image", "audio", "video") else "document",
         "source": {"type": carrier, "value": part[carrier], "mimeType": part["mimeType"]},
     }

@@ -2,16 +2,17 @@
 
 from typing import Any, cast
 
+from agui_codec._base.display import pointer
+from agui_codec._base.objects import Path
+from agui_codec._base.warning import OnWarning, StreamWarning
 from agui_codec.codec.plain import plain_value
 from agui_codec.codec.unwritable import Unwritable
-from agui_codec.display import pointer
 from agui_codec.errors import ProtocolError
 from agui_codec.events import RunAgentInput
-from agui_codec.pipeline.common import Path, Violation
+from agui_codec.pipeline.common import Violation
 from agui_codec.pipeline.enforcement import enforce
 from agui_codec.pipeline.retired_parts import upgrade_messages
 from agui_codec.schema.protocol import PROTOCOL_VERSION, RUN_AGENT_INPUT
-from agui_codec.warning import OnWarning, StreamWarning
 
 
 def checked_input(value: object, on_warning: OnWarning) -> RunAgentInput:

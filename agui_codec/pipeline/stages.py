@@ -5,10 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
-from agui_codec.display import label, pointer
+from agui_codec._base.display import label, pointer
+from agui_codec._base.objects import JsonObject, Path
+from agui_codec._base.warning import (
+    MAX_WARNINGS_PER_EVENT,
+    OnWarning,
+    StreamWarning,
+    handler_or_log,
+)
 from agui_codec.errors import InvalidEventError, ProtocolError, TruncatedRunError
 from agui_codec.pipeline.chunks import FORMS, ChunkExpander
-from agui_codec.pipeline.common import BY_DELTA_TYPE, Members, Path, Violation
+from agui_codec.pipeline.common import BY_DELTA_TYPE, Violation
 from agui_codec.pipeline.compat import Compatibility
 from agui_codec.pipeline.enforcement import enforce
 from agui_codec.pipeline.middleware import Middleware, apply_middleware
@@ -16,7 +23,6 @@ from agui_codec.pipeline.surrogates import SurrogateJoiner
 from agui_codec.pipeline.validation import expected
 from agui_codec.pipeline.verification import Verifier
 from agui_codec.schema.protocol import EVENT
-from agui_codec.warning import MAX_WARNINGS_PER_EVENT, OnWarning, StreamWarning, or_log
 
 if TYPE_CHECKING:
     from agui_codec.events import Event
@@ -57,7 +63,7 @@ class Pipeline:
     def __init__(
         self, *, middleware: Iterable[Middleware] = (), on_warning: OnWarning | None = None
     ) -> None:
-        self._position = _Position(or_log(on_warning))
+        self._position = _Position(handler_or_log(on_warning))
         self._compatibility = Compatibility(self._position.warn)
         self._middleware = tuple(middleware)
         self._chunks = ChunkExpander()
@@ -98,7 +104,7 @@ class Pipeline:
                 "before RUN_FINISHED or RUN_ERROR"
             )
 
-    def _process(self, event: Any, delivered: list[Members]) -> None:
+    def _process(self, event: Any, delivered: list[JsonObject]) -> None:
         self._position.index += 1
         if isinstance(event, InvalidEventError):
             raise event
@@ -109,7 +115,7 @@ class Pipeline:
         for produced in apply_middleware(self._middleware, event):
             self._check(self._typed(produced), delivered)
 
-    def _typed(self, event: Any) -> Members:
+    def _typed(self, event: Any) -> JsonObject:
         self._position.event_type = ""
         if not isinstance(event, dict):
             raise expected("an object", event)
@@ -119,7 +125,7 @@ class Pipeline:
         self._position.event_type = event_type
         return event
 
-    def _check(self, event: Members, delivered: list[Members]) -> None:
+    def _check(self, event: JsonObject, delivered: list[JsonObject]) -> None:
         enforced = enforce(event, EVENT, self._position.warn)
         if enforced is None:
             return
@@ -147,6 +153,6 @@ class Pipeline:
         self._position.index += count
 
 
-def _then_raise(events: list[Members], error: Exception) -> Iterator[Event]:
+def _then_raise(events: list[JsonObject], error: Exception) -> Iterator[Event]:
     yield from cast("list[Event]", events)
     raise error

@@ -6,7 +6,8 @@ the halves by adding strings nor print them.
 
 import re
 
-from agui_codec.pipeline.common import BY_DELTA_TYPE, STREAMED, TAG, Item, Members, Warn, only
+from agui_codec._base.objects import JsonObject, only
+from agui_codec.pipeline.common import BY_DELTA_TYPE, STREAMED, SUBAGENT_KEY, Item, Warn
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BY_END_TYPE = {item.end: item for item in STREAMED}
@@ -16,9 +17,9 @@ class SurrogateJoiner:
     def __init__(self, warn: Warn) -> None:
         self._warn = warn
         # For each open item whose last delta ended in a first half, a delta of that half alone.
-        self.held: dict[tuple[Item, str], Members] = {}
+        self.held: dict[tuple[Item, str], JsonObject] = {}
 
-    def deliver(self, event: Members, delivered: list[Members]) -> None:
+    def deliver(self, event: JsonObject, delivered: list[JsonObject]) -> None:
         item = BY_DELTA_TYPE.get(event["type"])
         if item is None:
             if self.held:
@@ -27,21 +28,21 @@ class SurrogateJoiner:
             event = self._joined(event, item)
         delivered.append(event)
 
-    def _joined(self, event: Members, item: Item) -> Members:
+    def _joined(self, event: JsonObject, item: Item) -> JsonObject:
         key = item, event[item.id_key]
         text = self.held.pop(key, {"delta": ""})["delta"] + event["delta"]
         if "\ud800" <= text[-1:] <= "\udbff":
-            self.held[key] = {**only(event, "type", item.id_key, TAG), "delta": text[-1]}
+            self.held[key] = {**only(event, "type", item.id_key, SUBAGENT_KEY), "delta": text[-1]}
             text = text[:-1]
         return {**event, "delta": self._printable(text)}
 
-    def _ended_by(self, event: Members) -> list[tuple[Item, str]]:
+    def _ended_by(self, event: JsonObject) -> list[tuple[Item, str]]:
         if item := _BY_END_TYPE.get(event["type"]):
             key = item, event[item.id_key]
             return [key] if key in self.held else []
         return list(self.held) if event["type"] == "RUN_ERROR" else []
 
-    def _give_up(self, key: tuple[Item, str]) -> Members:
+    def _give_up(self, key: tuple[Item, str]) -> JsonObject:
         half = self.held.pop(key)
         return {**half, "delta": self._printable(half["delta"])}
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
 
-from agui_codec.display import quote
-from agui_codec.limits import MAX_DESCRIBED_ITEMS, MAX_SAFE_INTEGER
+from agui_codec._base.display import quote
+from agui_codec._base.limits import MAX_DESCRIBED_ITEMS, MAX_SAFE_INTEGER
 from agui_codec.pipeline.common import Violation
 from agui_codec.schema.kinds import Basic, Choice, Kind, ListOf, Record, TextOr, Union
 

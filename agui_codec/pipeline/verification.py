@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Literal
 
-from agui_codec.display import quote
-from agui_codec.pipeline.common import REASONING, TAG, TEXT, TOOL_CALL, Item, Members, Violation
+from agui_codec._base.display import quote
+from agui_codec._base.objects import JsonObject
+from agui_codec.pipeline.common import REASONING, SUBAGENT_KEY, TEXT, TOOL_CALL, Item, Violation
 from agui_codec.pipeline.owners import OwnerMap, Owners, check_owner
 
 _SPAN = Item("reasoning span", "messageId", "REASONING_START", "", "REASONING_END")
@@ -13,7 +14,7 @@ Ending = Literal["success", "interrupted", "cancelled", "failed"]
 _ENDINGS: dict[str, Ending] = {"interrupt": "interrupted", "cancelled": "cancelled"}
 
 
-def ending_of(event: Members) -> Ending | None:
+def ending_of(event: JsonObject) -> Ending | None:
     """How a checked event ends its run, if it does."""
     if event["type"] == "RUN_FINISHED":
         return _ENDINGS.get(event.get("outcome", {}).get("type"), "success")
@@ -30,7 +31,7 @@ class Verifier:
     def is_complete(self) -> bool:
         return self._run is None and bool(self._ended_by)
 
-    def verify(self, event: Members) -> None:
+    def verify(self, event: JsonObject) -> None:
         event_type = event["type"]
         if self._run is None:
             self._between_runs(event)
@@ -41,7 +42,7 @@ class Verifier:
         if event_type == "RUN_FINISHED" or event_type == "RUN_ERROR":
             self._run, self._ended_by = None, event_type
 
-    def _between_runs(self, event: Members) -> None:
+    def _between_runs(self, event: JsonObject) -> None:
         if event["type"] == "RUN_STARTED":
             self._run = _Run(event)
         elif self._ended_by == "RUN_ERROR":
@@ -61,7 +62,7 @@ class _OpenItems:
         # A dict, so that an error names the oldest.
         self.ids: dict[str, None] = {}
 
-    def check_open(self, event: Members) -> str:
+    def check_open(self, event: JsonObject) -> str:
         item_id: str = event[self.item.id_key]
         if item_id not in self.ids:
             problem = f"expected an open {self.item.noun}, but {quote(item_id)} is not open"
@@ -71,7 +72,7 @@ class _OpenItems:
 
 
 class _Run:
-    def __init__(self, started: Members) -> None:
+    def __init__(self, started: JsonObject) -> None:
         self.owners = owners = Owners()
         self.steps: dict[tuple[str | None, str], None] = {}
         # Every announced subagent, and whether it is still active.
@@ -86,7 +87,7 @@ class _Run:
             # In reverse, so that the first of two equal ids wins.
             owners.take_from(reversed(started["input"]["messages"]))
 
-    def start_item(self, event: Members) -> None:
+    def start_item(self, event: JsonObject) -> None:
         items = self.open[_OPEN_SETS[event["type"]]]
         item_id = event[items.item.id_key]
         if item_id in items.ids:
@@ -95,44 +96,49 @@ class _Run:
         self.owners.open(items.owners, item_id, event)
         items.ids[item_id] = None
 
-    def continue_item(self, event: Members) -> None:
+    def continue_item(self, event: JsonObject) -> None:
         self.open[_OPEN_SETS[event["type"]]].check_open(event)
 
-    def end_item(self, event: Members) -> None:
+    def end_item(self, event: JsonObject) -> None:
         items = self.open[_OPEN_SETS[event["type"]]]
         del items.ids[items.check_open(event)]
 
-    def start_step(self, event: Members) -> None:
-        step = event.get(TAG), event["stepName"]
+    def start_step(self, event: JsonObject) -> None:
+        step = event.get(SUBAGENT_KEY), event["stepName"]
         if step in self.steps:
             raise Violation(f"expected a new step, but {quote(step[1])} is running", "stepName")
         self.steps[step] = None
 
-    def finish_step(self, event: Members) -> None:
-        step = event.get(TAG), event["stepName"]
+    def finish_step(self, event: JsonObject) -> None:
+        step = event.get(SUBAGENT_KEY), event["stepName"]
         if step not in self.steps:
             problem = f"expected a running step, but its owner has not started {quote(step[1])}"
             raise Violation(problem, "stepName")
         del self.steps[step]
 
-    def start_subagent(self, event: Members) -> None:
-        if event[TAG] in self.subagents:
-            raise Violation(f"expected a new subagent, but {quote(event[TAG])} was announced", TAG)
+    def start_subagent(self, event: JsonObject) -> None:
+        if event[SUBAGENT_KEY] in self.subagents:
+            raise Violation(
+                f"expected a new subagent, but {quote(event[SUBAGENT_KEY])} was announced",
+                SUBAGENT_KEY,
+            )
         parent = event.get("parentSubagentRunId")
         if parent is not None and parent not in self.subagents:
             problem = f"expected an announced subagent, got {quote(parent)}"
             raise Violation(problem, "parentSubagentRunId")
-        self.subagents[event[TAG]] = True
+        self.subagents[event[SUBAGENT_KEY]] = True
 
-    def end_subagent(self, event: Members) -> None:
-        if not self.subagents.get(event[TAG]):
-            raise Violation(f"expected an active subagent, got {quote(event[TAG])}", TAG)
-        self.subagents[event[TAG]] = False
+    def end_subagent(self, event: JsonObject) -> None:
+        if not self.subagents.get(event[SUBAGENT_KEY]):
+            raise Violation(
+                f"expected an active subagent, got {quote(event[SUBAGENT_KEY])}", SUBAGENT_KEY
+            )
+        self.subagents[event[SUBAGENT_KEY]] = False
 
-    def start_again(self, event: Members) -> None:
+    def start_again(self, event: JsonObject) -> None:
         raise Violation("expected the active run to end before another starts")
 
-    def finish(self, event: Members) -> None:
+    def finish(self, event: JsonObject) -> None:
         still_open = [(items.item.noun, item_id) for items in self.open for item_id in items.ids]
         still_open += [("step", name) for _, name in self.steps]
         still_open += [("subagent", name) for name, active in self.subagents.items() if active]
@@ -147,7 +153,7 @@ _OPEN_SETS = {
     for place, item in enumerate(_ITEMS)
     for event_type in (item.start, item.delta, item.end)
 }
-_RULES: dict[str, Callable[[_Run, Members], None]] = {
+_RULES: dict[str, Callable[[_Run, JsonObject], None]] = {
     **{item.start: _Run.start_item for item in _ITEMS},
     **{item.delta: _Run.continue_item for item in _ITEMS if item.delta},
     **{item.end: _Run.end_item for item in _ITEMS},

@@ -1,6 +1,6 @@
 """The agent's end of a run, for Starlette and FastAPI."""
 
-from agui_codec.extras import needs_extra
+from agui_codec._base.extras import needs_extra
 
 with needs_extra("server", "agui_codec.starlette"):
     from agui_codec.starlette.request import read_run_input

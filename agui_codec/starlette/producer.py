@@ -8,7 +8,7 @@ from typing import Any
 
 import anyio
 
-from agui_codec.pump import closers
+from agui_codec._base.closing import closers
 
 _logger = logging.getLogger("agui_codec")
 _END: Any = object()

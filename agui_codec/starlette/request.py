@@ -3,11 +3,11 @@
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from agui_codec._base.payload import parse_value
+from agui_codec._base.warning import OnWarning, handler_or_log
 from agui_codec.errors import ProtocolError
 from agui_codec.events import RunAgentInput
-from agui_codec.payload import parse_value
 from agui_codec.pipeline.run_input import checked_input
-from agui_codec.warning import OnWarning, or_log
 
 # A request carries the whole history, attachments included.
 DEFAULT_MAX_REQUEST_SIZE = 32 * 1024 * 1024
@@ -35,7 +35,7 @@ async def read_run_input(
     except ValueError as error:
         raise HTTPException(400, f"the run input {error}") from None
     try:
-        return checked_input(value, or_log(on_warning))
+        return checked_input(value, handler_or_log(on_warning))
     except ProtocolError as error:
         raise HTTPException(422, str(error)) from None
 

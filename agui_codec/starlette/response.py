@@ -11,8 +11,8 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from agui_codec.codec.encoder import Encoder
 from agui_codec.codec.media import SSE_MEDIA_TYPE
-from agui_codec.encoder import Encoder
 from agui_codec.errors import ConfigError
 from agui_codec.starlette.producer import Producer, for_each
 

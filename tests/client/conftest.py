@@ -7,8 +7,8 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 
 from agui_codec.client import AsyncHttpTransport, AsyncSession, HttpTransport, Session
-from tests.runs import run_input
 from tests.support import collect
+from tests.support.runs import run_input
 
 
 class Sync:

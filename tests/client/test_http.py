@@ -26,9 +26,9 @@ from agui_codec import (
     TruncatedRunError,
 )
 from agui_codec.client import AsyncHttpTransport, AsyncTransport, HttpTransport, Transport
-from tests.runs import FINISHED, STARTED, delta, run_input, user
-from tests.server import eventually
 from tests.support import PROTOBUF, RECORDINGS, ROOT, both_wires, portable_events, run_python, sse
+from tests.support.runs import FINISHED, STARTED, delta, run_input, user
+from tests.support.server import eventually
 
 RUN = [STARTED, FINISHED]
 SECRET = "s3cr3t-t0ken"

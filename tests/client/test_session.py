@@ -4,10 +4,19 @@ import pytest
 
 from agui_codec import ConfigError, ProtocolError, RunFailedError, TransportError, TruncatedRunError
 from agui_codec.client import AsyncSession, ReplayTransport, Session
-from tests.conformance import check_events, check_session, every_stream, expectations
-from tests.runs import FAILED, FINISHED, STARTED, as_protobuf, chunk, event, run_input, snapshot
-from tests.server import eventually
 from tests.support import PROTOBUF, collect, sse
+from tests.support.conformance import check_events, check_session, every_stream, expectations
+from tests.support.runs import (
+    FAILED,
+    FINISHED,
+    STARTED,
+    as_protobuf,
+    chunk,
+    event,
+    run_input,
+    snapshot,
+)
+from tests.support.server import eventually
 
 TOOL = {"name": "bake", "description": "Bakes."}
 
@@ -233,7 +242,7 @@ def test_replay_is_independent_of_its_script(style):
 
 def test_real_pydantic_ai_agent(style, server):
     adapter = pytest.importorskip("pydantic_ai.ui.ag_ui").AGUIAdapter
-    from tests.pydantic_agent import REPLY, agent
+    from tests.support.pydantic_agent import REPLY, agent
 
     url = server.handle(lambda request: adapter.dispatch_request(request, agent=agent))
     session = style.session(style.transport(url, protobuf=True), on_warning=pytest.fail)

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["agui_codec"]):
-    import agui_codec.codec.protobuf.reader
-    from tests.fuzz.targets import TARGETS, seeds
+import agui_codec
+from tests.fuzz.targets import TARGETS, seeds
 
 if __name__ == "__main__":
     assert agui_codec.ENGINE == "native"

@@ -15,12 +15,8 @@ from agui_codec import (
     encode_protobuf,
     encode_sse,
 )
-from agui_codec.codec import encode as general
-from agui_codec.codec.decoder import EventDecoder as PythonEventDecoder
-from agui_codec.framing.length_prefix import FrameDecoder as PythonFrameDecoder
-from agui_codec.framing.sse_decoder import SseDecoder as PythonSseDecoder
-from agui_codec.payload import parse_value
-from tests.runs import FAILED, STARTED, chunk, delta, fed, read, start
+from agui_codec._base.payload import parse_value
+from agui_codec.codec import general_encode as general
 from tests.support import (
     CORPUS,
     CORPUS_EVENTS,
@@ -33,6 +29,8 @@ from tests.support import (
     read_json_lines,
     sse,
 )
+from tests.support.python_engine import python_engine
+from tests.support.runs import FAILED, STARTED, chunk, delta, fed, read, start
 
 
 def _split(data):
@@ -54,7 +52,7 @@ def _decoders_agree(wire, body, options, size):
         built = decoder(wire.content_type, keep_raw=options % 4 != 1, on_warning=warnings.append)
         return *drain(built, chunks), warnings
 
-    expected = events, error, warnings = outcome(PythonEventDecoder, [body])
+    expected = events, error, warnings = outcome(python_engine.EventDecoder, [body])
     assert exactly(outcome(EventDecoder, pieces(body, size))) == exactly(expected)
     if options % 4 == 2 and not (error or warnings or "THINKING" in repr(events)):
         opening = [STARTED, start("text", "m")]
@@ -64,11 +62,11 @@ def _decoders_agree(wire, body, options, size):
 
 
 def fuzz_sse(data):
-    _framers_agree(SseDecoder, PythonSseDecoder, data)
+    _framers_agree(SseDecoder, python_engine.SseDecoder, data)
 
 
 def fuzz_frames(data):
-    _framers_agree(FrameDecoder, PythonFrameDecoder, data)
+    _framers_agree(FrameDecoder, python_engine.FrameDecoder, data)
 
 
 def fuzz_json(data):

@@ -2,8 +2,19 @@
 
 import random
 
-from tests.runs import FAILED, FINISHED, STARTED, chunk, delta, end, event, snapshot, start, user
 from tests.support import RECORDINGS, portable_events
+from tests.support.runs import (
+    FAILED,
+    FINISHED,
+    STARTED,
+    chunk,
+    delta,
+    end,
+    event,
+    snapshot,
+    start,
+    user,
+)
 
 TAGS = [None, "a", "b"]
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import grpc_tools
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from agui_codec.schema.generate import GENERATED
 from tests.support import CORPUS_EVENTS
+from tools.generate import GENERATED
 
 
 def test_protoc_accepts_the_proto_file_and_it_describes_the_corpus(tmp_path):

@@ -4,8 +4,8 @@ from agui_codec import ProtocolError
 from agui_codec.client import Conversation
 from tests.interop.mutations import mutated_streams
 from tests.interop.node import ask_node
-from tests.runs import read
 from tests.support import RECORDINGS, both_wires, portable_events, sse
+from tests.support.runs import read
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, cast
 
+from agui_codec._base.warning import OnWarning, StreamWarning
 from agui_codec.codec.protobuf.irregular import Malformed
 from agui_codec.errors import DecodeError
-from agui_codec.warning import OnWarning, StreamWarning
 
 if TYPE_CHECKING:
     from agui_codec.events import Event
@@ -16,10 +16,10 @@ def read_frame(
     data: bytes, offset: int | None, keep_raw: bool, on_warning: OnWarning
 ) -> Event | Literal[False]:
     """False for a frame that is dropped."""
-    from agui_codec.codec.protobuf.reader import EventReader  # The runtime is slow to import.
+    from agui_codec.codec.protobuf.reader import MessageReader  # The runtime is slow to import.
 
     subject = "the message" if offset is None else f"the frame at byte {offset}"
-    reader = EventReader(keep_raw)
+    reader = MessageReader(keep_raw)
     try:
         event = reader.read(data)
     except Malformed as error:

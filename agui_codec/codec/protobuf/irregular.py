@@ -6,14 +6,12 @@ call them.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
 
+from agui_codec._base.objects import JsonObject
 from agui_codec.codec.unwritable import missing, unknown_field, wrong_type
 from agui_codec.schema.kinds import Basic, Field, Layout, Record, TextOr, Union
 from agui_codec.schema.protocol import EVENT, MESSAGE
 from agui_codec.schema.walk import RECORDS
-
-Members: TypeAlias = dict[str, Any]
 
 
 class Malformed(Exception):
@@ -36,7 +34,7 @@ _BY_ROLE = {role: _carriers(member) for role, member in MESSAGE.members.items()}
 _TOOL_RESULT = EVENT.members["TOOL_CALL_RESULT"]
 
 
-def _nest_content(allowed: tuple[str, ...] | None, fields: Members) -> None:
+def _nest_content(allowed: tuple[str, ...] | None, fields: JsonObject) -> None:
     """`allowed` is None for an unknown role, which may use any one carrier."""
     used = [carrier for carrier in _HOLDS if carrier in fields]
     if len(used) > 1:
@@ -50,7 +48,7 @@ def _nest_content(allowed: tuple[str, ...] | None, fields: Members) -> None:
         fields["content"] = fields.pop(used[0])
 
 
-def _flatten_content(allowed: tuple[str, ...] | None, members: Members) -> Members:
+def _flatten_content(allowed: tuple[str, ...] | None, members: JsonObject) -> JsonObject:
     for carrier in (_PARTS, _ACTIVITY):
         if carrier in members:
             raise unknown_field(carrier)
@@ -67,7 +65,7 @@ def _flatten_content(allowed: tuple[str, ...] | None, members: Members) -> Membe
     return fields
 
 
-def _allowed_for(message: Members) -> tuple[str, ...] | None:
+def _allowed_for(message: JsonObject) -> tuple[str, ...] | None:
     role = message.get("role")
     return _BY_ROLE.get(role) if isinstance(role, str) else None
 
@@ -81,14 +79,14 @@ class _InlineUnion:
         names = (name for member in union.members.values() for name in member.fields)
         self._siblings = [name for name in dict.fromkeys(names) if name != union.tag]
 
-    def nest(self, fields: Members) -> None:
+    def nest(self, fields: JsonObject) -> None:
         tag = fields.pop(self._key)
         if tag:
             moved = {name: fields.pop(name) for name in self._siblings if name in fields}
-            empty: Members = {name: [] for name in self._required(tag) if name not in moved}
+            empty: JsonObject = {name: [] for name in self._required(tag) if name not in moved}
             fields[self._key] = {self._union.tag: tag, **moved, **empty}
 
-    def flatten(self, members: Members) -> Members:
+    def flatten(self, members: JsonObject) -> JsonObject:
         for name in self._siblings:
             if name in members:
                 raise unknown_field(name)
@@ -102,7 +100,7 @@ class _InlineUnion:
         self._check(tag, moved)
         return {**members, self._key: tag, **moved}
 
-    def _check(self, tag: object, moved: Members) -> None:
+    def _check(self, tag: object, moved: JsonObject) -> None:
         if not isinstance(tag, str) or not tag:
             raise wrong_type("a non-empty string", tag, self._key, self._union.tag)
         for name in self._required(tag):
@@ -124,12 +122,12 @@ _INLINE = {
     if isinstance(field.kind, Union) and field.kind.layout is Layout.INLINE
 }
 
-NEST: dict[str, Callable[[Members], None]] = {
+NEST: dict[str, Callable[[JsonObject], None]] = {
     MESSAGE.wire_name: lambda fields: _nest_content(_allowed_for(fields), fields),
     _TOOL_RESULT.wire_name: partial(_nest_content, _carriers(_TOOL_RESULT)),
     **{name: inline.nest for name, inline in _INLINE.items()},
 }
-FLATTEN: dict[str, Callable[[Members], Members]] = {
+FLATTEN: dict[str, Callable[[JsonObject], JsonObject]] = {
     MESSAGE.wire_name: lambda members: _flatten_content(_allowed_for(members), members),
     _TOOL_RESULT.wire_name: partial(_flatten_content, _carriers(_TOOL_RESULT)),
     **{name: inline.flatten for name, inline in _INLINE.items()},

@@ -3,9 +3,9 @@
 from math import isfinite
 from typing import Any
 
+from agui_codec._base.limits import MAX_DEPTH, MAX_EXACT_INTEGER
 from agui_codec.codec.protobuf.descriptor import parse
 from agui_codec.codec.protobuf.irregular import Malformed
-from agui_codec.limits import MAX_DEPTH, MAX_EXACT_INTEGER
 
 
 def read_value(value: Any, depth: int) -> Any:

@@ -5,25 +5,24 @@ from typing import Any
 from google.protobuf.message import DecodeError as RuntimeDecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from agui_codec._base.display import pointer
+from agui_codec._base.limits import MAX_DESCRIBED_ITEMS, MAX_SAFE_INTEGER
+from agui_codec._base.objects import JsonObject, Path
+from agui_codec._base.warning import MAX_WARNINGS_PER_EVENT
 from agui_codec.codec.protobuf.descriptor import parse
-from agui_codec.codec.protobuf.irregular import NEST, Malformed, Members
+from agui_codec.codec.protobuf.irregular import NEST, Malformed
 from agui_codec.codec.protobuf.open_json import read_struct, read_value
-from agui_codec.display import pointer
-from agui_codec.limits import MAX_DESCRIBED_ITEMS, MAX_SAFE_INTEGER
 from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, WireField, WireMessage, WireType
-from agui_codec.warning import MAX_WARNINGS_PER_EVENT
 
 _LENGTH_DELIMITED = 2
 _ABSENT: Any = object()
-
-Path = tuple[str | int, ...]
 
 
 class _UnknownArm(Exception):
     pass
 
 
-class EventReader:
+class MessageReader:
     """Reads one message. Afterwards `dropped` has the kind, path and cause of each loss."""
 
     def __init__(self, keep_raw: bool) -> None:
@@ -31,7 +30,7 @@ class EventReader:
         self._keep_raw = keep_raw
         self._items_left = MAX_DESCRIBED_ITEMS
 
-    def read(self, data: bytes) -> Members | None:
+    def read(self, data: bytes) -> JsonObject | None:
         try:
             return self._event(parse(ENVELOPE.name, data))
         except RuntimeDecodeError:
@@ -39,7 +38,7 @@ class EventReader:
         except UnicodeDecodeError:
             raise Malformed("a string in it is not valid UTF-8") from None
 
-    def _event(self, envelope: Any) -> Members | None:
+    def _event(self, envelope: Any) -> JsonObject | None:
         try:
             arm, message, body = _chosen_arm(ENVELOPE, envelope)
         except _UnknownArm:
@@ -53,13 +52,15 @@ class EventReader:
             raise Malformed(f"its envelope says {arm}, but its type is {event['type']}")
         return self._fields(message, body, event, ())
 
-    def _message(self, message: WireMessage, parsed: Any, path: Path) -> Members:
+    def _message(self, message: WireMessage, parsed: Any, path: Path) -> JsonObject:
         if not message.tag:
             return self._fields(message, parsed, {}, path)
         arm, inner, body = _chosen_arm(message, parsed)
         return self._fields(inner, body, {message.tag: arm}, path)
 
-    def _fields(self, message: WireMessage, parsed: Any, members: Members, path: Path) -> Members:
+    def _fields(
+        self, message: WireMessage, parsed: Any, members: JsonObject, path: Path
+    ) -> JsonObject:
         present = {descriptor.number: value for descriptor, value in parsed.ListFields()}
         for field in message.fields:
             if field.is_raw and not self._keep_raw:

@@ -4,16 +4,17 @@ import struct
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from agui_codec.codec.protobuf.irregular import FLATTEN, Members
+from agui_codec._base.display import quote
+from agui_codec._base.limits import MAX_EXACT_INTEGER, MAX_SAFE_INTEGER
+from agui_codec._base.objects import JsonObject
+from agui_codec.codec.protobuf.irregular import FLATTEN
 from agui_codec.codec.unwritable import Unwritable, missing, unknown_field, wrong_type
-from agui_codec.display import quote
-from agui_codec.limits import MAX_EXACT_INTEGER, MAX_SAFE_INTEGER
 from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, WireField, WireMessage, WireType
 
 _pack_double = struct.Struct("<d").pack
 
 
-def write_event(event: Members) -> bytes:
+def write_event(event: JsonObject) -> bytes:
     arm, message = _arm_for(ENVELOPE, event)
     base = {key: value for key, value in event.items() if key in BASE.by_key}
     own = {key: value for key, value in event.items() if key not in base}
@@ -21,7 +22,7 @@ def write_event(event: Members) -> bytes:
     return _delimited(arm, body)
 
 
-def _arm_for(oneof: WireMessage, members: Members) -> tuple[int, WireMessage]:
+def _arm_for(oneof: WireMessage, members: JsonObject) -> tuple[int, WireMessage]:
     tag = members.get(oneof.tag)
     if type(tag) is not str:
         raise wrong_type("a string", tag, oneof.tag)
@@ -41,7 +42,7 @@ def _message(message: WireMessage, members: Any) -> bytes:
     return _delimited(arm, _fields(inner, own))
 
 
-def _fields(message: WireMessage, members: Members) -> bytes:
+def _fields(message: WireMessage, members: JsonObject) -> bytes:
     if flatten := FLATTEN.get(message.name):
         members = flatten(members)
     written = []

@@ -1,1 +1,0 @@
-"""The native engine. Its sources are under src/."""

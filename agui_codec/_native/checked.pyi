@@ -1,1 +1,0 @@
-from agui_codec.pipeline.checked import Checker as Checker

@@ -1,2 +1,0 @@
-from agui_codec.pump import Pump as Pump
-from agui_codec.pump import closers as closers

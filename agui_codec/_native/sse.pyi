@@ -1,3 +1,0 @@
-from agui_codec._native.decoder import Framer
-
-class SseFramer(Framer): ...

@@ -1,0 +1,1 @@
+"""Checked events to messages and state. No I/O."""

@@ -1,0 +1,63 @@
+"""RAW and CUSTOM: constructors for producers, and routing by name for consumers."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from agui_codec._base.display import quote
+from agui_codec.errors import ConfigError
+
+if TYPE_CHECKING:
+    from agui_codec.events import CustomEvent, Event, RawEvent
+
+Handler = TypeVar("Handler", bound="Callable[[CustomEvent], Any]")
+
+_PREFIXED = re.compile(r"[^.:/]+[.:/].", re.DOTALL)
+
+
+def raw_event(event: Any, *, source: str | None = None) -> RawEvent:
+    """Passes on an event of another system, untranslated."""
+    raw: RawEvent = {"type": "RAW", "event": event}
+    if source is not None:
+        raw["source"] = source
+    return raw
+
+
+def custom_event(name: str, value: Any) -> CustomEvent:
+    """An application's own event. Warns about a name with no vendor prefix."""
+    if not _PREFIXED.match(name):
+        warnings.warn(
+            f"the CUSTOM name {quote(name)} has no vendor prefix, and such names are reserved "
+            "for the protocol; use one like 'acme.progress'",
+            stacklevel=2,
+        )
+    return {"type": "CUSTOM", "name": name, "value": value}
+
+
+class CustomRouter:
+    """Calls the handler of a CUSTOM event's name, and ignores every other event."""
+
+    def __init__(self) -> None:
+        self._handlers: dict[str, Callable[[CustomEvent], Any]] = {}
+
+    def on(self, name: str) -> Callable[[Handler], Handler]:
+        """A decorator that registers the handler of `name`."""
+
+        def register(handler: Handler) -> Handler:
+            if name in self._handlers:
+                raise ConfigError(f"{quote(name)} already has a handler")
+            self._handlers[name] = handler
+            return handler
+
+        return register
+
+    def dispatch(self, event: Event) -> Any:
+        """What the handler returns, which async code awaits, or None if there is no handler."""
+        if event["type"] != "CUSTOM":
+            return None
+        name = event.get("name")
+        handler = self._handlers.get(name) if isinstance(name, str) else None
+        return handler(event) if handler else None

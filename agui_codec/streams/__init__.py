@@ -1,0 +1,1 @@
+"""Chunks to events: the reader, and the sync and async adapters over it."""

@@ -1,4 +1,0 @@
-from agui_codec._native.kernels cimport Cursor
-
-
-cdef Cursor skip_value(Cursor at, Cursor end, int levels) noexcept nogil

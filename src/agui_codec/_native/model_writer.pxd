@@ -1,5 +1,0 @@
-from agui_codec._native.output cimport Output
-
-
-cdef bint write_json_model(Output* out, model) except -1
-cdef dict model_members(model)

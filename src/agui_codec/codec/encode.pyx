@@ -1,0 +1,87 @@
+"""The encoders, native engine. What is not plain goes to the general ones."""
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.stdint cimport uint8_t, uint64_t
+
+from agui_codec.codec.json_writer cimport write_json_event
+from kernels.reading cimport utf8_text
+from agui_codec.codec.model_writer cimport model_members, write_json_model
+from kernels.writing cimport Output, output_close, output_open, put
+from agui_codec.codec.protobuf.proto_writer cimport write_proto_event
+
+from agui_codec.codec import general_encode as general
+from agui_codec.codec.models import dump_event, is_model
+
+ctypedef bint (*Writer)(Output* out, object event) except -1
+
+
+def encode_sse(event):
+    """One whole SSE frame."""
+    frame = written(write_sse_frame, event, False)
+    return general.encode_sse(event) if frame is None else frame
+
+
+def encode_sse_text(event):
+    """One whole SSE frame as text. A model is written as the official encoder writes it."""
+    frame = written(write_sse_text, event, True)
+    return general.encode_sse_text(event) if frame is None else frame
+
+
+def encode_message(event):
+    """One protobuf message, without the length prefix."""
+    frame = written(write_message, event, False)
+    return general.encode_message(event) if frame is None else frame
+
+
+def encode_protobuf(event):
+    """One whole protobuf frame."""
+    frame = written(write_protobuf_frame, event, False)
+    return general.encode_protobuf(event) if frame is None else frame
+
+
+cdef inline object written(Writer write, event, bint as_text):
+    cdef Output out
+    output_open(&out)
+    try:
+        if not write(&out, event):
+            return None
+        if as_text:
+            return utf8_text(out.start, out.at - out.start)
+        return PyBytes_FromStringAndSize(<char*>out.start, out.at - out.start)
+    finally:
+        output_close(&out)
+
+
+cdef inline object as_dict(event):
+    if type(event) is not dict:
+        event = model_members(event) or (dump_event(event) if is_model(event) else None)
+    return event if type(event) is dict else None
+
+
+cdef bint write_sse_frame(Output* out, event) except -1:
+    event = as_dict(event)
+    return event is not None and write_sse_text(out, event)
+
+
+cdef inline bint write_sse_text(Output* out, event) except -1:
+    put(out, b"data: ", 6)
+    if type(event) is dict:
+        return write_json_event(out, <dict>event) and put(out, b"\n\n", 2) == 0
+    return write_json_model(out, event) and put(out, b"\n\n", 2) == 0
+
+
+cdef inline bint write_message(Output* out, event) except -1:
+    event = as_dict(event)
+    return event is not None and write_proto_event(out, <dict>event)
+
+
+cdef bint write_protobuf_frame(Output* out, event) except -1:
+    cdef uint64_t size
+    cdef int i
+    put(out, b"\0\0\0\0", 4)
+    if not write_message(out, event):
+        return False
+    size = out.at - out.start - 4
+    for i in range(4):
+        out.start[i] = <uint8_t>(size >> (24 - 8 * i))
+    return size >> 32 == 0

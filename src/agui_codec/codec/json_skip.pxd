@@ -1,0 +1,4 @@
+from kernels.reading cimport Cursor
+
+
+cdef Cursor skip_value(Cursor at, Cursor end, int levels) noexcept nogil

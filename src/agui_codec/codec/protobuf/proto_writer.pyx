@@ -1,0 +1,184 @@
+"""Plain events to protobuf. `levels` is how deep containers may still go, this one included."""
+
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
+from libc.math cimport isfinite
+from libc.stdint cimport int8_t
+
+from kernels.reading cimport lowest_bit
+from agui_codec.schema.names cimport Name, NameTable, find_name, name_table
+from kernels.writing cimport close_field, open_field, put_string_field, put_varint_field
+from agui_codec.codec.protobuf.value_writer cimport write_struct_field, write_value_field
+from agui_codec.codec.protobuf.wire_table cimport (
+    BOOL_FIELD,
+    ENUM_FIELD,
+    INT64_FIELD,
+    MAX_FIELDS,
+    STRING_FIELD,
+    STRUCT_FIELD,
+    VALUE_FIELD,
+    Field,
+    Message,
+    base_field_table,
+    envelope_table,
+)
+
+from agui_codec._base import limits
+from agui_codec.codec.unwritable import Unwritable
+
+cdef int max_depth = limits.MAX_DEPTH
+cdef long long max_safe_integer = limits.MAX_SAFE_INTEGER
+cdef NameTable* names = name_table()
+cdef Message envelope = envelope_table()
+cdef Field base_field = base_field_table()
+cdef Message base = base_field.message
+
+
+cdef struct Values:
+    # A bit for each place that holds a value, which is an owned reference.
+    unsigned int present
+    PyObject* at[MAX_FIELDS + 1]
+
+
+cdef bint write_proto_event(Output* out, dict event) except -1:
+    return write_message(out, envelope, event, max_depth)
+
+
+cdef inline int number_of(text, int8_t* numbers) noexcept:
+    cdef Name* name = find_name(names, text) if type(text) is str else NULL
+    return -1 if name == NULL else numbers[name.index]
+
+
+cdef bint write_message(Output* out, Message message, dict members, int levels) except -1:
+    cdef Field arm
+    cdef Py_ssize_t body
+    if message.tag is None:
+        return write_record(out, message, members, levels)
+    cdef int place = number_of(members.get(message.tag), message.places)
+    if place < 0:
+        return False
+    arm = <Field>PyTuple_GET_ITEM(message.fields, place)
+    body = open_field(out, arm.tag)
+    return write_record(out, arm.message, members, levels) and close_field(out, body) == 0
+
+
+cdef inline bint write_record(Output* out, Message message, dict members, int levels) except -1:
+    cdef Values values
+    cdef unsigned int left
+    if message.flatten is not None:
+        members = flattened(message, members)
+    values.present = 0
+    try:
+        if members is None or not place_values(message, members, &values):
+            return False
+        if message.first_place and not write_base(out, &values, levels):
+            return False
+        return write_fields(out, message, &values, message.first_place, levels)
+    finally:
+        left = values.present
+        while left:
+            Py_XDECREF(values.at[lowest_bit(left)])
+            left &= left - 1
+
+
+cdef dict flattened(Message message, dict members):
+    try:
+        return message.flatten(members)
+    except Unwritable:
+        return None
+
+
+cdef inline bint place_values(Message message, dict members, Values* values) except -1:
+    """One pass over the dict puts its values in the order of the fields."""
+    cdef int place
+    for key, value in members.items():
+        place = number_of(key, message.places)
+        if place < 0 or values.present >> place & 1:
+            return False
+        Py_INCREF(value)
+        values.at[place] = <PyObject*>value
+        values.present |= 1 << place
+    return True
+
+
+cdef inline bint write_base(Output* out, Values* values, int levels) except -1:
+    cdef Py_ssize_t body = open_field(out, base_field.tag)
+    return write_fields(out, base, values, 0, levels) and close_field(out, body) == 0
+
+
+cdef inline bint write_fields(
+    Output* out, Message message, Values* values, int first_place, int levels
+) except -1:
+    cdef unsigned int left = values.present >> first_place & message.all_fields
+    cdef PyObject* field
+    cdef int i
+    if message.required_fields & ~left:
+        return False
+    while left:
+        i = lowest_bit(left)
+        left &= left - 1
+        field = PyTuple_GET_ITEM(message.fields, i)
+        if not write_field(out, <Field>field, <object>values.at[first_place + i], levels):
+            return False
+    return True
+
+
+cdef inline bint write_field(Output* out, Field field, value, int levels) except -1:
+    if value is None and field.omits_none:
+        return True
+    levels -= field.levels
+    if not field.repeated:
+        return write_single(out, field, value, levels)
+    if type(value) is not list:
+        return False
+    for item in <list>value:
+        if not write_single(out, field, item, levels):
+            return False
+    return True
+
+
+cdef inline bint write_single(Output* out, Field field, value, int levels) except -1:
+    if field.type == STRING_FIELD:
+        if type(value) is not str:
+            return False
+        is_default = field.is_implicit and len(<str>value) == 0
+        return is_default or put_string_field(out, field.tag, value)
+    if field.type == INT64_FIELD:
+        return type(value) is int and write_int64(out, field, value)
+    if field.type == ENUM_FIELD:
+        return write_enum(out, field, number_of(value, field.enum_numbers))
+    if field.type == BOOL_FIELD:
+        return type(value) is bool and put_varint_field(out, field.tag, value is True) == 0
+    return write_delimited(out, field, value, levels)
+
+
+cdef bint write_delimited(Output* out, Field field, value, int levels) except -1:
+    cdef Py_ssize_t body
+    if field.type == VALUE_FIELD:
+        if field.needs_object and type(value) is not dict:
+            return False
+        # As a null it may have to be omitted.
+        if type(value) is float and not isfinite(PyFloat_AS_DOUBLE(value)):
+            return False
+        return write_value_field(out, field.tag, value, levels)
+    if type(value) is not dict:
+        return False
+    if field.type == STRUCT_FIELD:
+        return write_struct_field(out, field.tag, <dict>value, levels)
+    body = open_field(out, field.tag)
+    return write_message(out, field.message, <dict>value, levels) and close_field(out, body) == 0
+
+
+cdef inline bint write_int64(Output* out, Field field, value) except -1:
+    cdef int overflow
+    cdef long long number = PyLong_AsLongLongAndOverflow(value, &overflow)
+    put_varint_field(out, field.tag, <unsigned long long>number)
+    return not overflow and -max_safe_integer <= number <= max_safe_integer
+
+
+cdef inline bint write_enum(Output* out, Field field, int number) except -1:
+    if number > 0:
+        put_varint_field(out, field.tag, number)
+    return number >= 0

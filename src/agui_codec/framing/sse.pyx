@@ -1,0 +1,190 @@
+"""Server-Sent Events framing, native engine."""
+
+from libc.string cimport memcmp
+
+from kernels.reading cimport (
+    Cursor,
+    buffer_append,
+    buffer_clear,
+    buffer_free,
+    find_line_end,
+    is_utf8,
+    utf8_text,
+)
+
+from agui_codec.framing import faults
+from agui_codec.framing.sse_fields import with_field
+
+cdef enum:
+    BOM_SIZE = 3
+    NOT_DATA = -1
+
+
+cdef class SseFramer(Framer):
+    def __dealloc__(self):
+        buffer_free(&self.partial_line)
+        buffer_free(&self.joined)
+
+    cdef int read(self, Span* payload) except -1:
+        if self.dispatched:
+            start_frame(self)
+        if self.after_cr and self.at < self.end:
+            skip_split_crlf(self)
+        while self.at < self.end:
+            if self.partial_line.size == 0 and is_line_end(self.at[0]):
+                pass_line_end(self, self.at)
+                if dispatch(self, payload):
+                    return 1
+                start_frame(self)
+            else:
+                scan_line(self)
+        own_data(self)
+        return 0
+
+    cdef int read_end(self, Span* payload) except -1:
+        if self.partial_line.size:
+            read_partial_line(self, ends_body=True)
+        return dispatch(self, payload)
+
+
+cdef inline bint is_line_end(unsigned char byte) noexcept:
+    return byte == c"\n" or byte == c"\r"
+
+
+cdef inline void skip_split_crlf(SseFramer framer) noexcept:
+    framer.after_cr = False
+    if framer.at[0] == c"\n":
+        framer.at += 1
+        framer.line_offset += 1
+
+
+cdef inline void pass_line_end(SseFramer framer, Cursor stop) noexcept:
+    """A CR ends its line at once; whether an LF follows may only be known from the next chunk."""
+    framer.at = stop + 1
+    if stop[0] == c"\r":
+        if framer.at == framer.end:
+            framer.after_cr = True
+        elif framer.at[0] == c"\n":
+            framer.at += 1
+    framer.line_offset = framer.end_offset - (framer.end - framer.at)
+
+
+cdef inline bint dispatch(SseFramer framer, Span* payload) noexcept:
+    payload[0] = framer.data
+    framer.dispatched = framer.data.start != NULL
+    framer.data.start = NULL
+    return framer.dispatched
+
+
+cdef inline void start_frame(SseFramer framer) noexcept:
+    framer.dispatched = False
+    buffer_clear(&framer.joined)
+    if framer.event is not None:
+        framer.event = None
+
+
+cdef inline int scan_line(SseFramer framer) except -1:
+    cdef int high = 0
+    cdef Cursor stop = find_line_end(framer.at, framer.end, &high)
+    cdef Span line = Span(framer.at, stop - framer.at)
+    if stop == framer.end:
+        framer.at = stop
+        return hold(framer, line)
+    if framer.partial_line.size:
+        hold(framer, line)
+        read_partial_line(framer, ends_body=False)
+    else:
+        read_line(framer, line, high, False)
+    pass_line_end(framer, stop)
+    return 0
+
+
+cdef int hold(SseFramer framer, Span piece) except -1:
+    """Keep a piece of a line that spans chunks, but no more of it than proves it too long."""
+    cdef Py_ssize_t room = framer.cap + BOM_SIZE + DATA_PREFIX_SIZE + 1 - framer.partial_line.size
+    buffer_append(&framer.partial_line, piece.start, min(piece.size, room))
+    cdef Span line = without_bom(framer, Span(framer.partial_line.start, framer.partial_line.size))
+    # An unfinished "data" may yet become another name.
+    return check_size(framer, line, data_value_start(line) if line.size > 4 else NOT_DATA)
+
+
+cdef int read_partial_line(SseFramer framer, bint ends_body) except -1:
+    read_line(framer, Span(framer.partial_line.start, framer.partial_line.size), True, ends_body)
+    own_data(framer)
+    buffer_clear(&framer.partial_line)
+    return 0
+
+
+cdef inline int read_line(SseFramer framer, Span line, bint high, bint ends_body) except -1:
+    cdef Span content = without_bom(framer, line)
+    cdef Py_ssize_t value_start = data_value_start(content)
+    check_size(framer, content, value_start)
+    if high and not is_utf8(line.start, line.start + line.size):
+        refuse_utf8(framer, line, ends_body)
+    if value_start != NOT_DATA:
+        add_data(framer, Span(content.start + value_start, content.size - value_start))
+    elif framer.keeps_fields:
+        read_field(framer, utf8_text(content.start, content.size))
+    return 0
+
+
+cdef int read_field(SseFramer framer, str line) except -1:
+    fields = with_field(line, framer.event, framer.id, framer.retry)
+    framer.event, framer.id, framer.retry = fields
+    return 0
+
+
+cdef inline Span without_bom(SseFramer framer, Span line) noexcept:
+    if framer.line_offset == 0 and line.size >= BOM_SIZE:
+        if memcmp(line.start, b"\xef\xbb\xbf", BOM_SIZE) == 0:
+            return Span(line.start + BOM_SIZE, line.size - BOM_SIZE)
+    return line
+
+
+cdef inline Py_ssize_t data_value_start(Span line) noexcept:
+    if line.size < 4 or memcmp(line.start, b"data", 4) != 0:
+        return NOT_DATA
+    if line.size == 4:
+        return 4
+    if line.start[4] != c":":
+        return NOT_DATA
+    return 6 if line.size > 5 and line.start[5] == c" " else 5
+
+
+cdef inline int check_size(SseFramer framer, Span line, Py_ssize_t value_start) except -1:
+    cdef bint has_data = framer.data.start != NULL
+    cdef Py_ssize_t size = line.size - DATA_PREFIX_SIZE
+    if value_start != NOT_DATA:
+        size = line.size - value_start + (framer.data.size + 1 if has_data else 0)
+    if size > framer.cap:
+        offset = framer.frame_offset if has_data else framer.line_offset
+        raise faults.frame_too_large(offset, framer.cap)
+    return 0
+
+
+cdef int refuse_utf8(SseFramer framer, Span line, bint ends_body) except -1:
+    try:
+        utf8_text(line.start, line.size)
+    except UnicodeDecodeError as error:
+        raise faults.bad_utf8(error, framer.line_offset, ends_body) from None
+    return 0
+
+
+cdef inline int add_data(SseFramer framer, Span value) except -1:
+    if framer.data.start == NULL:
+        framer.data = value
+        framer.frame_offset = framer.line_offset
+        return 0
+    own_data(framer)
+    buffer_append(&framer.joined, <Cursor>b"\n", 1)
+    buffer_append(&framer.joined, value.start, value.size)
+    framer.data = Span(framer.joined.start, framer.joined.size)
+    return 0
+
+
+cdef inline int own_data(SseFramer framer) except -1:
+    """Copy the open frame's payload out of the chunk or the line that it was read from."""
+    if framer.data.start != NULL and framer.data.start != framer.joined.start:
+        buffer_append(&framer.joined, framer.data.start, framer.data.size)
+        framer.data.start = framer.joined.start
+    return 0

@@ -1,0 +1,31 @@
+from cpython.ref cimport PyObject
+from libc.stdint cimport uint8_t
+
+from kernels.writing cimport Output
+
+
+cdef extern from "names.h":
+    enum:
+        MAX_NAMES "AGUI_MAX_NAMES"
+        NAME_BUCKETS "AGUI_NAME_BUCKETS"
+
+    ctypedef struct Name "agui_known_name":
+        PyObject* text
+        char[32] quoted
+        uint8_t size
+        uint8_t index
+        # These three go by the name alone, in whichever record it is.
+        uint8_t is_misspelt
+        uint8_t is_optional
+        uint8_t holds_described
+
+    ctypedef struct NameTable "agui_name_table":
+        uint8_t[NAME_BUCKETS] buckets
+        Name[MAX_NAMES] names
+
+    size_t name_bucket "agui_name_bucket"(const char* at, size_t size)
+    Name* find_name "agui_find_name"(NameTable* table, object text)
+    int put_name "agui_put_name"(Output* out, const Name* name, bint is_key) except -1
+
+
+cdef NameTable* name_table() noexcept

@@ -1,0 +1,95 @@
+import copy
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agui_codec.conversation.patch import PatchError, apply_patch
+from tests.support import exactly, nested_lists
+
+
+def op(name, path, *argument):
+    key = "from" if name in ("move", "copy") else "value"
+    return {"op": name, "path": path, **dict(zip([key], argument, strict=False))}
+
+
+@pytest.mark.parametrize(
+    ("document", "operation", "result"),
+    [
+        ({"a": [1]}, op("add", "/a/0", 0), {"a": [0, 1]}),
+        ({"a": [1]}, op("add", "/a/-", None), {"a": [1, None]}),
+        ({}, op("add", "/~01~1", 1), {"~1/": 1}),
+        ({}, op("add", "/", 1), {"": 1}),
+        ({}, op("add", "/__proto__", 1), {"__proto__": 1}),
+        (None, op("add", "", [1]), [1]),
+        ({"a": 1}, op("remove", ""), None),
+        ({"-": 1, "b": 2}, op("replace", "/-", 3), {"-": 3, "b": 2}),
+        ([1, 2, 3], op("move", "/2", "/0"), [2, 3, 1]),
+        ({"a": {"b": 1}}, op("move", "", "/a"), {"b": 1}),
+        ({"a": 1}, op("copy", "/b", ""), {"a": 1, "b": {"a": 1}}),
+        ({"a": [1, {"b": 2}]}, op("test", "/a", [1.0, {"b": 2}]), {"a": [1, {"b": 2}]}),
+    ],
+)
+def test_operations(document, operation, result):
+    assert exactly(apply_patch(document, [operation])) == exactly(result)
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        *(op("add", f"/list/{index}", 0) for index in ("9", "01", "-1", "x", "0\n", "9" * 5000)),
+        *(op("remove", "/list/-"), op("replace", "/absent", 1), op("add", "/absent/a", 1)),
+        *(op("add", "/text/0", 1), op("test", "/text/0", "a"), op("copy", "/x", "/absent")),
+        *(op("test", "/flag", 1), op("test", "/list", [True]), op("move", "/list/0", "/list")),
+        op("move", "/absent/a", "/flag"),
+        op("add", "/deep", nested_lists(127)),
+    ],
+    ids=lambda operation: f"{operation['op']} {operation['path'][:12]!r}",
+)
+def test_failure_keeps_the_old_value(operation):
+    document = {"list": [1], "text": "abc", "flag": True, "gone": {"a": [1, 2]}}
+    before = copy.deepcopy(document)
+    earlier = [op("remove", "/gone/a/0"), op("move", "/new", "/gone"), op("replace", "/text", "z")]
+    with pytest.raises(PatchError) as raised:
+        apply_patch(document, [*earlier, operation])
+    assert (document, raised.value.operation) == (before, 3)
+
+
+def test_result_shares_nothing_with_the_patch_or_itself():
+    value = {"items": []}
+    patch = [op("add", "/a", value), op("copy", "/b", "/a"), op("add", "/a/items/-", 1)]
+    assert apply_patch({}, patch) == {"a": {"items": [1]}, "b": {"items": []}}
+    assert value == {"items": []}
+
+
+def test_doubling_is_refused():
+    with pytest.raises(PatchError, match="copies more than"):
+        apply_patch({}, [op("copy", f"/{index}", "") for index in range(60)])
+
+
+keys = st.sampled_from(["a", "b", "0", "1", "-"])
+documents = st.recursive(
+    st.sampled_from([0, 1, True, None, "a"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=4),
+    max_leaves=8,
+)
+pointers = st.lists(keys, min_size=1, max_size=2).map(lambda path: "/" + "/".join(path))
+operations = (
+    st.builds(op, st.sampled_from(["add", "add", "replace", "test"]), pointers, documents)
+    | st.builds(op, st.sampled_from(["move", "copy"]), pointers, pointers)
+    | st.builds(op, st.just("remove"), pointers)
+)
+
+
+@given(st.fixed_dictionaries(dict.fromkeys("ab01", documents)), st.lists(operations, max_size=3))
+def test_agrees_with_jsonpatch(document, patch):
+    jsonpatch = pytest.importorskip("jsonpatch")
+    before = copy.deepcopy(document)
+    try:
+        expected = jsonpatch.apply_patch(before, copy.deepcopy(patch))
+    except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException):
+        with pytest.raises(PatchError):
+            apply_patch(document, patch)
+        assert document == before
+    else:
+        assert apply_patch(document, patch) == expected

@@ -1,0 +1,248 @@
+import asyncio
+import logging
+import threading
+from itertools import count
+from typing import Annotated
+
+import anyio
+import httpx2
+import pytest
+from ag_ui import core
+from fastapi import Depends, FastAPI, Request
+from starlette.background import BackgroundTask
+
+from agui_codec import ConfigError, decode_events
+from agui_codec.events import RunAgentInput
+from agui_codec.starlette import EventStreamResponse, read_run_input
+from tests.support import PROTOBUF, SSE, both_wires
+from tests.support.runs import FAILED, FINISHED, STARTED, run_input, user
+from tests.support.server import eventually
+
+RUN = [STARTED, FINISHED]
+
+
+@pytest.fixture(scope="module")
+def client():
+    with httpx2.Client(timeout=30, limits=httpx2.Limits(max_keepalive_connections=0)) as client:
+        yield client
+
+
+def post(client, url, accept=SSE.content_type):
+    response = client.post(url, json=run_input(), headers={"accept": accept})
+    return response, list(decode_events(response.content, response.headers["content-type"]))
+
+
+@pytest.mark.parametrize(
+    ("accept", "options", "wire"),
+    [
+        (SSE.content_type, {}, SSE),
+        (PROTOBUF.content_type, {}, PROTOBUF),
+        ("*/*", {}, PROTOBUF),
+        ("*/*", {"wildcards": False}, SSE),
+        (PROTOBUF.content_type, {"protobuf": False}, SSE),
+    ],
+)
+def test_negotiation_and_headers(server, client, accept, options, wire):
+    models = [core.RunStartedEvent(thread_id="t", run_id="r"), FINISHED]
+    url = server.agent(lambda _: models, headers={"Vary": "Origin", "X-Own": "1"}, **options)
+    response, events = post(client, url, accept)
+    assert (response.content, events) == (wire.body(RUN), RUN)
+    names = ["content-type", "vary", "cache-control", "x-accel-buffering", "x-own"]
+    values = [wire.content_type, "Origin, Accept", "no-cache", "no", "1"]
+    assert [response.headers[name] for name in names] == values
+
+
+@both_wires
+@pytest.mark.parametrize("is_async", [False, True])
+def test_each_event_is_sent_at_once(server, client, wire, is_async):
+    received = threading.Event()
+
+    def produce(_):
+        yield STARTED
+        yield FINISHED if received.wait(30) else FAILED
+
+    async def produce_async(_):
+        yield STARTED
+        yield FINISHED if await anyio.to_thread.run_sync(received.wait, 30) else FAILED
+
+    url = server.agent(produce_async if is_async else produce)
+    with client.stream(
+        "POST", url, json=run_input(), headers={"accept": wire.content_type}
+    ) as response:
+        events = decode_events(response.iter_bytes(), wire.content_type)
+        assert next(events) == STARTED
+        received.set()
+        assert list(events) == [FINISHED]
+
+
+@both_wires
+def test_keep_alive_comments_on_sse_only(server, client, wire):
+    async def produce(_):
+        yield STARTED
+        await anyio.sleep(0.3)
+        yield FINISHED
+
+    response, events = post(client, server.agent(produce, keep_alive=0.02), wire.content_type)
+    assert (events, b": keep-alive\n\n" in response.content) == (RUN, wire is SSE)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_producer_that_never_waits_is_stopped_when_the_client_leaves(server, client, is_async):
+    stopped = []
+
+    def produce(_):
+        try:
+            yield from (STARTED for _ in count())
+        finally:
+            stopped.append(True)
+
+    async def produce_async(_):
+        try:
+            while True:
+                yield STARTED
+        finally:
+            stopped.append(True)
+
+    url = server.agent(produce_async if is_async else produce)
+    with client.stream("POST", url, json=run_input()) as response:
+        assert next(response.iter_bytes())
+    eventually(lambda: stopped == [True])
+
+
+@pytest.mark.parametrize("leaves", [True, False])
+def test_producer_with_its_own_tasks_and_async_cleanup(server, client, caplog, leaves):
+    cleaned = []
+
+    async def produce(_):
+        try:
+            async with anyio.create_task_group():
+                yield STARTED
+                if leaves:
+                    await anyio.sleep(3600)
+                yield {"type": "RAW", "event": object()}
+        finally:
+            await anyio.sleep(0.01)
+            cleaned.append(True)
+
+    with client.stream("POST", server.agent(produce, protobuf=False), json=run_input()) as response:
+        events = decode_events(response.iter_bytes())
+        assert next(events) == STARTED
+        assert leaves or [event["type"] for event in events] == ["RUN_ERROR"]
+    eventually(lambda: cleaned)
+    assert [record.message for record in caplog.records] == ["the event stream failed"] * (
+        not leaves
+    )
+
+
+def test_producer_that_awaits_a_cancelled_task_fails_the_run(server, client):
+    async def produce(_):
+        yield STARTED
+        task = asyncio.create_task(asyncio.sleep(3600))
+        task.cancel()
+        await task
+
+    assert post(client, server.agent(produce))[1][-1]["type"] == "RUN_ERROR"
+
+
+def test_response_on_trio():
+    async def produce():
+        for event in RUN:
+            yield event
+
+    async def main():
+        transport = httpx2.ASGITransport(EventStreamResponse(produce(), protobuf=False))
+        async with httpx2.AsyncClient(transport=transport) as in_process:
+            return (await in_process.post("http://agent.test")).content
+
+    assert anyio.run(main, backend="trio") == SSE.body(RUN)
+
+
+def broken(error):
+    raise RuntimeError("the handler failed too")
+
+
+@both_wires
+@pytest.mark.parametrize(
+    ("last", "options", "message"),
+    [
+        (OSError("password=hunter2"), {}, "The agent failed."),
+        ({"type": "RAW", "event": object()}, {}, "The agent failed."),
+        (OSError("no flour"), {"describe_error": str}, "no flour"),
+        (OSError("no flour"), {"describe_error": broken}, "The agent failed."),
+    ],
+)
+def test_exception_is_logged_and_becomes_run_error(
+    server, client, caplog, wire, last, options, message
+):
+    async def produce(_):
+        yield STARTED
+        if isinstance(last, Exception):
+            raise last
+        yield last
+        yield FINISHED
+
+    with caplog.at_level(logging.ERROR, "agui_codec"):
+        _, events = post(client, server.agent(produce, **options), wire.content_type)
+    assert events == [STARTED, {"type": "RUN_ERROR", "message": message}]
+    assert caplog.records[0].exc_info
+
+
+def test_producers_own_run_error_is_not_repeated(server, client):
+    def produce(_):
+        yield FAILED
+        raise OSError
+
+    assert post(client, server.agent(produce))[1] == [FAILED]
+
+
+def test_background_task_runs_afterwards(server, client):
+    done = []
+    post(client, server.agent(lambda _: RUN, background=BackgroundTask(done.append, True)))
+    eventually(lambda: done == [True])
+
+
+def test_unusable_keep_alive():
+    with pytest.raises(ConfigError, match="keep_alive"):
+        EventStreamResponse([], keep_alive=0)
+
+
+@pytest.fixture(scope="module")
+def fastapi_url(server):
+    app = FastAPI()
+
+    async def small_input(request: Request):
+        return await read_run_input(request, max_size=10_000)
+
+    @app.post("/{path}")
+    async def agent(sent: Annotated[RunAgentInput, Depends(small_input)]):
+        return EventStreamResponse([STARTED | {"input": sent}, FINISHED], wildcards=False)
+
+    return server.mount(app)
+
+
+def test_input_is_enforced_for_the_producer(client, fastapi_url):
+    sent = run_input(messages=[user("hi") | {"name": None}], extra=1, state={"k": None})
+    started, _ = decode_events(client.post(fastapi_url, json=sent).content)
+    assert started["input"] == run_input(messages=[user("hi")], state={"k": None})
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "status", "cause"),
+    [
+        (b"{oops", "application/json", 400, "not JSON"),
+        (b"\xff", "application/json", 400, "not UTF-8"),
+        (b"[" * 9000, "application/json", 400, "deeper than 128"),
+        (b" " * 10_001, "application/json", 413, "larger than 10000"),
+        (b"{}", "text/plain", 415, "application/json"),
+        (b"null", "Application/JSON; charset=utf-8", 422, "expected an object"),
+        (b'{"threadId":"t","runId":["\\ud83d"]}', "application/json", 422, "/runId"),
+        (b'{"thread_id":"t"}', "application/json", 422, "camelCase"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_is_an_http_error_and_no_stream(
+    client, fastapi_url, body, content_type, status, cause
+):
+    response = client.post(fastapi_url, content=body, headers={"content-type": content_type})
+    assert response.status_code == status
+    assert cause in response.json()["detail"]
