@@ -13,8 +13,8 @@ from agui_codec import EncodeError, Encoder, decode_events, encode_message, enco
 from agui_codec.sdk import AGUI_MEDIA_TYPE, EventEncoder, from_model, to_model
 from tests.support import (
     both_wires,
+    every_clean_recording,
     every_corpus_event,
-    every_recording,
     recorded_events,
     run_python,
 )
@@ -74,7 +74,7 @@ def test_corpus_model(case):
 
 
 @needs_1_0
-@every_recording
+@every_clean_recording
 def test_recording(recording):
     models = [to_model(event) for event in recorded_events(recording)]
     assert [EventEncoder().encode(model) for model in models] == [*map(official, models)]

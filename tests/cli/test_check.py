@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.support import COMMAND, ROOT, both_wires, every_recording, run_cli, sse
+from tests.support import COMMAND, ROOT, both_wires, every_clean_recording, run_cli, sse
 from tests.support.runs import FAILED, FINISHED, STARTED, end, event
 
 
@@ -12,11 +12,11 @@ def report(body):
     return result.returncode, json.loads(result.stdout)
 
 
-@every_recording
+@every_clean_recording
 def test_recording_is_clean(recording):
     result = run_cli("check", recording)
     assert result.returncode == 0
-    assert result.stdout.startswith(b"verdict: clean, warnings: 0, wire: sse\nrun run-1: ")
+    assert result.stdout.startswith(b"verdict: clean, warnings: 0, wire: sse\nrun run-")
 
 
 @both_wires

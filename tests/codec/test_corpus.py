@@ -12,8 +12,8 @@ from tests.support import (
     PROTOBUF,
     both_wires,
     conformance_cases,
+    every_clean_recording,
     every_corpus_event,
-    every_recording,
     exactly,
     framed,
     needs_both_engines,
@@ -73,7 +73,7 @@ def test_corpus_never_leaves_the_native_path(wire, monkeypatch):
 
 
 @both_wires
-@every_recording
+@every_clean_recording
 def test_recording_survives_the_wire(wire, recording):
     events = portable_events(recording)
     assert list(decode_events(pieces(wire.body(events), 333), wire.content_type)) == events

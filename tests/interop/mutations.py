@@ -2,7 +2,7 @@
 
 import random
 
-from tests.support import RECORDINGS, portable_events
+from tests.support import CLEAN_RECORDINGS, portable_events
 from tests.support.runs import (
     FAILED,
     FINISHED,
@@ -78,7 +78,7 @@ def _mutate(stream, draw):
 
 def mutated_streams(count):
     draw = random.Random(1)
-    recorded = [events for events in map(portable_events, RECORDINGS) if len(events) < 40]
+    recorded = [events for events in map(portable_events, CLEAN_RECORDINGS) if len(events) < 40]
     seeds = recorded + [_subagents(), _chunks()] * 4
     streams = [list(draw.choice(seeds)) for _ in range(count)]
     for stream in streams:

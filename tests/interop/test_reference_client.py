@@ -4,7 +4,7 @@ from agui_codec import ProtocolError
 from agui_codec.client import Conversation
 from tests.interop.mutations import mutated_streams
 from tests.interop.node import ask_node
-from tests.support import RECORDINGS, both_wires, portable_events, sse
+from tests.support import PLAIN_RECORDINGS, both_wires, portable_events, sse
 from tests.support.runs import read
 
 
@@ -50,7 +50,7 @@ def test_messages_and_state_agree(trials):
 
 @both_wires
 def test_http_agent_against_our_server(server, wire):
-    runs = [portable_events(recording) for recording in RECORDINGS]
+    runs = [portable_events(recording) for recording in PLAIN_RECORDINGS]
     urls = [server.agent(lambda _, run=run: run) for run in runs]
     answers = ask_node("http_agent.js", [{"url": url, "accept": wire.content_type} for url in urls])
     for events, theirs in zip(runs, answers, strict=True):

@@ -2,7 +2,7 @@ from itertools import product
 
 from agui_codec import encode_message, negotiate
 from tests.interop.node import ask_node
-from tests.support import CORPUS_EVENTS, RECORDINGS, portable_events
+from tests.support import CLEAN_RECORDINGS, CORPUS_EVENTS, portable_events
 
 
 def check_both_directions(events, expected):
@@ -19,7 +19,7 @@ def test_corpus():
 
 
 def test_recordings():
-    events = [event for recording in RECORDINGS for event in portable_events(recording)]
+    events = [event for recording in CLEAN_RECORDINGS for event in portable_events(recording)]
     check_both_directions(events, events)
 
 

@@ -18,7 +18,7 @@ from tests.support import (
     SSE,
     both_wires,
     drain,
-    every_recording,
+    every_clean_recording,
     exactly,
     framed,
     needs_both_engines,
@@ -63,7 +63,7 @@ def without_raw(events):
 
 
 @both_wires
-@every_recording
+@every_clean_recording
 def test_keep_raw_false_drops_both(wire, recording):
     events = portable_events(recording)
     decoded = decode_events(wire.body(events), wire.content_type, keep_raw=False)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agui_codec import InvalidEventError, Pipeline, ProtocolError, read_events
-from tests.support import both_wires, every_recording, portable_events, sse
+from tests.support import both_wires, every_plain_recording, portable_events, sse
 from tests.support.runs import (
     FAILED,
     FINISHED,
@@ -27,7 +27,7 @@ HIGH, LOW = "\ud83c", "\udf32"
 
 
 @both_wires
-@every_recording
+@every_plain_recording
 def test_recording_passes_untouched(wire, recording):
     events = portable_events(recording)
     assert read(wire.body(events), wire.content_type) == (events, None, [])

@@ -12,7 +12,7 @@ from agui_codec import (
     decode_events,
     read_events,
 )
-from tests.support import every_recording, pieces, recorded_events, sse
+from tests.support import every_plain_recording, pieces, recorded_events, sse
 
 EVENT = {"type": "RUN_STARTED", "threadId": "t", "runId": "r"}
 
@@ -63,7 +63,7 @@ def consume(request):
     return partial(consume_async if is_async else consume_sync, request.param)
 
 
-@every_recording
+@every_plain_recording
 def test_recording(consume, recording):
     source, events = Source(*pieces(recording.read_bytes(), 997)), []
     consume(source, events.append)

@@ -25,12 +25,21 @@ from agui_codec import (
 ROOT = Path(__file__).parents[2]
 CORPUS = ROOT / "corpus"
 RECORDINGS = sorted((CORPUS / "recordings").glob("*.sse"))
+# The other two hold retired or unknown material, which earns a warning and protobuf cannot carry.
+CLEAN_RECORDINGS = [
+    path for path in RECORDINGS if path.stem not in ("agent-framework-image", "crewai-run-error")
+]
+# What the pipeline delivers just as it was sent.
+PLAIN_RECORDINGS = [path for path in CLEAN_RECORDINGS if b'_CHUNK"' not in path.read_bytes()]
 IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 MIB = 1024 * 1024
 COMMAND = [sys.executable, "-m", "agui_codec"]
 
-every_recording = pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.stem)
+every_recording, every_clean_recording, every_plain_recording = (
+    pytest.mark.parametrize("recording", paths, ids=lambda path: path.stem)
+    for paths in (RECORDINGS, CLEAN_RECORDINGS, PLAIN_RECORDINGS)
+)
 needs_both_engines = pytest.mark.skipif(
     ENGINE != "native", reason="compares the engines, which the native run does"
 )
@@ -80,8 +89,8 @@ def portable_events(path):
 
 
 def recorded_events(path):
-    frames = path.read_bytes().split(b"\n\n")[:-1]
-    return [json.loads(frame.removeprefix(b"data: ")) for frame in frames]
+    lines = path.read_bytes().split(b"\n")
+    return [json.loads(line[6:]) for line in lines if line.startswith(b"data: ")]
 
 
 def pieces(body, size):
