@@ -1,5 +1,7 @@
 """A fast, exact codec for AG-UI event streams."""
 
+from typing import TYPE_CHECKING
+
 # First, since it decides which form of the other modules is loaded.
 from agui_codec._base.engine import ENGINE
 
@@ -24,10 +26,35 @@ from agui_codec.errors import (
     TruncatedRunError,
 )
 from agui_codec.framing.length_prefix import FrameDecoder
-from agui_codec.framing.sse_decoder import SseDecoder, SseFrame
 from agui_codec.pipeline.passthrough import CustomRouter, custom_event, raw_event
-from agui_codec.pipeline.stages import Pipeline
-from agui_codec.streams.adapters import adecode_events, aread_events, decode_events, read_events
+from agui_codec.pipeline.pipeline import Pipeline
+from agui_codec.streams.adapters import (
+    acheck_events,
+    adecode_events,
+    aread_events,
+    check_events,
+    decode_events,
+    read_events,
+)
+from agui_codec.streams.reader import EventReader
+
+if TYPE_CHECKING:
+    from agui_codec.framing.sse_decoder import SseDecoder
+    from agui_codec.framing.sse_frame import SseFrame
+else:
+
+    def __getattr__(name: str) -> object:
+        # SseFrame needs `dataclasses`, which takes half as long to import as all the rest.
+        if name not in ("SseDecoder", "SseFrame"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from agui_codec.framing import sse_decoder
+
+        globals()[name] = getattr(sse_decoder, name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "ENGINE",
@@ -40,6 +67,7 @@ __all__ = [
     "EncodeError",
     "Encoder",
     "EventDecoder",
+    "EventReader",
     "FrameDecoder",
     "FrameTooLargeError",
     "HttpStatusError",
@@ -52,8 +80,10 @@ __all__ = [
     "StreamWarning",
     "TransportError",
     "TruncatedRunError",
+    "acheck_events",
     "adecode_events",
     "aread_events",
+    "check_events",
     "custom_event",
     "decode_events",
     "decode_message",

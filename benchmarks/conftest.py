@@ -3,6 +3,7 @@
 import gc
 import platform
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -11,9 +12,11 @@ import pytest
 
 from agui_codec import ENGINE
 from benchmarks.chart import draw_chart
-from benchmarks.workloads import DISCARD
+from benchmarks.tables import recordings_table
+from benchmarks.workloads import DISCARD, Recording
 
 ROUNDS = 21
+BYTES_IN_A_ROUND = 400_000
 
 
 @dataclass
@@ -25,17 +28,23 @@ class Row:
     target: float | None = None
     at_most: bool = False
     events_per_second: float | None = None
+    # Set for a cell of the table of recordings, whose column is `work`.
+    recording: Recording | None = None
 
     def cells(self):
         rate = f"{float(f'{self.events_per_second:.3g}'):,.0f}" if self.events_per_second else ""
         return [self.work, rate, self.against, f"{self.figure:.2f}{self.unit}", self.verdict()]
 
+    def is_missed(self):
+        if self.target is None:
+            return False
+        return self.figure > self.target if self.at_most else self.figure < self.target
+
     def verdict(self):
         if self.target is None:
             return ""
-        met = self.figure <= self.target if self.at_most else self.figure >= self.target
         bound = f"{'at most ' if self.at_most else ''}{self.target:g}{self.unit}"
-        return bound if met else f"{bound}, missed"
+        return f"{bound}, missed" if self.is_missed() else bound
 
 
 ROWS = pytest.StashKey[list[Row]]()
@@ -62,6 +71,14 @@ def output_of(contender):
     return output
 
 
+def repeated(contender, times):
+    def again_and_again(sink):
+        for _ in range(times):
+            contender(sink)
+
+    return contender if times == 1 else again_and_again
+
+
 def seconds(contender):
     start = perf_counter()
     own_timing = contender(DISCARD)
@@ -76,28 +93,37 @@ def race(benchmark, report):
     A figure is the median of the rounds' ratios.
     """
 
-    def run(work, ours, *peers):
+    def run(work, ours, *peers, recording=None):
         expected = output_of(ours)
         for peer in peers:
             for variant in peer.variants:
                 assert peer.agrees(expected, output_of(variant)), f"{peer.name} disagrees"
         count = len(expected)
         del expected
+        # A short recording is read many times in a round, for the clock's sake, each time anew.
+        reads = 1 + BYTES_IN_A_ROUND // len(recording.body) if recording else 1
         peer_times = {variant: [] for peer in peers for variant in peer.variants}
 
         def time_peers():
             gc.collect()
             # The first peer, which has the main target, runs next to us.
             for variant, times in reversed(peer_times.items()):
-                times.append(seconds(variant))
+                times.append(seconds(repeated(variant, reads)))
 
-        benchmark.pedantic(lambda: ours(DISCARD), setup=time_peers, rounds=ROUNDS)
+        benchmark.pedantic(partial(repeated(ours, reads), DISCARD), setup=time_peers, rounds=ROUNDS)
         our_times = benchmark.stats.stats.data
         for peer in peers:
             fastest = min((peer_times[variant] for variant in peer.variants), key=median)
             ratio = median(theirs / mine for theirs, mine in zip(fastest, our_times, strict=True))
-            rate = count / median(our_times) if count > 1 else None
-            report(work, peer.name, ratio, target=peer.target, events_per_second=rate)
+            rate = count * reads / median(our_times) if count > 1 else None
+            report(
+                work,
+                peer.name,
+                ratio,
+                target=peer.target,
+                events_per_second=rate,
+                recording=recording,
+            )
 
     return run
 
@@ -108,6 +134,8 @@ def pytest_terminal_summary(terminalreporter, config):
     write(f"\n{platform.python_implementation()} {platform.python_version()}, {platform.machine()}")
     write("\n| Work | Events per second | Against | Result | Target |\n|---|--:|---|--:|---|")
     for row in rows:
-        write(f"| {' | '.join(row.cells())} |")
+        if row.recording is None:
+            write(f"| {' | '.join(row.cells())} |")
+    write(recordings_table([row for row in rows if row.recording]))
     if path := config.getoption("--chart"):
         path.write_text(draw_chart(rows))

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from agui_codec import decode_events
+from agui_codec import decode_events, read_events
 from benchmarks.peers import by_hand, looping_over
 from benchmarks.workloads import RECORDINGS, TOKENS, chunked, events_of
 
@@ -76,3 +76,36 @@ def test_traffic(race, name):
     build, framing = TRAFFIC[name]
     chunks = chunked(build())
     race(f"SSE, {name}", looping_over(decode_events, chunks), by_hand(chunks, 0.9, **framing))
+
+
+def in_a_run(events):
+    ids = {"threadId": "t", "runId": "r"}
+    return [{"type": "RUN_STARTED", **ids}, *events, {"type": "RUN_FINISHED", **ids}]
+
+
+def interleaved_messages():
+    deltas = interleaved(16)[:457]
+    ids = [{"messageId": each["messageId"]} for each in deltas[:16]]
+    starts = [{"type": "TEXT_MESSAGE_START", **each, "role": "assistant"} for each in ids]
+    return in_a_run([*starts, *deltas, *({"type": "TEXT_MESSAGE_END", **each} for each in ids)])
+
+
+def small_patches():
+    def operation(n):
+        if n % 2:
+            return {"op": "replace", "path": "/progress", "value": n / 10}
+        return {"op": "add", "path": "/steps/-", "value": {"id": n, "title": f"Fold {n}"}}
+
+    patches = [{"type": "STATE_DELTA", "delta": [operation(n)]} for n in range(1000)]
+    return in_a_run(
+        [{"type": "STATE_SNAPSHOT", "snapshot": {"progress": 0, "steps": []}}, *patches]
+    )
+
+
+RUNS = {"16 interleaved messages": interleaved_messages, "1,000 small patches": small_patches}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_checked_traffic(race, name):
+    chunks = chunked(written(RUNS[name]()))
+    race(f"`read_events`, {name}", looping_over(read_events, chunks), by_hand(chunks, 1.5))

@@ -1,10 +1,12 @@
 """The traffic that the benchmarks use."""
 
 import json
+import re
 from collections import deque
 from pathlib import Path
+from typing import NamedTuple
 
-from agui_codec import encode_protobuf
+from agui_codec import encode_protobuf, read_events
 
 RECORDINGS = Path(__file__).parent.parent / "corpus" / "recordings"
 CHUNK_SIZE = 64 * 1024
@@ -19,8 +21,12 @@ def chunked(body, size=CHUNK_SIZE):
     return [body[start : start + size] for start in range(0, len(body), size)]
 
 
+def without_comments(body):
+    return re.sub(rb"(?m)^:.*\n\r?\n", b"", body)
+
+
 def frames_of(body):
-    return [frame + b"\n\n" for frame in body.split(b"\n\n")[:-1]]
+    return [frame + b"\n\n" for frame in without_comments(body).split(b"\n\n")[:-1]]
 
 
 def events_of(body):
@@ -29,3 +35,26 @@ def events_of(body):
 
 def as_protobuf(body):
     return b"".join(map(encode_protobuf, events_of(body)))
+
+
+class Recording(NamedTuple):
+    name: str
+    body: bytes
+    event_count: int
+    has_chunks: bool
+    warns: bool
+
+    @property
+    def is_long(self):
+        return self.event_count >= 50
+
+
+def _recording(path):
+    body, warnings = path.read_bytes(), []
+    deque(read_events(body, on_warning=warnings.append), maxlen=0)
+    types = [event["type"] for event in events_of(body)]
+    has_chunks = any(each.endswith("_CHUNK") for each in types)
+    return Recording(path.stem, body, len(types), has_chunks, bool(warnings))
+
+
+RECORDED = [_recording(path) for path in sorted(RECORDINGS.glob("*.sse"))]

@@ -36,9 +36,22 @@ class BoundedWarnings:
             self._show("further warnings about this stream are not shown")
 
 
+class _LoggedWarnings(BoundedWarnings):
+    pass
+
+
 def handler_or_log(on_warning: OnWarning | None) -> OnWarning:
     """The caller's handler, or a log of one stream's first warnings."""
-    return BoundedWarnings(_log) if on_warning is None else on_warning
+    return _LoggedWarnings(_log) if on_warning is None else on_warning
+
+
+def both_handlers(first: OnWarning, second: OnWarning) -> OnWarning:
+    """Of two results of `handler_or_log`. It logs only if neither is the caller's own."""
+    if isinstance(first, _LoggedWarnings) or first == second:
+        return second
+    if isinstance(second, _LoggedWarnings):
+        return first
+    return lambda warning: (first(warning), second(warning))
 
 
 def _log(message: str) -> None:

@@ -6,10 +6,9 @@ from agui_codec._base.warning import StreamWarning
 from agui_codec.cli.output import write_json_line, write_line
 from agui_codec.cli.report import Report
 from agui_codec.cli.source import NO_EVENTS, Body, add_stream_arguments
-from agui_codec.codec.event_decoder import EventDecoder
-from agui_codec.errors import CodecError, DecodeError
-from agui_codec.pipeline.stages import Pipeline
+from agui_codec.errors import CodecError, DecodeError, TruncatedRunError
 from agui_codec.streams.pump import Pump
+from agui_codec.streams.reader import EventReader
 
 _STATUS = {"clean": 0, "rejected": 1, "truncated": 3}
 # As for a usage error, so that it is not taken for a verdict.
@@ -36,23 +35,23 @@ def _check(body: Body, max_frame_size: int, is_quiet: bool) -> Report:
     report = Report(body.wire)
 
     def on_warning(warning: StreamWarning) -> None:
-        report.add_warning(warning, decoder.frame_offset)
+        report.add_warning(warning, reader.frame_offset)
         if not is_quiet:
-            write_line(f"warning at byte {decoder.frame_offset}: {warning}")
+            write_line(f"warning at byte {reader.frame_offset}: {warning}")
 
-    decoder = EventDecoder(body.content_type, max_frame_size=max_frame_size, on_warning=on_warning)
-    pipeline = Pipeline(on_warning=on_warning)
-    dropped = 0
+    reader = EventReader(body.content_type, max_frame_size=max_frame_size, on_warning=on_warning)
+    reader._on_decoded = lambda sent: report.count(sent["type"], reader.frame_size)
     try:
-        for item in Pump(body, decoder, None):
-            report.count(item["type"], decoder.frame_size)
-            pipeline.count_passed(decoder.dropped - dropped)
-            dropped = decoder.dropped
-            for event in pipeline.feed(item):
-                report.follow(event)
-        if body.is_foreign() and not report.types and not report.warning_count:
-            raise DecodeError(NO_EVENTS)
-        pipeline.finish()
+        for event in Pump(body, reader):
+            report.follow(event)
     except CodecError as error:
-        report.fail(error if report.types else body.explained(error), decoder.frame_offset)
+        report.fail(error if report.types else _explained(error, body, report), reader.frame_offset)
     return report
+
+
+def _explained(error: CodecError, body: Body, report: Report) -> CodecError:
+    """Where not even one event was read, the input may be no stream at all."""
+    ended_cleanly = isinstance(error, TruncatedRunError) and error.offset is None
+    if ended_cleanly and body.is_foreign() and not report.warning_count:
+        error = DecodeError(NO_EVENTS)
+    return body.explained(error)

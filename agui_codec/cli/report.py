@@ -6,7 +6,7 @@ from typing import Any
 from agui_codec._base.display import label
 from agui_codec._base.warning import StreamWarning
 from agui_codec.errors import CodecError, ProtocolError, TruncatedRunError
-from agui_codec.pipeline.verification import ending_of
+from agui_codec.pipeline.endings import ending_of
 from agui_codec.schema.protocol import EVENT
 
 _MAX_LISTED_WARNINGS = 1000

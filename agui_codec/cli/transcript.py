@@ -4,8 +4,8 @@ from typing import Any
 
 from agui_codec._base.display import label, quote
 from agui_codec.cli.output import write_text
-from agui_codec.pipeline.common import BY_DELTA_TYPE, SUBAGENT_KEY
-from agui_codec.pipeline.verification import ending_of
+from agui_codec.pipeline.endings import ending_of
+from agui_codec.schema.items import BY_DELTA_TYPE
 
 
 class Transcript:
@@ -46,7 +46,7 @@ def _heading(start: Any) -> str:
     name = start.get("role", "assistant")
     if "toolCallName" in start:
         name = f"call {label(start['toolCallName'])}"
-    return f"{name} ({label(start[SUBAGENT_KEY])})" if SUBAGENT_KEY in start else name
+    return f"{name} ({label(start['subagentRunId'])})" if "subagentRunId" in start else name
 
 
 def _notes(event: Any) -> list[str]:

@@ -16,8 +16,8 @@ from agui_codec.errors import (
     TruncatedRunError,
 )
 from agui_codec.events import Event, RunAgentInput
-from agui_codec.pipeline.stages import Pipeline
-from agui_codec.pipeline.verification import Ending, ending_of
+from agui_codec.pipeline.endings import Ending, ending_of
+from agui_codec.pipeline.pipeline import Pipeline
 
 Status = Ending | Literal["truncated", "rejected", "unsent"]
 AnyTransport = TypeVar("AnyTransport")

@@ -22,9 +22,8 @@ from agui_codec.events import (
     ToolCall,
     ToolMessage,
 )
-from agui_codec.pipeline.middleware import Middleware
+from agui_codec.pipeline.pipeline import Middleware, Pipeline
 from agui_codec.pipeline.run_input import outgoing_input
-from agui_codec.pipeline.stages import Pipeline
 
 AnyRun = TypeVar("AnyRun", bound=BaseRun[Any])
 

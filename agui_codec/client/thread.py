@@ -8,8 +8,8 @@ from agui_codec._base.objects import copied
 from agui_codec.conversation.conversation import Conversation
 from agui_codec.errors import ConfigError, ProtocolError
 from agui_codec.events import Interrupt, ToolCall
-from agui_codec.pipeline.common import Violation
 from agui_codec.pipeline.validation import check_for
+from agui_codec.pipeline.violation import Violation
 from agui_codec.schema.protocol import INTERRUPT
 
 

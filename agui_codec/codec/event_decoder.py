@@ -14,6 +14,7 @@ from agui_codec.framing.buffers import owned_bytes
 from agui_codec.framing.decoder import Decoder
 from agui_codec.framing.length_prefix import PrefixFramer
 from agui_codec.framing.sse import SseFramer
+from agui_codec.schema.view import EventView
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -30,11 +31,24 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         on_warning: OnWarning | None = None,
         keep_raw: bool = True,
     ) -> None:
+        self._set_up(content_type, max_frame_size, on_warning, keep_raw)
+
+    def _set_up(
+        self,
+        content_type: str | None,
+        max_frame_size: int,
+        on_warning: OnWarning | None,
+        keep_raw: bool,
+    ) -> None:
         super().__init__()
         self._is_sse = wire_of(content_type) == SSE_MEDIA_TYPE
         self._framer = SseFramer(max_frame_size) if self._is_sse else PrefixFramer(max_frame_size)
-        self._on_warning = handler_or_log(on_warning)
+        self.on_warning = handler_or_log(on_warning)
         self._keep_raw = keep_raw
+        # The latest item's place in the stream. Events that were dropped count too.
+        self.event_index = -1
+        # Where the native engine shows each clean event.
+        self.view: EventView | None = None
 
     @property
     def frame_offset(self) -> int:
@@ -60,11 +74,11 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
             if self._is_sse:
                 item = read_payload(payload, offset, self._keep_raw, ends_body)
             else:
-                item = read_frame(payload, offset, self._keep_raw, self._on_warning)
-            if item is False:
-                self.dropped += 1
-            elif item is not None:
-                yield item
+                item = read_frame(payload, offset, self._keep_raw, self.on_warning)
+            if item is not None:
+                self.event_index += 1
+                if item is not False:
+                    yield item
 
 
 def decode_message(data: "Buffer", *, on_warning: OnWarning | None = None) -> Event | None:

@@ -10,7 +10,6 @@ from agui_codec.conversation.folding import FOLDS, MessageFolder, patched
 from agui_codec.conversation.history import History
 from agui_codec.errors import ProtocolError
 from agui_codec.events import Event, Message, ToolCall
-from agui_codec.pipeline.chunks import FORMS
 from agui_codec.pipeline.run_input import checked_input
 
 
@@ -56,7 +55,7 @@ class Conversation:
             self._state = copied(members["snapshot"])
         elif event_type == "STATE_DELTA":
             self._state, _ = patched(self._state, members, "delta", self._warn)
-        elif event_type in FORMS:
+        elif event_type.endswith("_CHUNK"):
             problem = f"{event_type} must be expanded first, by read_events or a Pipeline"
             raise ProtocolError(problem, event_type=event_type)
 

@@ -7,7 +7,8 @@ from agui_codec._base.display import quote
 from agui_codec._base.objects import JsonObject, copied, only
 from agui_codec.conversation.history import History
 from agui_codec.conversation.patch import PatchError, apply_patch
-from agui_codec.pipeline.common import REASONING, SUBAGENT_KEY, TEXT, TOOL_CALL, Warn
+from agui_codec.pipeline.violation import Warn
+from agui_codec.schema.items import REASONING, TEXT, TOOL_CALL
 
 
 def patched(document: Any, event: JsonObject, key: str, warn: Warn) -> tuple[Any, bool]:
@@ -45,7 +46,7 @@ class MessageFolder:
     def start_text(self, event: JsonObject) -> None:
         if self.history.message(event["messageId"]) is None:
             identity = {"id": event["messageId"], "role": event.get("role", "assistant")}
-            self.history.append({**identity, "content": "", **only(event, "name", SUBAGENT_KEY)})
+            self.history.append({**identity, "content": "", **only(event, "name", "subagentRunId")})
         self.continue_text(event)
 
     def continue_text(self, event: JsonObject) -> None:
@@ -122,7 +123,7 @@ class MessageFolder:
             self.history.add_call(parent_id, call)
         else:
             message_id = parent_id if parent_id and parent is None else event["toolCallId"]
-            tag = {} if self.history.message(message_id) else only(event, SUBAGENT_KEY)
+            tag = {} if self.history.message(message_id) else only(event, "subagentRunId")
             self.history.append({"id": message_id, "role": "assistant", "toolCalls": [call], **tag})
         return call
 
@@ -136,8 +137,8 @@ class MessageFolder:
 
     def _replace_content(self, message: JsonObject, event: JsonObject) -> None:
         self._unjoined.pop(id(message), None)
-        message.pop(SUBAGENT_KEY, None)
-        message.update(content=copied(event["content"]), **only(event, SUBAGENT_KEY))
+        message.pop("subagentRunId", None)
+        message.update(content=copied(event["content"]), **only(event, "subagentRunId"))
 
     def _skip(self, key: str, noun: str, event: JsonObject) -> None:
         self._warn(

@@ -1,27 +1,11 @@
-"""`SseDecoder` and its frames, Python engine."""
+"""`SseDecoder`, Python engine."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
-from agui_codec._base.payload import require_event
-from agui_codec.events import Event
 from agui_codec.framing.decoder import Decoder
 from agui_codec.framing.sse import SseFramer
-
-
-@dataclass(frozen=True, slots=True)
-class SseFrame:
-    """`event` belongs to this frame alone. `id` and `retry` are the latest that the stream set."""
-
-    data: str
-    event: str | None = None
-    id: str | None = None
-    retry: int | None = None
-
-    def to_event(self) -> Event:
-        """The AG-UI event in `data`. Raises `InvalidEventError` if it holds none."""
-        return require_event(self.data)
+from agui_codec.framing.sse_frame import SseFrame
 
 
 class SseDecoder(Decoder[SseFrame]):

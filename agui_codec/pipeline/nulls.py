@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from agui_codec._base.objects import JsonObject, Path, without
-from agui_codec.pipeline.common import SUBAGENT_KEY, Warn
+from agui_codec.pipeline.violation import Warn
 from agui_codec.schema.protocol import EVENT
 
 
@@ -15,7 +15,7 @@ class _Places(NamedTuple):
     lists: "dict[str, _Places]" = {}  # noqa: RUF012
 
 
-_ANY_EVENT = ("rawEvent", SUBAGENT_KEY)
+_ANY_EVENT = ("rawEvent", "subagentRunId")
 _MEDIA_PART = _Places(("metadata",))
 _MEDIA_TYPES = ("image", "audio", "video", "document")
 _MESSAGE = _Places((), lists={"content": _MEDIA_PART})
@@ -46,9 +46,11 @@ _OTHER_TYPES = _Places(_ANY_EVENT)
 
 
 class ToleratedNulls:
+    """Of one run, in which each place is reported once."""
+
     def __init__(self, warn: Warn) -> None:
         self._warn = warn
-        self.reported: set[tuple[str, ...]] = set()
+        self._reported: set[tuple[str, ...]] = set()
 
     def remove(self, event: JsonObject) -> JsonObject:
         """The same object unless it has such a null."""
@@ -89,8 +91,8 @@ class ToleratedNulls:
         for key in nulls:
             place = (*(step for step in path if isinstance(step, str)), key)
             # Producers have always echoed an absent state as null.
-            if place not in self.reported and key != "state":
-                self.reported.add(place)
+            if place not in self._reported and key != "state":
+                self._reported.add(place)
                 self._warn(
                     "null-field", (*path[1:], key), "null was read as absent; omit it instead"
                 )

@@ -1,69 +1,89 @@
 """Verification of attribution: whose each message, tool call and activity is, for a whole run."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from agui_codec._base.display import quote
-from agui_codec._base.objects import JsonObject
-from agui_codec.pipeline.common import SUBAGENT_KEY, Violation
+from agui_codec.pipeline.violation import Violation
+from agui_codec.schema import event_kinds as kinds
+from agui_codec.schema import view as views
+from agui_codec.schema.view import EventView
 
 # By id: a subagent's run id, or None for the parent agent.
 OwnerMap: TypeAlias = dict[str, str | None]
 
 
-def check_owner(owners: OwnerMap, item_id: str, event: JsonObject) -> None:
-    """An untagged event always passes."""
-    if SUBAGENT_KEY in event and owners.get(item_id, event[SUBAGENT_KEY]) != event[SUBAGENT_KEY]:
-        raise _mismatch(item_id, owners[item_id], event[SUBAGENT_KEY])
+class Owners:
+    def __init__(self) -> None:
+        self._messages: OwnerMap = {}
+        self._tool_calls: OwnerMap = {}
+        self._reasoning: OwnerMap = {}
+        self._activities: OwnerMap = {}
+
+    def open_item(self, view: EventView) -> None:
+        """The first opener wins. A tool call takes the owner of its parent message."""
+        owners, owner = self._of_items(view), view.subagent
+        _check_owner(owners, view.item_id, owner)
+        parent_id = views.member(view.event, "parentMessageId")
+        if parent_id is not None and parent_id in self._messages:
+            _check_owner(self._messages, parent_id, owner)
+            owner = self._messages[parent_id]
+            if owners.get(view.item_id, owner) != owner:
+                raise _mismatch(view.item_id, owners[view.item_id], owner)
+        owners.setdefault(view.item_id, owner)
+
+    def check_item(self, view: EventView) -> None:
+        _check_owner(self._of_items(view), view.item_id, view.subagent)
+
+    def take_from(self, messages: Iterable[Any]) -> None:
+        for message in messages:
+            owner = views.member(message, "subagentRunId")
+            self._of_role(message["role"])[message["id"]] = owner
+            for call in views.member(message, "toolCalls") or ():
+                self._tool_calls[call["id"]] = owner
+
+    def follow(self, view: EventView) -> None:
+        """Any event that belongs to no streamed item."""
+        event, kind = view.event, view.kind
+        if kind == kinds.MESSAGES_SNAPSHOT:
+            self.take_from(event["messages"])
+        elif kind == kinds.TOOL_CALL_RESULT:
+            self._messages[event["messageId"]] = view.subagent
+        elif kind == kinds.ACTIVITY_SNAPSHOT:
+            replaces = views.member(event, "replace") is not False
+            if replaces or event["messageId"] not in self._activities:
+                self._activities[event["messageId"]] = view.subagent
+        elif kind == kinds.ACTIVITY_DELTA:
+            _check_owner(self._activities, event["messageId"], view.subagent)
+        elif kind == kinds.REASONING_ENCRYPTED_VALUE:
+            _check_owner(self._of_entity(event), event["entityId"], view.subagent)
+
+    def _of_items(self, view: EventView) -> OwnerMap:
+        item = view.kind - view.phase
+        if item == kinds.TEXT:
+            return self._messages
+        return self._tool_calls if item == kinds.TOOL_CALL else self._reasoning
+
+    def _of_role(self, role: str) -> OwnerMap:
+        if role == "reasoning":
+            return self._reasoning
+        return self._activities if role == "activity" else self._messages
+
+    def _of_entity(self, event: Any) -> OwnerMap:
+        if event["subtype"] == "tool-call":
+            return self._tool_calls
+        return self._messages if event["entityId"] in self._messages else self._reasoning
+
+
+def _check_owner(owners: OwnerMap, item_id: str, claimed: str | None) -> None:
+    """An event that names no subagent always passes."""
+    if claimed is not None and owners.get(item_id, claimed) != claimed:
+        raise _mismatch(item_id, owners[item_id], claimed)
 
 
 def _mismatch(item_id: str, owner: str | None, claimed: str | None) -> Violation:
-    expected, found = (
-        "the parent agent" if tag is None else quote(tag) for tag in (owner, claimed)
-    )
-    return Violation(
-        f"expected the owner of {quote(item_id)}, {expected}, got {found}", SUBAGENT_KEY
-    )
-
-
-class Owners:
-    def __init__(self) -> None:
-        self.messages: OwnerMap = {}
-        self.tool_calls: OwnerMap = {}
-        self.reasoning: OwnerMap = {}
-        self.activities: OwnerMap = {}
-
-    def open(self, owners: OwnerMap, item_id: str, event: JsonObject) -> None:
-        """The first opener wins. A tool call takes the owner of its parent message."""
-        owner = event.get(SUBAGENT_KEY)
-        check_owner(owners, item_id, event)
-        if event.get("parentMessageId") in self.messages:
-            check_owner(self.messages, event["parentMessageId"], event)
-            owner = self.messages[event["parentMessageId"]]
-            if owners.get(item_id, owner) != owner:
-                raise _mismatch(item_id, owners[item_id], owner)
-        owners.setdefault(item_id, owner)
-
-    def take_from(self, messages: Iterable[JsonObject]) -> None:
-        by_role = {"reasoning": self.reasoning, "activity": self.activities}
-        for message in messages:
-            by_role.get(message["role"], self.messages)[message["id"]] = message.get(SUBAGENT_KEY)
-            for call in message.get("toolCalls", ()):
-                self.tool_calls[call["id"]] = message.get(SUBAGENT_KEY)
-
-    def tool_result(self, event: JsonObject) -> None:
-        self.messages[event["messageId"]] = event.get(SUBAGENT_KEY)
-
-    def activity_snapshot(self, event: JsonObject) -> None:
-        if event.get("replace", True) or event["messageId"] not in self.activities:
-            self.activities[event["messageId"]] = event.get(SUBAGENT_KEY)
-
-    def activity_delta(self, event: JsonObject) -> None:
-        check_owner(self.activities, event["messageId"], event)
-
-    def encrypted_value(self, event: JsonObject) -> None:
-        entity = event["entityId"]
-        if event["subtype"] == "tool-call":
-            check_owner(self.tool_calls, entity, event)
-        else:
-            check_owner(self.messages if entity in self.messages else self.reasoning, entity, event)
+    expected, found = [
+        "the parent agent" if who is None else quote(who) for who in (owner, claimed)
+    ]
+    problem = f"expected the owner of {quote(item_id)}, {expected}, got {found}"
+    return Violation(problem, "subagentRunId")

@@ -2,73 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from agui_codec._base.display import label, pointer
-from agui_codec._base.objects import JsonObject, Path
-from agui_codec._base.warning import (
-    MAX_WARNINGS_PER_EVENT,
-    OnWarning,
-    StreamWarning,
-    handler_or_log,
-)
-from agui_codec.errors import InvalidEventError, ProtocolError, TruncatedRunError
-from agui_codec.pipeline.chunks import FORMS, ChunkExpander
-from agui_codec.pipeline.common import BY_DELTA_TYPE, Violation
+from agui_codec._base import warning
+from agui_codec._base.exclusive import Exclusive
+from agui_codec._base.objects import JsonObject
+from agui_codec.errors import InvalidEventError, TruncatedRunError
+from agui_codec.framing import faults
+from agui_codec.pipeline import compat
+from agui_codec.pipeline.chunks import ChunkExpander
 from agui_codec.pipeline.compat import Compatibility
+from agui_codec.pipeline.delivery import Delivery
 from agui_codec.pipeline.enforcement import enforce
-from agui_codec.pipeline.middleware import Middleware, apply_middleware
-from agui_codec.pipeline.surrogates import SurrogateJoiner
+from agui_codec.pipeline.position import Position
 from agui_codec.pipeline.validation import expected
 from agui_codec.pipeline.verification import Verifier
+from agui_codec.pipeline.violation import Violation
+from agui_codec.schema import clean
+from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.protocol import EVENT
+from agui_codec.schema.view import EventView
 
 if TYPE_CHECKING:
     from agui_codec.events import Event
 
-
-class _Position:
-    """Which event is being processed, for warnings and errors to name."""
-
-    def __init__(self, on_warning: OnWarning) -> None:
-        self._on_warning = on_warning
-        self.index = -1
-        self.event_type = ""
-        self._warned_index = -1
-        self._warning_count = 0
-
-    def warn(self, kind: str, path: Path, note: str) -> None:
-        if self._warned_index != self.index:
-            self._warned_index, self._warning_count = self.index, 0
-        self._warning_count += 1
-        if self._warning_count > MAX_WARNINGS_PER_EVENT:
-            path, note = (), "further warnings about this event are left out"
-        if self._warning_count <= MAX_WARNINGS_PER_EVENT + 1:
-            self._on_warning(StreamWarning(kind, pointer(path), self._describe(path, note)))
-
-    def error(self, violation: Violation) -> ProtocolError:
-        message = self._describe(violation.path, violation.problem)
-        path = pointer(violation.path)
-        return ProtocolError(message, index=self.index, event_type=self.event_type, path=path)
-
-    def _describe(self, path: Path, note: str) -> str:
-        event_type = f" ({label(self.event_type)})" if self.event_type else ""
-        return f"event {self.index}{event_type}{f' at {pointer(path)}' if path else ''}: {note}"
+Middleware: TypeAlias = Callable[[JsonObject], Iterable[Any] | JsonObject]
 
 
-class Pipeline:
+class Pipeline(Exclusive):
     """Checks the events of one stream, whatever carried them. It never changes what it is fed."""
 
     def __init__(
-        self, *, middleware: Iterable[Middleware] = (), on_warning: OnWarning | None = None
+        self, *, middleware: Iterable[Middleware] = (), on_warning: warning.OnWarning | None = None
     ) -> None:
-        self._position = _Position(handler_or_log(on_warning))
-        self._compatibility = Compatibility(self._position.warn)
+        self._set_up(middleware, on_warning)
+
+    def _set_up(
+        self, middleware: Iterable[Middleware], on_warning: warning.OnWarning | None
+    ) -> None:
+        self._start()
         self._middleware = tuple(middleware)
-        self._chunks = ChunkExpander()
-        self._verifier = Verifier()
-        self._surrogates = SurrogateJoiner(self._position.warn)
+        self.view = EventView()
+        self.position = Position(self.view, warning.handler_or_log(on_warning))
+        self._delivery = Delivery(self.position)
+        self._verifier = Verifier(self._delivery)
+        # Made by the first event that needs them, which many streams never have.
+        self._compatibility: Compatibility | None = None
+        self._chunks: ChunkExpander | None = None
         self._failure: Exception | None = None
 
     def feed(self, event: object) -> Iterable[Event]:
@@ -76,83 +57,134 @@ class Pipeline:
 
         A breach raises `ProtocolError`: at once, or after the events that came before it.
         """
-        if self._failure is not None:
-            raise self._failure.with_traceback(None)
-        delivered: list[Any] = []
+        if not self._try_to_claim():
+            raise faults.already_running()
         try:
-            self._process(event, delivered)
-        except Violation as violation:
-            self._failure = self._position.error(violation)
-        except Exception as error:
-            self._failure = error
-        else:
-            return delivered
-        if delivered:
+            self._raise_failure()
+            self.put(event, self.position.index + 1)
+            delivered = self._delivery.take_all()
+        finally:
+            self._release()
+        if self._failure is not None and delivered:
             return _then_raise(delivered, self._failure)
-        raise self._failure
+        self._raise_failure()
+        return delivered
 
     def finish(self) -> None:
         """Mark the end of the stream. Raises `TruncatedRunError` unless a run has just ended."""
-        if self._failure is not None:
-            raise self._failure.with_traceback(None)
-        if not self._verifier.is_complete:
-            if self._surrogates.held:
-                self._position.warn("lone-surrogate", (), "the stream ended inside a character")
-            count = self._position.index + 1
+        self._raise_failure()
+        if not self._verifier.is_complete():
+            if self._delivery.holds_half_a_character():
+                self.position.warn("lone-surrogate", (), "the stream ended inside a character")
+            count = self.position.index + 1
             raise TruncatedRunError(
                 f"the stream ended after {count} event{'' if count == 1 else 's'}, "
                 "before RUN_FINISHED or RUN_ERROR"
             )
 
-    def _process(self, event: Any, delivered: list[JsonObject]) -> None:
-        self._position.index += 1
+    def put(self, event: Any, index: int) -> None:
+        """For the pipeline's one owner, who calls `take` until it gives None."""
+        self.position.index = index
+        try:
+            self._process(event)
+        except Violation as violation:
+            self._failure = self.position.error(violation)
+        except StopIteration as error:
+            # An iterator that raised this would seem to have ended well.
+            self._failure = RuntimeError("a middleware or a callback raised StopIteration")
+            self._failure.__cause__ = error
+        except Exception as error:
+            self._failure = error
+        # So that a large event is not kept alive.
+        self.view.event = self.view.delta = None
+
+    def take(self) -> Any:
+        """The next checked event, or None. A failure is raised once those before it are taken."""
+        event = self._delivery.take()
+        if event is None and self._failure is not None:
+            self._raise_failure()
+        return event
+
+    def _raise_failure(self) -> None:
+        if self._failure is not None:
+            raise self._failure.with_traceback(None)
+
+    def _process(self, event: Any) -> None:
+        # A decoder may have shown it already.
+        is_shown = event is not None and self.view.event is event
+        if not (is_shown or clean.show_if_clean(self.view, event)):
+            self._pass_through(self._translated(event), 0)
+        else:
+            if self.view.kind == kinds.RUN_STARTED:
+                self._start_run(event)
+            if self._middleware:
+                self._pass_through(event, 0)
+            else:
+                self._order()
+
+    def _translated(self, event: Any) -> Any:
         if isinstance(event, InvalidEventError):
             raise event
-        event = self._compatibility.translate(self._typed(event))
-        if not self._middleware:
-            self._check(event, delivered)
-            return
-        for produced in apply_middleware(self._middleware, event):
-            self._check(self._typed(produced), delivered)
+        self._note_type(event)
+        return self._compatibility_stage().translate(event)
 
-    def _typed(self, event: Any) -> JsonObject:
-        self._position.event_type = ""
+    def _start_run(self, event: Any) -> None:
+        if self._compatibility is not None or compat.declares_another_version(event):
+            self._compatibility_stage().start_run(event)
+
+    def _compatibility_stage(self) -> Compatibility:
+        if self._compatibility is None:
+            self._compatibility = Compatibility(self.position)
+        return self._compatibility
+
+    def _pass_through(self, event: Any, place: int) -> None:
+        """Through the middleware from this place in the chain on, and then the checks."""
+        if place < len(self._middleware):
+            produced = self._middleware[place](event)
+            if isinstance(produced, dict):
+                self._pass_through(produced, place + 1)
+            else:
+                for each in _as_events(produced):
+                    self._pass_through(each, place + 1)
+        elif clean.show_if_clean(self.view, event) or self._enforce(event):
+            self._order()
+
+    def _enforce(self, event: Any) -> bool:
+        """Whether anything is left of the event, which the view then shows."""
+        self._note_type(event)
+        event = enforce(event, EVENT, self.position.warn)
+        if event is not None:
+            self.view.show(event)
+        return event is not None
+
+    def _order(self) -> None:
+        if self._chunks is None and self.view.phase == kinds.CHUNK:
+            self._chunks = ChunkExpander(self._verifier)
+        if self._chunks is None:
+            self._verifier.verify(self.view)
+        else:
+            self._chunks.expand(self.view)
+
+    def _note_type(self, event: Any) -> None:
+        self.view.type = ""
         if not isinstance(event, dict):
             raise expected("an object", event)
         event_type = event.get("type")
         if not isinstance(event_type, str) or not event_type:
             raise expected("a non-empty string", event_type, "type")
-        self._position.event_type = event_type
-        return event
-
-    def _check(self, event: JsonObject, delivered: list[JsonObject]) -> None:
-        enforced = enforce(event, EVENT, self._position.warn)
-        if enforced is None:
-            return
-        has_chunks = self._chunks.lanes or enforced["type"] in FORMS
-        for each in self._chunks.expand(enforced) if has_chunks else (enforced,):
-            self._verifier.verify(each)
-            self._surrogates.deliver(each, delivered)
-
-    def passes_again(self, event: Any, delivered: Iterable[Event]) -> bool:
-        """Whether a delta like this one would also be delivered as it is, and change nothing.
-
-        "Like" allows another valid timestamp and another text without surrogates. The answer
-        holds until an event is fed for which it is False.
-        """
-        return (
-            type(delivered) is list
-            and len(delivered) == 1
-            and delivered[0] is event
-            and event["type"] in BY_DELTA_TYPE
-            and not self._middleware
-        )
-
-    def count_passed(self, count: int) -> None:
-        """Account for events that were not fed: dropped by the decoder, or passed again."""
-        self._position.index += count
+        self.view.type = event_type
 
 
-def _then_raise(events: list[JsonObject], error: Exception) -> Iterator[Event]:
-    yield from cast("list[Event]", events)
+def _as_events(produced: object) -> Iterable[Any]:
+    # Taking None for "no events" would let a forgotten `return` empty the stream.
+    if isinstance(produced, (list, Iterable)):
+        return produced
+    raise TypeError(
+        "a middleware must return an event or an iterable of events ([] to drop one), "
+        f"not {type(produced).__name__}"
+    )
+
+
+def _then_raise(events: list[Any], error: Exception) -> Iterator[Event]:
+    yield from events
     raise error

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agui_codec._base.objects import JsonObject, Path
-from agui_codec.pipeline.common import Warn
+from agui_codec.pipeline.violation import Warn
 
 _CARRIED_OVER = ("type", "mimeType", "data", "url", "filename")
 

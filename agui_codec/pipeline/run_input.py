@@ -9,9 +9,9 @@ from agui_codec.codec.plain import plain_value
 from agui_codec.codec.unwritable import Unwritable
 from agui_codec.errors import ProtocolError
 from agui_codec.events import RunAgentInput
-from agui_codec.pipeline.common import Violation
 from agui_codec.pipeline.enforcement import enforce
 from agui_codec.pipeline.retired_parts import upgrade_messages
+from agui_codec.pipeline.violation import Violation
 from agui_codec.schema.protocol import PROTOCOL_VERSION, RUN_AGENT_INPUT
 
 

@@ -1,4 +1,4 @@
-"""The last step: deltas become printable.
+"""Makes deltas printable.
 
 JavaScript producers may cut an emoji between its two UTF-16 surrogates. Python can neither join
 the halves by adding strings nor print them.
@@ -7,7 +7,8 @@ the halves by adding strings nor print them.
 import re
 
 from agui_codec._base.objects import JsonObject, only
-from agui_codec.pipeline.common import BY_DELTA_TYPE, STREAMED, SUBAGENT_KEY, Item, Warn
+from agui_codec.pipeline.violation import Warn
+from agui_codec.schema.items import BY_DELTA_TYPE, STREAMED, Item
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BY_END_TYPE = {item.end: item for item in STREAMED}
@@ -19,20 +20,21 @@ class SurrogateJoiner:
         # For each open item whose last delta ended in a first half, a delta of that half alone.
         self.held: dict[tuple[Item, str], JsonObject] = {}
 
-    def deliver(self, event: JsonObject, delivered: list[JsonObject]) -> None:
-        item = BY_DELTA_TYPE.get(event["type"])
-        if item is None:
-            if self.held:
-                delivered += map(self._give_up, self._ended_by(event))
-        elif self.held or _SURROGATE.search(event["delta"]):
-            event = self._joined(event, item)
-        delivered.append(event)
+    def printable(self, event: JsonObject) -> list[JsonObject]:
+        """The event, after any halves whose partners can no longer come."""
+        if item := BY_DELTA_TYPE.get(event["type"]):
+            needs_joining = self.held or _SURROGATE.search(event["delta"])
+            return [self._joined(event, item) if needs_joining else event]
+        return [*map(self._give_up, self._ended_by(event)), event]
 
     def _joined(self, event: JsonObject, item: Item) -> JsonObject:
         key = item, event[item.id_key]
         text = self.held.pop(key, {"delta": ""})["delta"] + event["delta"]
         if "\ud800" <= text[-1:] <= "\udbff":
-            self.held[key] = {**only(event, "type", item.id_key, SUBAGENT_KEY), "delta": text[-1]}
+            self.held[key] = {
+                **only(event, "type", item.id_key, "subagentRunId"),
+                "delta": text[-1],
+            }
             text = text[:-1]
         return {**event, "delta": self._printable(text)}
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from agui_codec._base.display import quote
 from agui_codec._base.limits import MAX_DESCRIBED_ITEMS, MAX_SAFE_INTEGER
-from agui_codec.pipeline.common import Violation
+from agui_codec.pipeline.violation import Violation
 from agui_codec.schema.kinds import Basic, Choice, Kind, ListOf, Record, TextOr, Union
 
 # Raises Violation, or gives the number of described keys and elements within the value.

@@ -1,6 +1,5 @@
 """Finds every record and union of the protocol table."""
 
-import sys
 from collections.abc import Iterator
 
 from agui_codec.schema.kinds import Kind, ListOf, Record, TextOr, Union
@@ -26,8 +25,3 @@ def _named_kinds(kind: Kind) -> Iterator[Record | Union]:
 NAMED_KINDS = tuple(dict.fromkeys(_named_kinds(EVENT)))
 RECORDS = tuple(kind for kind in NAMED_KINDS if isinstance(kind, Record))
 FIELDS = tuple(field for record in RECORDS for field in record.fields.values())
-
-# The protocol's keys and event types, interned, so that dict lookups succeed on identity.
-VOCABULARY = {
-    name: sys.intern(name) for name in (*EVENT.members, *(field.name for field in FIELDS))
-}

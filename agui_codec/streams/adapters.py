@@ -1,4 +1,5 @@
-"""Adapters from an iterable of chunks, sync or async, to events.
+# cython: binding=True
+"""Adapters from an iterable, sync or async, of chunks or events.
 
 Each closes its source when the loop over it ends, however it ends.
 """
@@ -9,14 +10,16 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, I
 from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar
 
 from agui_codec._base.closing import closers
-from agui_codec._base.warning import OnWarning, handler_or_log
+from agui_codec._base.warning import OnWarning
 from agui_codec.codec.event_decoder import EventDecoder
 from agui_codec.codec.media import SSE_MEDIA_TYPE
-from agui_codec.errors import CodecError, InvalidEventError
-from agui_codec.pipeline.checked import Checker
-from agui_codec.pipeline.middleware import Middleware
-from agui_codec.pipeline.stages import Pipeline
+from agui_codec.errors import InvalidEventError
+from agui_codec.framing.incremental import Failed, Incremental
+from agui_codec.pipeline.pipeline import Middleware
+from agui_codec.streams.async_pump import AsyncPump
+from agui_codec.streams.checking import checker_for
 from agui_codec.streams.pump import Pump
+from agui_codec.streams.reader import EventReader
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer, Unpack
@@ -24,13 +27,21 @@ if TYPE_CHECKING:
     from agui_codec.events import Event
 
 T_co = TypeVar("T_co", covariant=True)
-_Build = Callable[[], tuple[EventDecoder, Checker | None]]
 
 
 class DecoderOptions(TypedDict, total=False):
     max_frame_size: int
     on_warning: OnWarning | None
     keep_raw: bool
+
+
+class CheckerOptions(TypedDict, total=False):
+    middleware: Iterable[Middleware]
+    on_warning: OnWarning | None
+
+
+class ReaderOptions(DecoderOptions, total=False):
+    middleware: Iterable[Middleware]
 
 
 class ClosingIterator(Iterator[T_co], Protocol[T_co]):
@@ -44,7 +55,7 @@ def decode_events(
     **options: Unpack[DecoderOptions],
 ) -> ClosingIterator[Event | InvalidEventError]:
     """The events of a response body, exactly as they were sent."""
-    return _pump(chunks, lambda: (EventDecoder(content_type, **options), None))
+    return _pump(chunks, EventDecoder, content_type, options)
 
 
 def adecode_events(
@@ -53,66 +64,58 @@ def adecode_events(
     **options: Unpack[DecoderOptions],
 ) -> AsyncGenerator[Event | InvalidEventError, None]:
     """`decode_events` for an async source."""
-    return _pump_async(chunks, lambda: (EventDecoder(content_type, **options), None))
+    return _async_pump(chunks, EventDecoder, content_type, options)
 
 
 def read_events(
     chunks: Iterable[Buffer] | bytes,
     content_type: str | None = SSE_MEDIA_TYPE,
-    *,
-    middleware: Iterable[Middleware] = (),
-    **options: Unpack[DecoderOptions],
+    **options: Unpack[ReaderOptions],
 ) -> ClosingIterator[Event]:
     """The events of a response body, through the whole pipeline."""
-    return _pump(chunks, lambda: _checking(content_type, middleware, options))
+    return _pump(chunks, EventReader, content_type, options)
 
 
 def aread_events(
     chunks: AsyncIterable[Buffer],
     content_type: str | None = SSE_MEDIA_TYPE,
-    *,
-    middleware: Iterable[Middleware] = (),
-    **options: Unpack[DecoderOptions],
+    **options: Unpack[ReaderOptions],
 ) -> AsyncGenerator[Event, None]:
     """`read_events` for an async source."""
-    return _pump_async(chunks, lambda: _checking(content_type, middleware, options))
+    return _async_pump(chunks, EventReader, content_type, options)
 
 
-def _checking(
-    content_type: str | None, middleware: Iterable[Middleware], options: DecoderOptions
-) -> tuple[EventDecoder, Checker]:
-    # One handler, so that the stream has one bound on logged warnings.
-    options["on_warning"] = on_warning = handler_or_log(options.get("on_warning"))
-    pipeline = Pipeline(middleware=middleware, on_warning=on_warning)
-    decoder = EventDecoder(content_type, **options)
-    return decoder, Checker(decoder, pipeline)
+def check_events(
+    events: Iterable[object], **options: Unpack[CheckerOptions]
+) -> ClosingIterator[Event]:
+    """Events as sent, from any carrier, through the whole pipeline."""
+    return _pump(events, checker_for, events, options)
 
 
-def _pump(chunks: Iterable[Buffer] | bytes, build: _Build) -> Pump:
+def acheck_events(
+    events: AsyncIterable[object], **options: Unpack[CheckerOptions]
+) -> AsyncGenerator[Event, None]:
+    """`check_events` for an async source."""
+    return _async_pump(events, checker_for, events, options)
+
+
+def _pump(source: Any, build: Callable[..., Incremental], subject: object, options: Any) -> Pump:
     try:
-        decoder, checker = build()
-    except CodecError:
-        for close in closers("close", chunks, chunks):
+        driven = build(subject, **options)
+    except Exception:
+        for close in closers("close", source, source):
             close()
         raise
-    return Pump(chunks, decoder, checker)
+    return Pump(source, driven)
 
 
-async def _pump_async(chunks: AsyncIterable[Buffer], build: _Build) -> AsyncGenerator[Any, None]:
-    """Not compiled: CPython's own async generators are faster than Cython's."""
-    source = aiter(chunks)
+def _async_pump(
+    source: Any, build: Callable[..., Incremental], subject: object, options: Any
+) -> AsyncGenerator[Any, None]:
     try:
-        decoder, checker = build()
-        push, take = decoder.push, (checker or decoder).take
-        async for chunk in source:
-            push(chunk)
-            while (item := take()) is not None:
-                yield item
-        decoder.finish()
-        while (item := take()) is not None:
-            yield item
-        if checker is not None:
-            checker.finish()
-    finally:
-        for close in closers("aclose", source, chunks):
-            await close()
+        driven = build(subject, **options)
+    except Exception as error:
+        # Raised by the first step, since closing the source has to be awaited.
+        driven = Failed(error)
+    pump: Any = AsyncPump(source, driven)
+    return pump

@@ -1,21 +1,19 @@
-# C types for agui_codec/pump.py.
-
 cimport cython
 
-from agui_codec.pipeline.checked cimport Checker
-from agui_codec.framing.decoder cimport Decoder
-from agui_codec._base.turn cimport Turn
+from agui_codec._base cimport closing
+from agui_codec._base.exclusive cimport Exclusive
+from agui_codec.framing.incremental cimport Incremental
 
 
 @cython.final
-cdef class Pump:
-    cdef Turn _turn
-    cdef bint _is_closed
-    cdef list _closers
-    cdef Decoder _decoder
-    cdef Checker _checker
-    cdef object _source
+cdef class Pump(Exclusive):
+    cdef Incremental _driven
+    cdef bint _is_closed, _has_ended
+    cdef object _source, _pieces
 
-    @cython.locals(decoder=Decoder, checker=Checker)
-    cdef inline object _pull(self)
-    cdef inline _leave(self, bint closes)
+    cpdef close(self)
+
+    @cython.locals(driven=Incremental)
+    cdef inline _read(self)
+    cdef int _end(self) except -1
+    cdef _close_source(self)

@@ -1,84 +1,89 @@
-"""Drives a decoder from a source of chunks. The native engine compiles this file."""
+"""Drives a decoder, a reader or a checker from a source."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
-from agui_codec._base.closing import closers
+from agui_codec._base import closing
+from agui_codec._base.exclusive import Exclusive
 from agui_codec.framing import faults
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
-
-    from agui_codec.framing.decoder import Decoder as AnyDecoder
-    from agui_codec.pipeline.checked import Checker as AnyChecker
+from agui_codec.framing.incremental import Incremental
 
 
-class Pump:
-    """An iterator that closes its source when it ends, fails, is closed or is dropped."""
+class Pump(Exclusive):
+    """An iterator that closes its source when it ends, fails, is closed or is dropped.
 
-    def __init__(
-        self, chunks: Iterable[Buffer] | bytes, decoder: AnyDecoder[Any], checker: AnyChecker | None
-    ) -> None:
-        self._turn = decoder.new_turn()
+    It owns what it drives, and so needs no second guard against other callers.
+    """
+
+    _is_closed: bool
+    _driven: Incremental | None
+
+    def __init__(self, source: Iterable[Any], driven: Incremental) -> None:
+        self._start()
+        self._driven = None
         self._is_closed = False
-        self._closers: list[Callable[[], Any]] = []
-        self._decoder: AnyDecoder[Any] | None = decoder
-        self._checker = checker
         # Iterating a whole body would give integers.
-        is_whole_body = isinstance(chunks, (bytes, bytearray, memoryview))
-        self._source: Any = iter((chunks,) if is_whole_body else chunks)
-        if not is_whole_body:
-            self._closers = closers("close", self._source, chunks)
+        is_whole_body = isinstance(source, (bytes, bytearray, memoryview))
+        self._source: Any = (source,) if is_whole_body else source
+        self._pieces: Any = iter(self._source)
+        self._has_ended = False
+        self._driven = driven
 
     def __iter__(self) -> Pump:
         return self
 
     def __next__(self) -> Any:
-        if not self._turn.acquire(False):
+        if not self._try_to_claim():
             raise faults.already_running()
         item = None
         try:
-            item = self._pull()
+            item = self._read()
         finally:
-            self._leave(item is None or self._is_closed)
+            if item is None or self._is_closed:
+                self._end()
+            else:
+                self._release()
         if item is None:
             raise StopIteration
-        return item
-
-    def _pull(self) -> Any:
-        decoder, checker = self._decoder, self._checker
-        if decoder is None:
-            return None
-        item = decoder.take() if checker is None else checker.take()
-        while item is None and self._source is not None:
-            chunk: Any = next(self._source, self)
-            if chunk is self:
-                self._source = None
-                decoder.finish()
-            else:
-                decoder.push(chunk)
-            item = decoder.take() if checker is None else checker.take()
-        if item is None and checker is not None:
-            checker.finish()
         return item
 
     def close(self) -> None:
         """Stop reading, and close the source."""
         # If it is running, in another thread or above a callback, that call does the closing.
         self._is_closed = True
-        if self._turn.acquire(False):
-            self._leave(True)
-
-    def _leave(self, closes: bool) -> None:
-        try:
-            if closes:
-                self._decoder = self._checker = self._source = None
-                while self._closers:
-                    self._closers.pop(0)()
-        finally:
-            self._turn.release()
+        if self._try_to_claim():
+            self._end()
 
     def __del__(self) -> None:
-        self.close()
+        if self._driven is not None:
+            self.close()
+
+    def _read(self) -> Any:
+        driven = self._driven
+        if driven is None:
+            return None
+        item = driven._produce()
+        while item is None and not self._has_ended:
+            piece = next(self._pieces, self)
+            if piece is self:
+                self._has_ended = True
+                driven.finish()
+            else:
+                driven._accept(piece)
+            item = driven._produce()
+        return item
+
+    def _end(self) -> None:
+        try:
+            if self._driven is not None:
+                self._close_source()
+        finally:
+            self._release()
+
+    def _close_source(self) -> None:
+        closers = closing.closers("close", self._pieces, self._source)
+        self._driven = self._pieces = self._source = None
+        for close in closers:
+            close()

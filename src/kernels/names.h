@@ -1,11 +1,13 @@
-/* A fixed table of the protocol's keys and tags, which the encoders search for every key. */
+/* A fixed table of the protocol's keys, tags and closed sets of strings. */
 #ifndef AGUI_NAMES_H
 #define AGUI_NAMES_H
 
+#include "inlining.h"
 #include "output.h"
 
 #define AGUI_MAX_NAMES 255
 #define AGUI_NAME_BUCKETS 1024
+#define AGUI_ADDRESS_BUCKETS 8192
 
 typedef struct {
     PyObject *text;
@@ -21,6 +23,8 @@ typedef struct {
 typedef struct {
     /* One more than an index into `names`; 0 for an empty bucket. */
     uint8_t buckets[AGUI_NAME_BUCKETS];
+    /* The index, by the address of the interned object. Of two that collide, one is left out. */
+    uint8_t by_address[AGUI_ADDRESS_BUCKETS];
     agui_known_name names[AGUI_MAX_NAMES];
 } agui_name_table;
 
@@ -29,18 +33,32 @@ static inline size_t agui_name_bucket(const char *at, size_t size) {
     return (size * 97 + bytes[0] * 41 + bytes[size / 2] * 11 + bytes[size - 1]) % AGUI_NAME_BUCKETS;
 }
 
-/* NULL for a string that is not in the table. */
-static inline agui_known_name *agui_find_name(agui_name_table *table, PyObject *text) {
-    if (!PyUnicode_IS_COMPACT_ASCII(text) || PyUnicode_GET_LENGTH(text) == 0) return NULL;
-    size_t size = (size_t)PyUnicode_GET_LENGTH(text);
-    const char *data = (const char *)PyUnicode_DATA(text);
-    size_t bucket = agui_name_bucket(data, size);
+/* NULL for a spelling that is not in the table. */
+static inline agui_known_name *agui_find_spelling(agui_name_table *table, const char *at,
+                                                  size_t size) {
+    if (size == 0) return NULL;
+    size_t bucket = agui_name_bucket(at, size);
     for (; table->buckets[bucket]; bucket = (bucket + 1) % AGUI_NAME_BUCKETS) {
         agui_known_name *name = &table->names[table->buckets[bucket] - 1];
-        if (name->text == text) return name;
-        if (name->size == size && agui_same(name->quoted + 1, data, size)) return name;
+        if (name->size == size && agui_same(name->quoted + 1, at, size)) return name;
     }
     return NULL;
+}
+
+static inline size_t agui_address_bucket(PyObject *text) {
+    return (size_t)((uintptr_t)text >> 4) % AGUI_ADDRESS_BUCKETS;
+}
+
+static AGUI_NEVER_INLINE agui_known_name *agui_find_text(agui_name_table *table, PyObject *text) {
+    if (!PyUnicode_CheckExact(text) || !PyUnicode_IS_COMPACT_ASCII(text)) return NULL;
+    const char *spelling = (const char *)((PyASCIIObject *)text + 1);
+    return agui_find_spelling(table, spelling, (size_t)PyUnicode_GET_LENGTH(text));
+}
+
+/* NULL for any other object. Literals and decoded events use the interned names themselves. */
+static inline agui_known_name *agui_find_name(agui_name_table *table, PyObject *text) {
+    agui_known_name *name = &table->names[table->by_address[agui_address_bucket(text)]];
+    return name->text == text ? name : agui_find_text(table, text);
 }
 
 /* Writes the name in quotes, and then the colon if `is_key`. */

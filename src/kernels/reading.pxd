@@ -1,6 +1,5 @@
-# The C kernels in src/, as Cython sees them.
+# The C kernels that read, as Cython sees them.
 
-from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint32_t
 
 ctypedef const uint8_t* Cursor
@@ -14,14 +13,16 @@ cdef struct Span:
 cdef extern from "scan.h" nogil:
     Cursor find_line_end "agui_find_line_end"(Cursor at, Cursor end, int* high)
     Cursor find_string_stop "agui_find_string_stop"(Cursor at, Cursor end, int* high)
+    Cursor find_string_stop_within "agui_find_string_stop_within"(
+        Cursor start, Cursor at, Cursor end
+    )
     bint is_ascii "agui_is_ascii"(Cursor at, Cursor end)
     Cursor find_non_digit "agui_find_non_digit"(Cursor at, Cursor end)
     unsigned int lowest_bit "agui_lowest_bit"(unsigned long long word)
-    size_t count_openers "agui_count_openers"(Cursor at, Cursor end)
 
 
 cdef extern from "short_runs.h" nogil:
-    bint same_bytes "agui_same"(const void* left, const void* right, size_t size)
+    size_t count_same "agui_count_same"(Cursor left, Cursor right, size_t size)
 
 
 cdef extern from "utf8.h" nogil:
@@ -42,11 +43,4 @@ cdef extern from "buffer.h":
 
 
 cdef extern from "text.h":
-    object ascii_text "agui_ascii"(Cursor at, Py_ssize_t size)
     object utf8_text "agui_utf8"(Cursor at, Py_ssize_t size)
-    object shared_name "agui_name"(Cursor at, Py_ssize_t size, PyObject* vocabulary)
-
-
-cdef extern from "collector.h":
-    bint pause_collector "agui_pause_collector"()
-    void resume_collector "agui_resume_collector"(bint was_collecting)

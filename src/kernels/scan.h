@@ -16,6 +16,10 @@
 static inline const uint8_t *agui_find_line_end(const uint8_t *at, const uint8_t *end, int *high) {
 #ifdef AGUI_VECTOR
     /* Most lines are printable ASCII, whose end one comparison finds. */
+    for (; end - at >= 32; at += 32) {
+        agui_vector first = agui_high_or_below(agui_load(at), ' ');
+        if (agui_mask_of(agui_or(first, agui_high_or_below(agui_load(at + 16), ' ')))) break;
+    }
     for (; end - at >= 16; at += 16) {
         agui_mask unusual = agui_mask_of(agui_high_or_below(agui_load(at), ' '));
         if (!unusual) continue;
@@ -34,16 +38,40 @@ static inline const uint8_t *agui_find_line_end(const uint8_t *at, const uint8_t
     return at;
 }
 
+#ifdef AGUI_VECTOR
+static inline agui_mask agui_string_stops(const uint8_t *at) {
+    agui_vector block = agui_load(at);
+    agui_vector marks = agui_or(agui_equal(block, '"'), agui_equal(block, '\\'));
+    return agui_mask_of(agui_or(marks, agui_at_most(block, 0x1F)));
+}
+#endif
+
 /* The first byte that a JSON string cannot hold as it is (a quote, a backslash or a control
- * character), or `end`. Sets `*high` as above. */
+ * character), or `end`. The bytes from `start` on are readable, so a last vector may overlap. */
+static inline const uint8_t *agui_find_string_stop_within(const uint8_t *start, const uint8_t *at,
+                                                          const uint8_t *end) {
+#ifdef AGUI_VECTOR
+    agui_mask stops;
+    for (; end - at >= 16; at += 16) {
+        if ((stops = agui_string_stops(at))) return at + agui_first(stops);
+    }
+    if (end - start >= 16 && at < end) {
+        stops = agui_string_stops(end - 16) >> (16 - (end - at)) * AGUI_LANE_BITS;
+        return stops ? at + agui_first(stops) : end;
+    }
+#endif
+    (void)start;
+    while (at < end && *at != '"' && *at != '\\' && *at > 0x1F) at++;
+    return at;
+}
+
+/* As above, and sets `*high` if a byte before the stop is not ASCII. */
 static inline const uint8_t *agui_find_string_stop(const uint8_t *at, const uint8_t *end,
                                                    int *high) {
 #ifdef AGUI_VECTOR
     for (; end - at >= 16; at += 16) {
-        agui_vector block = agui_load(at);
-        agui_vector marks = agui_or(agui_equal(block, '"'), agui_equal(block, '\\'));
-        agui_mask stops = agui_mask_of(agui_or(marks, agui_at_most(block, 0x1F)));
-        *high |= agui_before_first(agui_high_mask(block), stops) != 0;
+        agui_mask stops = agui_string_stops(at);
+        *high |= agui_before_first(agui_high_mask(agui_load(at)), stops) != 0;
         if (stops) return at + agui_first(stops);
     }
 #endif
@@ -89,23 +117,6 @@ static inline const uint8_t *agui_find_non_digit(const uint8_t *at, const uint8_
 #endif
     while (at < end && *at >= '0' && *at <= '9') at++;
     return at;
-}
-
-/* How many bytes are `{` or `[`. The two differ in one bit. */
-static inline size_t agui_count_openers(const uint8_t *at, const uint8_t *end) {
-    size_t count = 0;
-#ifdef AGUI_VECTOR
-    while (end - at >= 16) {
-        agui_vector counts = agui_splat(0);
-        /* A lane holds at most 255. */
-        for (int blocks = 0; blocks < 255 && end - at >= 16; blocks++, at += 16) {
-            counts = agui_tally(counts, agui_equal(agui_or(agui_load(at), agui_splat(0x20)), '{'));
-        }
-        count += agui_sum(counts);
-    }
-#endif
-    for (; at < end; at++) count += (*at | 0x20) == '{';
-    return count;
 }
 
 #endif

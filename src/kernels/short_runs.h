@@ -32,9 +32,9 @@ static inline int agui_same(const void *left, const void *right, size_t size) {
 #ifdef AGUI_VECTOR
     if (size >= 16) {
         for (size_t i = 0; i + 16 < size; i += 16) {
-            if (agui_differ(agui_load(a + i), agui_load(b + i))) return 0;
+            if (agui_differing(agui_load(a + i), agui_load(b + i))) return 0;
         }
-        return !agui_differ(agui_load(a + size - 16), agui_load(b + size - 16));
+        return !agui_differing(agui_load(a + size - 16), agui_load(b + size - 16));
     }
 #endif
     if (size >= 8) {
@@ -45,6 +45,24 @@ static inline int agui_same(const void *left, const void *right, size_t size) {
     }
     if (size >= 4) return !memcmp(a, b, 4) && !memcmp(a + size - 4, b + size - 4, 4);
     return !size || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
+}
+
+/* How many bytes are the same before the first that differs. */
+static inline size_t agui_count_same(const uint8_t *a, const uint8_t *b, size_t size) {
+    size_t i = 0;
+#ifdef AGUI_VECTOR
+    if (size >= 16) {
+        agui_mask differing;
+        for (; i < size - 16; i += 16) {
+            differing = agui_differing(agui_load(a + i), agui_load(b + i));
+            if (differing) return i + agui_first(differing);
+        }
+        differing = agui_differing(agui_load(a + size - 16), agui_load(b + size - 16));
+        return differing ? size - 16 + agui_first(differing) : size;
+    }
+#endif
+    while (i < size && a[i] == b[i]) i++;
+    return i;
 }
 
 #endif

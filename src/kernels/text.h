@@ -1,15 +1,15 @@
-/* Bytes to `str`, with a cache for the short names that recur in every event. */
+/* Bytes to `str`. */
 #ifndef AGUI_TEXT_H
 #define AGUI_TEXT_H
 
 #include <Python.h>
 #include <stdint.h>
-#include <string.h>
 
+#include "inlining.h"
 #include "short_runs.h"
+#include "utf8.h"
 
-#define AGUI_NAME_SLOTS 512
-#define AGUI_LONGEST_NAME 48
+#define AGUI_SHORT_TEXT 64
 
 /* A `str` from bytes that are known to be ASCII. */
 static inline PyObject *agui_ascii(const uint8_t *at, Py_ssize_t size) {
@@ -19,45 +19,30 @@ static inline PyObject *agui_ascii(const uint8_t *at, Py_ssize_t size) {
     return text;
 }
 
-static inline PyObject *agui_utf8(const uint8_t *at, Py_ssize_t size) {
+/* For bytes that are known to be UTF-8, in which surrogates may be encoded too. */
+static AGUI_NEVER_INLINE PyObject *agui_decode_utf8(const uint8_t *at, Py_ssize_t size) {
+    /* Python's decoder starts over each time it meets a wider character, which is most of the
+     * cost of a short text. */
+    Py_UCS4 codes[AGUI_SHORT_TEXT], seen = 0;
+    Py_ssize_t length = 0;
+    if (size > AGUI_SHORT_TEXT) return PyUnicode_DecodeUTF8((const char *)at, size, "surrogatepass");
+    for (const uint8_t *end = at + size; at < end; length++) {
+        at = agui_read_utf8(at, &codes[length]);
+        seen |= codes[length];
+    }
+    PyObject *text = PyUnicode_New(length, seen > 0xFFFF ? 0x10FFFF : seen);
+    if (!text) return NULL;
+    int kind = PyUnicode_KIND(text);
+    void *data = PyUnicode_DATA(text);
+    for (Py_ssize_t i = 0; i < length; i++) PyUnicode_WRITE(kind, data, i, codes[i]);
+    return text;
+}
+
+/* Raises UnicodeDecodeError unless the bytes are UTF-8. */
+static AGUI_NEVER_INLINE PyObject *agui_utf8(const uint8_t *at, Py_ssize_t size) {
+    if (agui_is_ascii(at, at + size)) return agui_ascii(at, size);
+    if (size <= AGUI_SHORT_TEXT && agui_is_utf8(at, at + size)) return agui_decode_utf8(at, size);
     return PyUnicode_DecodeUTF8((const char *)at, size, NULL);
 }
-
-#ifdef Py_GIL_DISABLED
-/* The cache below relies on the GIL. */
-#define agui_name(at, size, vocabulary) agui_utf8(at, size)
-#else
-
-static inline size_t agui_name_slot(const uint8_t *at, Py_ssize_t size) {
-    uint64_t first = 0, last = 0;
-    if (size >= 8) {
-        memcpy(&first, at, 8);
-        memcpy(&last, at + size - 8, 8);
-    } else {
-        for (Py_ssize_t i = 0; i < size; i++) first = first << 8 | at[i];
-    }
-    uint64_t mixed = (first * 31 + last + (uint64_t)size) * 0x9E3779B97F4A7C15u;
-    return (size_t)(mixed >> 40) % AGUI_NAME_SLOTS;
-}
-
-/* As agui_utf8, but a recurring ASCII name is one shared object, whose hash is computed once.
- * Where `vocabulary` has the name, it is that interned object. A peer's own names are never
- * interned, since some Pythons keep those for ever. */
-static inline PyObject *agui_name(const uint8_t *at, Py_ssize_t size, PyObject *vocabulary) {
-    static PyObject *names[AGUI_NAME_SLOTS];
-    if (size > AGUI_LONGEST_NAME) return agui_utf8(at, size);
-    PyObject **slot = &names[agui_name_slot(at, size)];
-    if (*slot && PyUnicode_GET_LENGTH(*slot) == size &&
-        agui_same(PyUnicode_1BYTE_DATA(*slot), at, (size_t)size)) {
-        return Py_NewRef(*slot);
-    }
-    PyObject *name = agui_utf8(at, size);
-    if (!name || !PyUnicode_IS_ASCII(name)) return name;
-    PyObject *known = PyDict_GetItem(vocabulary, name);
-    if (known) Py_SETREF(name, Py_NewRef(known));
-    Py_XSETREF(*slot, Py_NewRef(name));
-    return name;
-}
-#endif
 
 #endif

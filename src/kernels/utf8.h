@@ -1,4 +1,4 @@
-/* UTF-8: validation that builds no string, and writing one character. */
+/* UTF-8: validation that builds no string, and reading and writing one character. */
 #ifndef AGUI_UTF8_H
 #define AGUI_UTF8_H
 
@@ -26,6 +26,14 @@ static inline int agui_is_utf8(const uint8_t *at, const uint8_t *end) {
         } while (at < end && *at >= 0x80);
     }
     return 1;
+}
+
+/* Reads one well-formed sequence. */
+static inline const uint8_t *agui_read_utf8(const uint8_t *at, uint32_t *code) {
+    int followers = (*at >= 0xC0) + (*at >= 0xE0) + (*at >= 0xF0);
+    *code = followers ? *at & 0x3F >> followers : *at;
+    while (followers--) *code = *code << 6 | (*++at & 0x3F);
+    return at + 1;
 }
 
 /* Writes up to four bytes. A surrogate is written like any other code point. */

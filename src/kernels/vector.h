@@ -35,17 +35,10 @@ static inline agui_vector agui_at_most(agui_vector block, uint8_t byte) {
 static inline agui_mask agui_mask_of(agui_vector matches) {
     return (uint32_t)_mm_movemask_epi8(matches);
 }
-static inline int agui_differ(agui_vector a, agui_vector b) {
-    return _mm_movemask_epi8(_mm_cmpeq_epi8(a, b)) != 0xFFFF;
+static inline agui_mask agui_differing(agui_vector a, agui_vector b) {
+    return agui_mask_of(_mm_cmpeq_epi8(a, b)) ^ 0xFFFF;
 }
 static inline agui_mask agui_high_mask(agui_vector block) { return agui_mask_of(block); }
-static inline agui_vector agui_tally(agui_vector counts, agui_vector matches) {
-    return _mm_sub_epi8(counts, matches);
-}
-static inline unsigned agui_sum(agui_vector counts) {
-    agui_vector halves = _mm_sad_epu8(counts, _mm_setzero_si128());
-    return (unsigned)(_mm_cvtsi128_si32(halves) + _mm_extract_epi16(halves, 4));
-}
 
 #elif (defined(__aarch64__) && !defined(__AARCH64EB__)) || defined(_M_ARM64)
 #include <arm_neon.h>
@@ -71,14 +64,12 @@ static inline agui_vector agui_at_most(agui_vector block, uint8_t byte) {
 static inline agui_mask agui_mask_of(agui_vector matches) {
     return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(matches), 4)), 0);
 }
-static inline int agui_differ(agui_vector a, agui_vector b) { return vmaxvq_u8(veorq_u8(a, b)) != 0; }
+static inline agui_mask agui_differing(agui_vector a, agui_vector b) {
+    return ~agui_mask_of(vceqq_u8(a, b));
+}
 static inline agui_mask agui_high_mask(agui_vector block) {
     return agui_mask_of(vcgeq_u8(block, agui_splat(0x80)));
 }
-static inline agui_vector agui_tally(agui_vector counts, agui_vector matches) {
-    return vsubq_u8(counts, matches);
-}
-static inline unsigned agui_sum(agui_vector counts) { return vaddlvq_u8(counts); }
 #endif
 
 #ifdef _MSC_VER

@@ -33,7 +33,6 @@ static const uint8_t *first(int (*stops)(uint8_t), const uint8_t *at, const uint
 
 static void check_scans(const uint8_t *start, const uint8_t *end) {
     const uint8_t *first_high = first(is_high, start, end), *stop;
-    size_t openers = 0;
     int high = 0;
     CHECK((stop = agui_find_line_end(start, end, &high)) == first(is_line_end, start, end));
     CHECK(!!high == (first_high < stop));
@@ -43,8 +42,9 @@ static void check_scans(const uint8_t *start, const uint8_t *end) {
     CHECK(agui_find_high(start, end) == first_high);
     CHECK(agui_is_ascii(start, end) == (first_high == end));
     CHECK(agui_find_non_digit(start, end) == first(is_not_digit, start, end));
-    for (const uint8_t *at = start; at < end; at++) openers += *at == '{' || *at == '[';
-    CHECK(agui_count_openers(start, end) == openers);
+    CHECK(agui_find_string_stop_within(start, start, end) == stop);
+    const uint8_t *later = start + (end - start) * 3 / 4;
+    CHECK(agui_find_string_stop_within(start, later, end) == first(is_string_stop, later, end));
 }
 
 static void check_short_runs(uint8_t *start, uint8_t *end) {
@@ -53,9 +53,10 @@ static void check_short_runs(uint8_t *start, uint8_t *end) {
     for (size_t i = 0; i < size; i++) start[i] = (uint8_t)i;
     agui_copy(copy, start, size);
     CHECK(memcmp(copy, start, size) == 0 && agui_same(copy, start, size));
+    CHECK(agui_count_same(copy, start, size) == size);
     for (size_t i = 0; i < size; i++) {
         copy[i] ^= 0x80;
-        CHECK(!agui_same(copy, start, size));
+        CHECK(!agui_same(copy, start, size) && agui_count_same(copy, start, size) == i);
         copy[i] ^= 0x80;
     }
 }

@@ -32,10 +32,11 @@ def test_the_copy_that_other_tests_compare_with_is_all_python():
     assert {Path(each.__file__).suffix for each in copies if ismodule(each)} == {".py"}
 
 
-def test_python_engine_can_be_forced_and_never_imports_msgspec():
+def test_python_engine_can_be_forced_and_then_loads_no_extension():
     code = f"""{SHOW_ENGINE}
 import sys
-print(list(agui_codec.decode_events(b'data: {{"type":"A","x":[]}}')), "msgspec" in sys.modules)"""
+events = agui_codec.decode_events(b'data: {{"type":"A","x":[]}}')
+print(list(events), "agui_codec._native" in sys.modules)"""
     result = run_python(code, ROOT, AGUI_CODEC_PURE="1")
     assert result.stdout == "python\n[{'type': 'A', 'x': []}] False\n"
 

@@ -1,34 +1,25 @@
 """`EventDecoder` and `decode_message`, native engine."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from libc.stdint cimport int64_t
 
-from agui_codec.framing.decoder cimport Decoder
-from agui_codec.codec.json_events cimport JsonReader
-from agui_codec.codec.json_shape cimport read_next_frame
-from kernels.reading cimport Cursor, Span, utf8_text
+from agui_codec._base.warning cimport handler_or_log
+from agui_codec.codec.caches cimport forget_streams
+from agui_codec.codec.json_reader cimport read_json_event
+from agui_codec.codec.media cimport wire_of
+from agui_codec.codec.protobuf.proto_reader cimport read_proto_event
 from agui_codec.framing.length_prefix cimport PrefixFramer
-from agui_codec.codec.protobuf.proto_events cimport ProtoReader
 from agui_codec.framing.sse cimport SseFramer
+from kernels.reading cimport Cursor, Span, utf8_text
 
-from agui_codec.codec.media import SSE_MEDIA_TYPE, wire_of
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.codec.protobuf.events import read_frame
 from agui_codec.codec.sse_events import read_payload
 from agui_codec.framing.buffers import owned_bytes
-from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
-from agui_codec._base.warning import handler_or_log
 
 
 cdef class EventDecoder(Decoder):
     """Turns the chunks of a response body into events, exactly as they were sent."""
-
-    # One of the two readers is set.
-    cdef JsonReader json
-    cdef ProtoReader proto
-    cdef object on_warning
-    # Where in the body the latest item's frame starts, and the bytes in its payload.
-    cdef readonly int64_t frame_offset
-    cdef readonly Py_ssize_t frame_size
 
     def __init__(
         self,
@@ -38,49 +29,49 @@ cdef class EventDecoder(Decoder):
         on_warning=None,
         bint keep_raw=True,
     ):
-        is_sse = wire_of(content_type) == SSE_MEDIA_TYPE
-        json, proto = (JsonReader(keep_raw), None) if is_sse else (None, ProtoReader(keep_raw))
-        on_warning = handler_or_log(on_warning)
-        self.start(SseFramer(max_frame_size) if is_sse else PrefixFramer(max_frame_size))
-        self.json, self.proto, self.on_warning = json, proto, on_warning
+        self._set_up(content_type, max_frame_size, on_warning, keep_raw)
 
-    cdef object read_ahead(self):
-        cdef Span payload
-        if self.json is None:
-            return None
-        self.shape = 0
-        event = read_next_frame(self.json.shapes, <SseFramer>self.framer, &payload, &self.shape)
-        if event is not None:
-            self.frame_offset, self.frame_size = self.framer.frame_offset, payload.size
-        return event
+    cdef int _set_up(self, content_type, max_frame_size, on_warning, bint keep_raw) except -1:
+        cdef bint is_sse = wire_of(content_type) == SSE_MEDIA_TYPE
+        on_warning = handler_or_log(on_warning)
+        framer = SseFramer.__new__(SseFramer) if is_sse else PrefixFramer.__new__(PrefixFramer)
+        self.start(framer, max_frame_size)
+        self.is_sse, self.keep_raw, self.on_warning = is_sse, keep_raw, on_warning
+        self.event_index = -1
+        return 0
+
+    def __dealloc__(self):
+        if self.framer is not None:
+            forget_streams()
+
+    cdef int stop(self) except -1:
+        Decoder.stop(self)
+        return forget_streams()
 
     cdef object convert(self, Span payload):
         self.frame_offset, self.frame_size = self.framer.frame_offset, payload.size
-        self.shape = 0
-        if self.json is not None:
-            event = self.json.read(payload, &self.shape)
+        if self.is_sse:
+            event = read_json_event(payload, self.keep_raw, self.view)
         else:
-            event = self.proto.read(payload, &self.shape)
+            event = read_proto_event(payload, self.keep_raw, self.view)
         if event is None:
             event = read_generally(self, payload)
-        if event is False:
-            self.dropped += 1
-            return None
-        return event
+        self.event_index += event is not None
+        return None if event is False else event
 
 
 cdef object read_generally(EventDecoder decoder, Span payload):
     offset = decoder.frame_offset
-    if decoder.json is not None:
+    if decoder.is_sse:
         text = utf8_text(payload.start, payload.size)
-        return read_payload(text, offset, decoder.json.keep_raw, decoder.flushed)
+        return read_payload(text, offset, decoder.keep_raw, decoder.is_flushed)
     data = PyBytes_FromStringAndSize(<const char*>payload.start, payload.size)
-    return read_frame(data, offset, decoder.proto.keep_raw, decoder.on_warning)
+    return read_frame(data, offset, decoder.keep_raw, decoder.on_warning)
 
 
 def decode_message(data, *, on_warning=None):
     """The event in one protobuf message, or None, with a warning, if its type is unknown."""
     cdef bytes message = data if type(data) is bytes else owned_bytes(data)
-    cdef Py_ssize_t shape
-    event = ProtoReader(True).read(Span(<Cursor>message, len(message)), &shape)
+    event = read_proto_event(Span(<Cursor>message, len(message)), keep_raw=True, view=None)
+    forget_streams()
     return event or read_frame(message, None, True, handler_or_log(on_warning)) or None

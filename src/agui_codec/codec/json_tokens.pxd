@@ -1,23 +1,14 @@
 # Scanners for JSON's tokens. Each gives the position after its token, or NULL if the bytes are
 # not that token or are a form that is left to the general path.
 
-from libc.stdint cimport int64_t
 from libc.string cimport memcmp
 
-from kernels.reading cimport Cursor, ascii_text, find_non_digit, find_string_stop
+from kernels.reading cimport Cursor, find_non_digit, find_string_stop_within
 
-cdef enum TokenKind:
-    ASCII_STRING
-    UTF8_STRING
-    ESCAPED_STRING
+cdef enum NumberKind:
     INTEGER
     BIG_INTEGER
     FLOAT
-    TRUE_WORD
-    FALSE_WORD
-    NULL_WORD
-    # Checked, but not built.
-    CONTAINER
 
 
 cdef enum:
@@ -25,35 +16,6 @@ cdef enum:
     MAX_INTEGER_DIGITS = 18
     # Python's limit on converting text to an integer cannot be set below this.
     MAX_DIGITS = 640
-
-
-cdef struct Token:
-    TokenKind kind
-    # A string's quotes are included.
-    Cursor start
-    Cursor end
-
-
-cdef object rarer_value(Token* token)
-
-
-cdef inline object token_value(Token* token):
-    if token.kind == ASCII_STRING:
-        return ascii_text(token.start + 1, token.end - token.start - 2)
-    return integer_value(token.start, token.end) if token.kind == INTEGER else rarer_value(token)
-
-
-cdef inline int64_t integer_value(Cursor at, Cursor end) noexcept:
-    cdef bint negative = at[0] == c"-"
-    cdef int64_t value = 0
-    at += negative
-    while end - at >= 4:
-        value = value * 10000 + (at[0] * 1000 + at[1] * 100 + at[2] * 10 + at[3] - c"0" * 1111)
-        at += 4
-    while at < end:
-        value = value * 10 + (at[0] - c"0")
-        at += 1
-    return -value if negative else value
 
 
 cdef inline Cursor skip_space(Cursor at, Cursor end) noexcept nogil:
@@ -82,20 +44,17 @@ cdef inline Cursor skip_escape(Cursor at, Cursor end) noexcept nogil:
     return NULL
 
 
-cdef inline Cursor scan_string(Cursor at, Cursor end, TokenKind* kind) noexcept nogil:
-    cdef int high = 0
-    at = find_string_stop(at + 1, end, &high)
-    kind[0] = UTF8_STRING if high else ASCII_STRING
+cdef inline Cursor scan_string(Cursor start, Cursor end) noexcept nogil:
+    cdef Cursor at = find_string_stop_within(start, start + 1, end)
     while at < end and at[0] == c"\\":
-        kind[0] = ESCAPED_STRING
         at = skip_escape(at, end)
         if at == NULL:
             return NULL
-        at = find_string_stop(at, end, &high)
+        at = find_string_stop_within(start, at, end)
     return at + 1 if at < end and at[0] == c'"' else NULL
 
 
-cdef inline Cursor scan_number(Cursor at, Cursor end, TokenKind* kind) noexcept nogil:
+cdef inline Cursor scan_number(Cursor at, Cursor end, NumberKind* kind) noexcept nogil:
     cdef Cursor digits = at + (at[0] == c"-")
     at = skip_digits(digits, end)
     if at == NULL or at - digits > MAX_DIGITS or (digits[0] == c"0" and at - digits > 1):
@@ -110,34 +69,7 @@ cdef inline Cursor scan_number(Cursor at, Cursor end, TokenKind* kind) noexcept 
     return at
 
 
-cdef inline Cursor scan_word(Cursor at, Cursor end, const char* word, int size) noexcept nogil:
-    return at + size if end - at >= size and memcmp(at, word, size) == 0 else NULL
-
-
-cdef inline Cursor scan_scalar(Cursor at, Cursor end, Token* token) noexcept nogil:
-    token.start = at
-    if at == end:
-        token.end = NULL
-    elif at[0] == c'"':
-        token.end = scan_string(at, end, &token.kind)
-    elif at[0] == c"t":
-        token.kind, token.end = TRUE_WORD, scan_word(at, end, b"true", 4)
-    elif at[0] == c"f":
-        token.kind, token.end = FALSE_WORD, scan_word(at, end, b"false", 5)
-    elif at[0] == c"n":
-        token.kind, token.end = NULL_WORD, scan_word(at, end, b"null", 4)
-    else:
-        token.end = scan_number(at, end, &token.kind)
-    return token.end
-
-
-cdef inline Cursor scan_key(Cursor at, Cursor end, Token* key) noexcept nogil:
-    """A member's name and colon. Gives the position of its value."""
-    if at == end or at[0] != c'"':
-        return NULL
-    key.start = at
-    key.end = scan_string(at, end, &key.kind)
-    if key.end == NULL:
-        return NULL
-    at = skip_space(key.end, end)
-    return skip_space(at + 1, end) if at < end and at[0] == c":" else NULL
+cdef inline Cursor scan_word(Cursor at, Cursor end) noexcept nogil:
+    if end - at >= 4 and (memcmp(at, b"null", 4) == 0 or memcmp(at, b"true", 4) == 0):
+        return at + 4
+    return at + 5 if end - at >= 5 and memcmp(at, b"false", 5) == 0 else NULL

@@ -1,8 +1,11 @@
+cimport cython
 from libc.stdint cimport int64_t
 
+from agui_codec.framing.incremental cimport Incremental
 from kernels.reading cimport Cursor, Span
 
 
+@cython.no_gc
 cdef class Framer:
     cdef Py_ssize_t cap
     cdef bytes chunk
@@ -15,21 +18,13 @@ cdef class Framer:
     cdef int read_end(self, Span* payload) except -1
 
 
-cdef class Decoder:
+cdef class Decoder(Incremental):
+    # None once the body has been read, or cannot be.
     cdef Framer framer
     cdef object backlog
     cdef Py_ssize_t backlog_size
-    cdef object failure
-    cdef bint finished
-    cdef bint flushed
-    cdef bint running
-    # The number of the latest item's shape, if it is a well-formed delta that has one; else 0.
-    cdef Py_ssize_t shape
-    # Events that were passed over, which still count in the index of a later one.
-    cdef readonly Py_ssize_t dropped
+    cdef bint is_flushed
 
-    cdef int start(self, Framer framer) except -1
-    cpdef push(self, chunk)
-    cpdef object take(self)
-    cdef object read_ahead(self)
+    cdef int start(self, Framer framer, max_frame_size) except -1
+    cdef int stop(self) except -1
     cdef object convert(self, Span payload)

@@ -1,5 +1,6 @@
 """Framing by a 4-byte big-endian length, native engine."""
 
+cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport uint32_t
 
@@ -13,6 +14,7 @@ cdef enum:
     HEADER_SIZE = 4
 
 
+@cython.no_gc
 cdef class PrefixFramer(Framer):
     def __dealloc__(self):
         buffer_free(&self.held)
@@ -46,7 +48,7 @@ cdef class FrameDecoder(Decoder):
     """Turns the chunks of a length-prefixed body into the bytes of each frame."""
 
     def __init__(self, max_frame_size=DEFAULT_MAX_FRAME_SIZE):
-        self.start(PrefixFramer(max_frame_size))
+        self.start(PrefixFramer(), max_frame_size)
 
     def next_frame(self):
         """The next complete frame, or None if it has not arrived."""

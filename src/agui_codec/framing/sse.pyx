@@ -1,5 +1,6 @@
 """Server-Sent Events framing, native engine."""
 
+cimport cython
 from libc.string cimport memcmp
 
 from kernels.reading cimport (
@@ -17,9 +18,11 @@ from agui_codec.framing.sse_fields import with_field
 
 cdef enum:
     BOM_SIZE = 3
+    DATA_PREFIX_SIZE = 6  # "data: "
     NOT_DATA = -1
 
 
+@cython.no_gc
 cdef class SseFramer(Framer):
     def __dealloc__(self):
         buffer_free(&self.partial_line)
@@ -28,23 +31,54 @@ cdef class SseFramer(Framer):
     cdef int read(self, Span* payload) except -1:
         if self.dispatched:
             start_frame(self)
-        if self.after_cr and self.at < self.end:
-            skip_split_crlf(self)
-        while self.at < self.end:
-            if self.partial_line.size == 0 and is_line_end(self.at[0]):
-                pass_line_end(self, self.at)
-                if dispatch(self, payload):
-                    return 1
-                start_frame(self)
-            else:
-                scan_line(self)
-        own_data(self)
-        return 0
+        return read_plain_frame(self, payload) or read_lines(self, payload)
 
     cdef int read_end(self, Span* payload) except -1:
         if self.partial_line.size:
             read_partial_line(self, ends_body=True)
         return dispatch(self, payload)
+
+
+cdef int read_lines(SseFramer framer, Span* payload) except -1:
+    if framer.after_cr and framer.at < framer.end:
+        skip_split_crlf(framer)
+    while framer.at < framer.end:
+        if framer.partial_line.size == 0 and is_line_end(framer.at[0]):
+            pass_line_end(framer, framer.at)
+            if dispatch(framer, payload):
+                return 1
+            start_frame(framer)
+        else:
+            scan_line(framer)
+    own_data(framer)
+    return 0
+
+
+cdef inline bint read_plain_frame(SseFramer framer, Span* payload) noexcept:
+    """Nearly every frame is one data line and a blank one, and lies within its chunk."""
+    cdef int high = 0
+    cdef Cursor start, stop, end = framer.end
+    if framer.data.start != NULL or framer.partial_line.size or framer.after_cr:
+        return False
+    if end - framer.at < DATA_PREFIX_SIZE or memcmp(framer.at, b"data: ", DATA_PREFIX_SIZE):
+        return False
+    start = framer.at + DATA_PREFIX_SIZE
+    stop = find_line_end(start, end, &high)
+    cdef Py_ssize_t ending = blank_line_ending(stop, end)
+    if not ending or stop - start > framer.cap or (high and not is_utf8(start, stop)):
+        return False
+    payload[0] = Span(start, stop - start)
+    framer.at, framer.dispatched = stop + ending, framer.keeps_fields
+    framer.frame_offset = framer.line_offset
+    framer.line_offset = framer.end_offset - (end - framer.at)
+    return True
+
+
+cdef inline Py_ssize_t blank_line_ending(Cursor at, Cursor end) noexcept:
+    """The size of the two line ends at `at`, or 0."""
+    if end - at >= 2 and memcmp(at, b"\n\n", 2) == 0:
+        return 2
+    return 4 if end - at >= 4 and memcmp(at, b"\r\n\r\n", 4) == 0 else 0
 
 
 cdef inline bint is_line_end(unsigned char byte) noexcept:

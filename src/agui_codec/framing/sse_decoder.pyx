@@ -1,54 +1,49 @@
-"""`SseDecoder` and its frames, native engine."""
+"""`SseDecoder`, native engine."""
 
-cimport cython
+from cpython.ref cimport Py_INCREF, PyObject
 
 from agui_codec.framing.decoder cimport Decoder
-from kernels.reading cimport Span, ascii_text, is_ascii, utf8_text
 from agui_codec.framing.sse cimport SseFramer
+from kernels.reading cimport Span, utf8_text
 
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
-from agui_codec._base.payload import require_event
+from agui_codec.framing.sse_frame import SseFrame
 
 
-@cython.final
-@cython.no_gc
-cdef class SseFrame:
-    """`event` belongs to this frame alone. `id` and `retry` are the latest that the stream set."""
+cdef extern from "structmember.h":
+    ctypedef struct PyMemberDef:
+        Py_ssize_t offset
 
-    cdef readonly str data
-    cdef readonly str event
-    cdef readonly str id
-    cdef readonly object retry
+    ctypedef struct PyMemberDescrObject:
+        PyMemberDef* d_member
 
-    def __init__(self, data, event=None, id=None, retry=None):
-        self.data, self.event, self.id, self.retry = data, event, id, retry
+    object PyType_GenericAlloc(void* frame_class, Py_ssize_t items)
 
-    def to_event(self):
-        """The AG-UI event in `data`. Raises `InvalidEventError` if it holds none."""
-        return require_event(self.data)
 
-    def __reduce__(self):
-        return SseFrame, (self.data, self.event, self.id, self.retry)
+cdef Py_ssize_t offset_of(str slot) except -1:
+    descriptor = getattr(SseFrame, slot)
+    return (<PyMemberDescrObject*>descriptor).d_member.offset
 
-    def __eq__(self, other):
-        if type(other) is not SseFrame:
-            return NotImplemented
-        return self.__reduce__() == other.__reduce__()
 
-    def __hash__(self):
-        return hash(self.__reduce__()[1])
+# The frozen dataclass's __init__ would cost several times as much as finding the frame.
+cdef object frame_class = SseFrame
+cdef Py_ssize_t[4] slots = [
+    offset_of("data"), offset_of("event"), offset_of("id"), offset_of("retry")
+]
 
-    def __repr__(self):
-        return "SseFrame(data=%r, event=%r, id=%r, retry=%r)" % self.__reduce__()[1]
+
+cdef inline void fill_slot(frame, int place, value) noexcept:
+    Py_INCREF(value)
+    (<PyObject**>(<char*><PyObject*>frame + slots[place]))[0] = <PyObject*>value
 
 
 cdef class SseDecoder(Decoder):
     """Turns the chunks of a `text/event-stream` body into `SseFrame`s."""
 
     def __init__(self, max_frame_size=DEFAULT_MAX_FRAME_SIZE):
-        cdef SseFramer framer = SseFramer(max_frame_size)
+        cdef SseFramer framer = SseFramer()
         framer.keeps_fields = True
-        self.start(framer)
+        self.start(framer, max_frame_size)
 
     def next_frame(self):
         """The next complete frame, or None if it has not arrived."""
@@ -56,10 +51,10 @@ cdef class SseDecoder(Decoder):
 
     cdef object convert(self, Span payload):
         cdef SseFramer framer = <SseFramer>self.framer
-        cdef SseFrame frame = SseFrame.__new__(SseFrame)
-        if is_ascii(payload.start, payload.start + payload.size):
-            frame.data = <str>ascii_text(payload.start, payload.size)
-        else:
-            frame.data = <str>utf8_text(payload.start, payload.size)
-        frame.event, frame.id, frame.retry = framer.event, framer.id, framer.retry
+        data = utf8_text(payload.start, payload.size)
+        frame = PyType_GenericAlloc(<void*>frame_class, 0)
+        fill_slot(frame, 0, data)
+        fill_slot(frame, 1, framer.event)
+        fill_slot(frame, 2, framer.id)
+        fill_slot(frame, 3, framer.retry)
         return frame

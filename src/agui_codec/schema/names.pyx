@@ -17,6 +17,10 @@ cdef NameTable* name_table() noexcept:
     return &table
 
 
+cdef PyObject* interned_name(str text) except NULL:
+    return add(text).text
+
+
 cdef Name* add(str text) except NULL:
     cdef bytes quoted = f'"{text}":'.encode("ascii")
     cdef size_t bucket = name_bucket(<const char*>quoted + 1, len(text))
@@ -33,6 +37,7 @@ cdef Name* add(str text) except NULL:
     while table.buckets[bucket]:
         bucket = (bucket + 1) % NAME_BUCKETS
     table.buckets[bucket] = name.index + 1
+    table.by_address[address_bucket(texts[-1])] = name.index
     return name
 
 
@@ -45,6 +50,8 @@ cdef int fill() except -1:
         if field.required and not field.name.islower():
             name = add(snake_case(field.name))
             name.is_misspelt = True
+        for text in field.kind.values if isinstance(field.kind, Choice) else ():
+            add(text)
     for message in MESSAGES:
         for field in message.fields:
             for text in (field.key, *(field.enum.values if field.enum else ())):

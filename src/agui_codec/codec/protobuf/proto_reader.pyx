@@ -3,13 +3,13 @@
 `levels` is how deep JSON containers may still go, the one being read included.
 """
 
+from cpython.ref cimport Py_XDECREF, PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport int64_t, uint64_t
 
-from kernels.reading cimport Cursor
+from agui_codec.codec.caches cimport caches_of_this_thread
 from agui_codec.codec.protobuf.proto_input cimport scan_field, scan_length, scan_varint
-from agui_codec.codec.protobuf.proto_shape cimport learn_shape
-from agui_codec.codec.shapes cimport read_by_shape
-from agui_codec.codec.protobuf.value_reader cimport Unsure, read_struct, read_text, read_value
+from agui_codec.codec.protobuf.value_reader cimport read_struct, read_value
 from agui_codec.codec.protobuf.wire_table cimport (
     BOOL_FIELD,
     DELIMITED,
@@ -23,142 +23,208 @@ from agui_codec.codec.protobuf.wire_table cimport (
     VARINT,
     Field,
     Message,
-    tables_for_this_thread,
+    base_field_table,
+    envelope_table,
 )
+from agui_codec.schema.clean cimport Findings, is_clean_event, show
+from agui_codec.schema.names cimport interned_name
+from kernels.building cimport (
+    Builder,
+    Py_False,
+    Py_True,
+    builder_close,
+    builder_open,
+    builder_result,
+    close_dict,
+    close_list,
+    height_of,
+    new_dict_from,
+    push,
+    push_integer,
+    push_shared,
+    push_text,
+)
+from kernels.reading cimport Cursor
 
 from agui_codec._base import limits
-from agui_codec.codec.protobuf.irregular import Malformed
+
+
+cdef extern from "Python.h":
+    PyObject* PyObject_CallOneArg(PyObject* function, PyObject* argument)
+
 
 cdef int max_depth = limits.MAX_DEPTH
 cdef int64_t max_safe_integer = limits.MAX_SAFE_INTEGER
 cdef Py_ssize_t max_described_items = limits.MAX_DESCRIBED_ITEMS
+cdef Message* envelope = envelope_table()
+cdef Field* base_field = base_field_table()
+cdef PyObject* raw_type = interned_name("RAW")
 
 
-cdef class ProtoReader:
-    def __cinit__(self, bint keep_raw):
-        self.keep_raw = keep_raw
-        self.envelope, self.base_field = tables_for_this_thread()
-        self.shapes = RecentShapes()
-
-    cdef object read(self, Span frame, Py_ssize_t* shape):
-        """The event, False for one that is dropped, or None to leave it to the general path."""
-        event = read_by_shape(self.shapes, frame, shape)
-        if event is not None:
-            return event
-        self.items_left = max_described_items
-        try:
-            return read_event(self, frame)
-        except (Unsure, Malformed, UnicodeDecodeError):
-            return None
+cdef struct Reader:
+    bint keep_raw
+    Py_ssize_t items_left
+    Builder values
 
 
-cdef object read_event(ProtoReader reader, Span frame):
-    cdef Cursor base_end = NULL, at = frame.start, end = frame.start + frame.size
-    cdef Field arm = read_arm(reader.envelope, &at, end)
-    cdef dict event = {}
-    at = scan_field(at, end, reader.base_field.tag, &base_end)
-    if at == NULL:
-        raise Unsure
-    read_fields(reader, reader.base_field.message, at, base_end, event, max_depth)
-    if event["type"] is not arm.key:
-        raise Unsure
-    read_fields(reader, arm.message, base_end, end, event, max_depth)
-    if not reader.keep_raw and arm.key == "RAW":
-        return False
-    if type(event.get("delta")) is str and reader.shapes.has_room():
-        reader.shapes.remember(learn_shape(frame, arm, event))
+cdef object read_proto_event(Span frame, bint keep_raw, EventView view):
+    """The event, False for one that is dropped, or None to leave it to the general path.
+
+    A clean event is also shown in `view`, unless that is None or the event is irregular.
+    """
+    cdef Reader reader
+    reader.keep_raw, reader.items_left = keep_raw, max_described_items
+    builder_open(&reader.values, &caches_of_this_thread().values, frame.size)
+    cdef Field* arm = read_event_members(&reader, frame.start, frame.start + frame.size)
+    if arm != NULL and arm.key == raw_type and not keep_raw:
+        event = False
+    else:
+        event = builder_result(&reader.values, arm != NULL and push_event(&reader.values, arm, view))
+    builder_close(&reader.values)
     return event
 
 
-cdef Field read_arm(Message oneof, Cursor* at, Cursor end):
-    """The arm that fills the bytes. Moves `at` to its body."""
+cdef inline Field* read_event_members(Reader* reader, Cursor at, Cursor end) noexcept:
+    """Gives the event's arm."""
+    cdef Cursor base_end = NULL
+    cdef Field* arm = read_arm(envelope, &at, end)
+    at = scan_field(at, end, base_field.tag, &base_end) if arm != NULL else NULL
+    if at == NULL or not read_fields(reader, base_field.message, at, base_end, max_depth):
+        return NULL
+    # The type is the first value.
+    if reader.values.start[1] != arm.key:
+        return NULL
+    return arm if read_fields(reader, arm.message, base_end, end, max_depth) else NULL
+
+
+cdef inline bint push_event(Builder* values, Field* arm, EventView view) noexcept:
+    cdef Findings found
+    cdef Py_ssize_t count = height_of(values) // 2
+    if view is None or arm.message.nest != NULL:
+        return close_message(values, arm.message, 0)
+    if not push(values, new_dict_from(values, 0)):
+        return False
+    if is_clean_event(values.start, count, &found):
+        show(view, <object>values.top[-1], &found)
+    return True
+
+
+cdef inline Field* read_arm(Message* oneof, Cursor* at, Cursor end) noexcept:
+    """The arm that fills the bytes, or NULL. Moves `at` to its body."""
     cdef uint64_t tag = 0
     cdef Cursor body_end = NULL, body = scan_varint(at[0], end, &tag)
-    if body != NULL and tag & 7 == DELIMITED and tag >> 3 <= oneof.highest_number:
-        arm = oneof.arms_by_number[tag >> 3]
-        at[0] = scan_length(body, end, &body_end)
-        if arm is not None and at[0] != NULL and body_end == end:
-            return <Field>arm
-    raise Unsure
+    if body == NULL or tag & 7 != DELIMITED or not 1 <= tag >> 3 <= oneof.highest_number:
+        return NULL
+    at[0] = scan_length(body, end, &body_end)
+    return &oneof.fields[(tag >> 3) - 1] if at[0] != NULL and body_end == end else NULL
 
 
-cdef dict read_message(ProtoReader reader, Message message, Cursor at, Cursor end, int levels):
-    cdef Field arm
-    cdef dict members = {}
-    if message.tag is not None:
+cdef bint read_message(
+    Reader* reader, Message* message, Cursor at, Cursor end, int levels
+) noexcept:
+    cdef Field* arm
+    cdef Builder* values = &reader.values
+    cdef Py_ssize_t height = height_of(values)
+    if message.tag != NULL:
         arm = read_arm(message, &at, end)
-        members[message.tag] = arm.key
+        if arm == NULL or not (push_shared(values, message.tag) and push_shared(values, arm.key)):
+            return False
         message = arm.message
-    read_fields(reader, message, at, end, members, levels)
-    return members
+    return read_fields(reader, message, at, end, levels) and close_message(values, message, height)
 
 
-cdef int read_fields(
-    ProtoReader reader, Message message, Cursor at, Cursor end, dict members, int levels
-) except -1:
-    cdef Field field
-    for field in message.fields:
+cdef inline bint close_message(Builder* values, Message* message, Py_ssize_t height) noexcept:
+    if not close_dict(values, height):
+        return False
+    if message.nest == NULL:
+        return True
+    cdef PyObject* result = PyObject_CallOneArg(message.nest, values.top[-1])
+    Py_XDECREF(result)
+    return result != NULL
+
+
+cdef bint read_fields(Reader* reader, Message* message, Cursor at, Cursor end, int levels) noexcept:
+    cdef Field* field
+    for field in message.fields[:message.field_count]:
         if at < end and at[0] == field.tag:
-            at = read_field(reader, field, at, end, members, levels - field.levels)
-        elif field.is_implicit:
-            members[field.key] = field.enum_names[0] if field.type == ENUM_FIELD else ""
-        elif field.decodes_empty:
-            members[field.key] = []
-    while at < end:
+            at = read_field(reader, field, at, end, levels - field.levels)
+            if at == NULL:
+                return False
+        elif (field.is_implicit or field.decodes_empty) and not push_default(&reader.values, field):
+            return False
+    while at != NULL and at < end:
         at = skip_newer_field(at, end, message.highest_number)
-        if at == NULL:
-            raise Unsure
-    if message.nest is not None:
-        message.nest(members)
-    return 0
+    return at != NULL
+
+
+cdef bint push_default(Builder* values, Field* field) noexcept:
+    cdef Cursor nothing = <Cursor>b""
+    if not push_shared(values, field.key):
+        return False
+    if field.repeated:
+        return close_list(values, height_of(values))
+    if field.type == ENUM_FIELD:
+        return push_shared(values, PyTuple_GET_ITEM(<object>field.enum_names, 0))
+    return push_text(values, nothing, nothing)
 
 
 cdef inline Cursor read_field(
-    ProtoReader reader, Field field, Cursor at, Cursor end, dict members, int levels
-) except NULL:
-    cdef list items
+    Reader* reader, Field* field, Cursor at, Cursor end, int levels
+) noexcept:
+    cdef Cursor after = NULL
     if field.is_raw and not reader.keep_raw:
-        if scan_length(at + 1, end, &at) == NULL:
-            raise Unsure
-    elif not field.repeated:
-        members[field.key] = read_single(reader, field, &at, end, levels)
-    else:
-        members[field.key] = items = []
-        while at < end and at[0] == field.tag:
-            reader.items_left -= 1
-            if reader.items_left < 0:
-                raise Unsure
-            items.append(read_single(reader, field, &at, end, levels))
-    return at
+        scan_length(at + 1, end, &after)
+        return after
+    if not push_shared(&reader.values, field.key):
+        return NULL
+    if field.repeated:
+        return read_repeats(reader, field, at, end, levels)
+    return read_single(reader, field, at, end, levels)
 
 
-cdef object read_single(ProtoReader reader, Field field, Cursor* at, Cursor end, int levels):
-    """The value after the tag at `at`, which moves past it."""
-    if field.tag & 7 == VARINT:
-        return read_varint_field(field, at, end)
-    cdef Cursor body = scan_length(at[0] + 1, end, at)
-    if body == NULL:
-        raise Unsure
-    if field.type == STRING_FIELD:
-        return read_text(body, at[0])
-    if field.type == VALUE_FIELD:
-        return read_value(body, at[0], levels)
-    if field.type == STRUCT_FIELD:
-        return read_struct(body, at[0], levels)
-    return read_message(reader, field.message, body, at[0], levels)
+cdef Cursor read_repeats(Reader* reader, Field* field, Cursor at, Cursor end, int levels) noexcept:
+    cdef Py_ssize_t height = height_of(&reader.values)
+    while at < end and at[0] == field.tag:
+        reader.items_left -= 1
+        at = read_single(reader, field, at, end, levels) if reader.items_left >= 0 else NULL
+        if at == NULL:
+            return NULL
+    return at if close_list(&reader.values, height) else NULL
 
 
-cdef inline object read_varint_field(Field field, Cursor* at, Cursor end):
+cdef inline Cursor read_single(
+    Reader* reader, Field* field, Cursor at, Cursor end, int levels
+) noexcept:
+    """The value after the tag at `at`."""
     cdef uint64_t number = 0
-    at[0] = scan_varint(at[0] + 1, end, &number)
-    if at[0] != NULL:
-        if field.type == INT64_FIELD and -max_safe_integer <= <int64_t>number <= max_safe_integer:
-            return <int64_t>number
-        if field.type == ENUM_FIELD and number < <uint64_t>len(field.enum_names):
-            return field.enum_names[number]
-        if field.type == BOOL_FIELD and number <= 1:
-            return number == 1
-    raise Unsure
+    cdef Cursor after = NULL
+    if field.tag & 7 == VARINT:
+        after = scan_varint(at + 1, end, &number)
+        return after if after != NULL and push_varint(&reader.values, field, number) else NULL
+    at = scan_length(at + 1, end, &after)
+    return after if at != NULL and read_body(reader, field, at, after, levels) else NULL
+
+
+cdef inline bint read_body(
+    Reader* reader, Field* field, Cursor at, Cursor end, int levels
+) noexcept:
+    if field.type == STRING_FIELD:
+        return push_text(&reader.values, at, end)
+    if field.type == VALUE_FIELD:
+        return read_value(&reader.values, at, end, levels)
+    if field.type == STRUCT_FIELD:
+        return read_struct(&reader.values, at, end, levels)
+    return read_message(reader, field.message, at, end, levels)
+
+
+cdef inline bint push_varint(Builder* values, Field* field, uint64_t number) noexcept:
+    if field.type == INT64_FIELD and -max_safe_integer <= <int64_t>number <= max_safe_integer:
+        return push_integer(values, <int64_t>number)
+    if field.type == ENUM_FIELD and number < <uint64_t>PyTuple_GET_SIZE(<object>field.enum_names):
+        return push_shared(values, PyTuple_GET_ITEM(<object>field.enum_names, number))
+    if field.type == BOOL_FIELD and number <= 1:
+        return push_shared(values, Py_True if number else Py_False)
+    return False
 
 
 cdef Cursor skip_newer_field(Cursor at, Cursor end, uint64_t highest_known) noexcept:

@@ -3,7 +3,6 @@
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
-from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport isfinite
 from libc.stdint cimport int8_t
 
@@ -31,9 +30,9 @@ from agui_codec.codec.unwritable import Unwritable
 cdef int max_depth = limits.MAX_DEPTH
 cdef long long max_safe_integer = limits.MAX_SAFE_INTEGER
 cdef NameTable* names = name_table()
-cdef Message envelope = envelope_table()
-cdef Field base_field = base_field_table()
-cdef Message base = base_field.message
+cdef Message* envelope = envelope_table()
+cdef Field* base_field = base_field_table()
+cdef Message* base = base_field.message
 
 
 cdef struct Values:
@@ -51,23 +50,23 @@ cdef inline int number_of(text, int8_t* numbers) noexcept:
     return -1 if name == NULL else numbers[name.index]
 
 
-cdef bint write_message(Output* out, Message message, dict members, int levels) except -1:
-    cdef Field arm
+cdef bint write_message(Output* out, Message* message, dict members, int levels) except -1:
+    cdef Field* arm
     cdef Py_ssize_t body
-    if message.tag is None:
+    if message.tag == NULL:
         return write_record(out, message, members, levels)
-    cdef int place = number_of(members.get(message.tag), message.places)
+    cdef int place = number_of(members.get(<object>message.tag), message.places)
     if place < 0:
         return False
-    arm = <Field>PyTuple_GET_ITEM(message.fields, place)
+    arm = &message.fields[place]
     body = open_field(out, arm.tag)
     return write_record(out, arm.message, members, levels) and close_field(out, body) == 0
 
 
-cdef inline bint write_record(Output* out, Message message, dict members, int levels) except -1:
+cdef inline bint write_record(Output* out, Message* message, dict members, int levels) except -1:
     cdef Values values
     cdef unsigned int left
-    if message.flatten is not None:
+    if message.flatten != NULL:
         members = flattened(message, members)
     values.present = 0
     try:
@@ -83,14 +82,14 @@ cdef inline bint write_record(Output* out, Message message, dict members, int le
             left &= left - 1
 
 
-cdef dict flattened(Message message, dict members):
+cdef dict flattened(Message* message, dict members):
     try:
-        return message.flatten(members)
+        return (<object>message.flatten)(members)
     except Unwritable:
         return None
 
 
-cdef inline bint place_values(Message message, dict members, Values* values) except -1:
+cdef inline bint place_values(Message* message, dict members, Values* values) except -1:
     """One pass over the dict puts its values in the order of the fields."""
     cdef int place
     for key, value in members.items():
@@ -109,23 +108,21 @@ cdef inline bint write_base(Output* out, Values* values, int levels) except -1:
 
 
 cdef inline bint write_fields(
-    Output* out, Message message, Values* values, int first_place, int levels
+    Output* out, Message* message, Values* values, int first_place, int levels
 ) except -1:
     cdef unsigned int left = values.present >> first_place & message.all_fields
-    cdef PyObject* field
     cdef int i
     if message.required_fields & ~left:
         return False
     while left:
         i = lowest_bit(left)
         left &= left - 1
-        field = PyTuple_GET_ITEM(message.fields, i)
-        if not write_field(out, <Field>field, <object>values.at[first_place + i], levels):
+        if not write_field(out, &message.fields[i], <object>values.at[first_place + i], levels):
             return False
     return True
 
 
-cdef inline bint write_field(Output* out, Field field, value, int levels) except -1:
+cdef inline bint write_field(Output* out, Field* field, value, int levels) except -1:
     if value is None and field.omits_none:
         return True
     levels -= field.levels
@@ -139,7 +136,7 @@ cdef inline bint write_field(Output* out, Field field, value, int levels) except
     return True
 
 
-cdef inline bint write_single(Output* out, Field field, value, int levels) except -1:
+cdef inline bint write_single(Output* out, Field* field, value, int levels) except -1:
     if field.type == STRING_FIELD:
         if type(value) is not str:
             return False
@@ -154,7 +151,7 @@ cdef inline bint write_single(Output* out, Field field, value, int levels) excep
     return write_delimited(out, field, value, levels)
 
 
-cdef bint write_delimited(Output* out, Field field, value, int levels) except -1:
+cdef bint write_delimited(Output* out, Field* field, value, int levels) except -1:
     cdef Py_ssize_t body
     if field.type == VALUE_FIELD:
         if field.needs_object and type(value) is not dict:
@@ -171,14 +168,14 @@ cdef bint write_delimited(Output* out, Field field, value, int levels) except -1
     return write_message(out, field.message, <dict>value, levels) and close_field(out, body) == 0
 
 
-cdef inline bint write_int64(Output* out, Field field, value) except -1:
+cdef inline bint write_int64(Output* out, Field* field, value) except -1:
     cdef int overflow
     cdef long long number = PyLong_AsLongLongAndOverflow(value, &overflow)
     put_varint_field(out, field.tag, <unsigned long long>number)
     return not overflow and -max_safe_integer <= number <= max_safe_integer
 
 
-cdef inline bint write_enum(Output* out, Field field, int number) except -1:
+cdef inline bint write_enum(Output* out, Field* field, int number) except -1:
     if number > 0:
         put_varint_field(out, field.tag, number)
     return number >= 0

@@ -1,10 +1,6 @@
+from kernels.building cimport Builder
 from kernels.reading cimport Cursor
 
 
-cdef class Unsure(Exception):
-    pass
-
-
-cdef object read_text(Cursor at, Cursor end)
-cdef object read_value(Cursor at, Cursor end, int levels)
-cdef dict read_struct(Cursor at, Cursor end, int levels)
+cdef bint read_value(Builder* values, Cursor at, Cursor end, int levels) noexcept
+cdef bint read_struct(Builder* values, Cursor at, Cursor end, int levels) noexcept

@@ -1,4 +1,4 @@
-cimport cython
+from cpython.ref cimport PyObject
 from libc.stdint cimport int8_t, uint32_t
 
 from agui_codec.schema.names cimport MAX_NAMES
@@ -36,46 +36,42 @@ cdef enum:
     ENTRY_VALUE_TAG = 0x12
 
 
-cdef class Message
-
-
-@cython.final
-cdef class Field:
-    cdef uint32_t tag
-    cdef str key
-    cdef FieldType type
-    cdef Message message
-    cdef tuple enum_names
-    cdef int8_t[MAX_NAMES] enum_numbers
+cdef struct Field:
+    uint32_t tag
+    FieldType type
+    PyObject* key
+    Message* message
+    # A tuple, and the place in it of each name.
+    PyObject* enum_names
+    int8_t* enum_numbers
     # JSON levels between its message and its value.
-    cdef int levels
-    cdef bint repeated
-    cdef bint is_implicit
-    cdef bint omits_none
-    cdef bint decodes_empty
-    cdef bint is_raw
-    cdef bint needs_object
+    int levels
+    bint repeated
+    bint is_implicit
+    bint omits_none
+    bint decodes_empty
+    bint is_raw
+    bint needs_object
 
 
-@cython.final
-cdef class Message:
-    cdef tuple fields
-    cdef uint32_t highest_number
-    # For a oneof: the key whose value picks the arm.
-    cdef str tag
-    cdef list arms_by_number
+cdef struct Message:
+    Field* fields
+    int field_count
+    uint32_t highest_number
+    # For a oneof: the key whose value picks the arm. Its arms are numbered from 1, with no gap.
+    PyObject* tag
     # By a name's index: an arm's place in `fields`, or a key's among the values of one object,
     # where an event's own fields follow the base's. -1 for any other name.
-    cdef int8_t[MAX_NAMES] places
-    cdef int place_count
+    int8_t[MAX_NAMES] places
+    int place_count
     # A bit for each of `fields`.
-    cdef unsigned int all_fields
-    cdef unsigned int required_fields
-    cdef int first_place
-    cdef object nest
-    cdef object flatten
+    unsigned int all_fields
+    unsigned int required_fields
+    int first_place
+    # The functions of an irregular message, or NULL.
+    PyObject* nest
+    PyObject* flatten
 
 
-cdef Message envelope_table()
-cdef Field base_field_table()
-cdef tuple tables_for_this_thread()
+cdef Message* envelope_table() noexcept
+cdef Field* base_field_table() noexcept

@@ -1,55 +1,81 @@
-"""The wire messages of `agui_codec.schema.wire`, in a form that C code reads quickly."""
+"""The wire messages of `agui_codec.schema.wire`, as C structs that are never changed or freed."""
 
-cimport cython
 from libc.string cimport memset
 
-from agui_codec.schema.names cimport find_name, name_table
+from agui_codec.schema.names cimport find_name, interned_name, name_table
+from kernels.tables cimport allocate_for_good, kept_for_good
 
-from sys import intern
-from threading import local
-
-from agui_codec.codec.protobuf.irregular import FLATTEN
-from agui_codec.codec.protobuf.irregular import NEST
+from agui_codec.codec.protobuf.irregular import FLATTEN, NEST
 from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, WireType, declared_fields
 
-
-cdef extern from *:
-    const bint IS_FREE_THREADED "CYTHON_COMPILING_IN_CPYTHON_FREETHREADING"
-
-
-@cython.final
-cdef class Field:
-    def __init__(self, field):
-        is_varint = field.type in (WireType.BOOL, WireType.INT64, WireType.ENUM)
-        self.tag = field.number << 3 | (VARINT if is_varint else DELIMITED)
-        self.key = intern(field.key)
-        self.type = field.type.value
-        self.message = Message(field.message) if field.message else None
-        self.enum_names = tuple(map(intern, field.enum.values)) if field.enum else ()
-        number_names(self.enum_numbers, self.enum_names)
-        self.levels = len(field.path) + field.repeated
-        self.repeated = field.repeated
-        self.is_implicit, self.omits_none = field.is_implicit, field.omits_none
-        self.decodes_empty, self.is_raw = field.decodes_empty, field.is_raw
-        self.needs_object = field.needs_object
+# The address of each message that has been built.
+cdef dict built = {}
 
 
-@cython.final
-cdef class Message:
-    def __init__(self, message):
-        self.fields = tuple([Field(field) for field in message.fields])
-        self.highest_number = message.fields[-1].number
-        self.nest, self.flatten = NEST.get(message.name), FLATTEN.get(message.name)
-        if message.tag:
-            index_arms(self, intern(message.tag))
-            return
-        shared = BASE.fields if declared_fields(message)[0] is BASE_FIELD else ()
-        self.all_fields = (1 << len(message.fields)) - 1
-        self.required_fields = sum([f.required << i for i, f in enumerate(message.fields)])
-        self.first_place = len(shared)
-        self.place_count = number_names(self.places, [f.key for f in (*shared, *message.fields)])
-        if self.place_count > MAX_FIELDS or self.highest_number > MAX_FIELDS:
-            raise ValueError(f"{message.name} has more fields than the native engine provides for")
+cdef int fill_field(Field* field, described) except -1:
+    is_varint = described.type in (WireType.BOOL, WireType.INT64, WireType.ENUM)
+    field.tag = described.number << 3 | (VARINT if is_varint else DELIMITED)
+    field.type = described.type.value
+    field.key = interned_name(described.key) if described.key else NULL
+    field.message = message_for(described.message) if described.message else NULL
+    if described.enum:
+        names = tuple([<object>interned_name(name) for name in described.enum.values])
+        field.enum_names = kept_for_good(names)
+        field.enum_numbers = <int8_t*>allocate_for_good(MAX_NAMES)
+        number_names(field.enum_numbers, names)
+    field.levels = len(described.path) + described.repeated
+    field.repeated = described.repeated
+    field.is_implicit, field.omits_none = described.is_implicit, described.omits_none
+    field.decodes_empty, field.is_raw = described.decodes_empty, described.is_raw
+    field.needs_object = described.needs_object
+    return 0
+
+
+cdef Message* message_for(described) except NULL:
+    if described in built:
+        return <Message*><size_t>built[described]
+    cdef Message* message = <Message*>allocate_for_good(sizeof(Message))
+    message.field_count = len(described.fields)
+    message.fields = <Field*>allocate_for_good(message.field_count * sizeof(Field))
+    for place, field in enumerate(described.fields):
+        fill_field(&message.fields[<int>place], field)
+    message.highest_number = described.fields[-1].number
+    if described.name in NEST:
+        message.nest = kept_for_good(NEST[described.name])
+        message.flatten = kept_for_good(FLATTEN[described.name])
+    if described.tag:
+        index_arms(message, described)
+    else:
+        index_fields(message, described)
+    built[described] = <size_t>message
+    return message
+
+
+cdef int index_fields(Message* message, described) except -1:
+    shared = BASE.fields if declared_fields(described)[0] is BASE_FIELD else ()
+    keys = [field.key for field in (*shared, *described.fields)]
+    if len(keys) > MAX_FIELDS or message.highest_number > MAX_FIELDS:
+        raise ValueError(f"{described.name} has more fields than the native engine provides for")
+    message.all_fields = (1 << message.field_count) - 1
+    message.required_fields = sum([f.required << i for i, f in enumerate(described.fields)])
+    message.first_place = len(shared)
+    message.place_count = number_names(message.places, keys)
+    return 0
+
+
+cdef int index_arms(Message* oneof, described) except -1:
+    cdef Field arm
+    cdef int tag_index = find_name(name_table(), described.tag).index
+    if oneof.highest_number != <uint32_t>oneof.field_count:
+        raise ValueError(f"the native engine provides for no gap in the arms of {described.name}")
+    oneof.tag = interned_name(described.tag)
+    number_names(oneof.places, [field.key for field in described.fields])
+    for arm in oneof.fields[:oneof.field_count]:
+        # The tag of a part or a source is in no field; a place of its own makes it a known key.
+        if arm.message.places[tag_index] < 0:
+            arm.message.places[tag_index] = arm.message.place_count
+            arm.message.place_count += 1
+    return 0
 
 
 cdef int number_names(int8_t* numbers, texts) except -1:
@@ -59,38 +85,14 @@ cdef int number_names(int8_t* numbers, texts) except -1:
     return len(texts)
 
 
-cdef int index_arms(Message oneof, str tag) except -1:
-    cdef Field arm
-    cdef int tag_index = find_name(name_table(), tag).index
-    oneof.tag = tag
-    oneof.arms_by_number = [None] * (oneof.highest_number + 1)
-    number_names(oneof.places, [arm.key for arm in oneof.fields])
-    for arm in oneof.fields:
-        oneof.arms_by_number[arm.tag >> 3] = arm
-        # The tag of a part or a source is in no field; a place of its own makes it a known key.
-        if arm.message.places[tag_index] < 0:
-            arm.message.places[tag_index] = arm.message.place_count
-            arm.message.place_count += 1
-    return 0
+cdef Message* envelope = message_for(ENVELOPE)
+cdef Field base_field
+fill_field(&base_field, BASE_FIELD)
 
 
-cdef Message envelope = Message(ENVELOPE)
-cdef Field base_field = Field(BASE_FIELD)
-cdef object per_thread = local()
-
-
-cdef Message envelope_table():
+cdef Message* envelope_table() noexcept:
     return envelope
 
 
-cdef Field base_field_table():
-    return base_field
-
-
-cdef tuple tables_for_this_thread():
-    """The envelope and the base field. Without the GIL, sharing them contends on every field."""
-    if not IS_FREE_THREADED:
-        return envelope, base_field
-    if not hasattr(per_thread, "tables"):
-        per_thread.tables = Message(ENVELOPE), Field(BASE_FIELD)
-    return per_thread.tables
+cdef Field* base_field_table() noexcept:
+    return &base_field

@@ -1,0 +1,1 @@
+cpdef list closers(str method, iterator, iterable)

@@ -1,0 +1,1 @@
+cpdef checked_frame_size(max_frame_size)

@@ -1,0 +1,1 @@
+cpdef str wire_of(content_type)

@@ -1,0 +1,52 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from agui_codec._base cimport warning
+from agui_codec._base.exclusive cimport Exclusive
+from agui_codec.schema cimport clean
+from agui_codec.schema cimport event_kinds as kinds
+from agui_codec.pipeline cimport compat
+from agui_codec.pipeline.chunks cimport ChunkExpander
+from agui_codec.pipeline.compat cimport Compatibility
+from agui_codec.pipeline.delivery cimport Delivery
+from agui_codec.pipeline.position cimport Position
+from agui_codec.pipeline.verification cimport Verifier
+from agui_codec.schema.view cimport EventView
+
+
+cdef class Pipeline(Exclusive):
+    cdef Position position
+    cdef tuple _middleware
+    cdef EventView view
+    cdef Compatibility _compatibility
+    cdef Delivery _delivery
+    cdef Verifier _verifier
+    cdef ChunkExpander _chunks
+    cdef object _failure
+
+    cpdef feed(self, event)
+    cpdef finish(self)
+    cdef int put(self, event, int64_t index) except -1
+    cdef take(self)
+
+    @cython.final
+    cdef inline int _raise_failure(self) except -1
+
+    @cython.final
+    @cython.locals(is_shown=bint)
+    cdef inline int _process(self, event) except -1
+    cdef int _pass_through(self, event, Py_ssize_t place) except -1
+
+    cdef int _set_up(self, middleware, on_warning) except -1
+    cdef _start_run(self, event)
+    cdef Compatibility _compatibility_stage(self)
+    cdef _translated(self, event)
+    cdef bint _enforce(self, event) except -1
+
+    @cython.final
+    cdef inline int _order(self) except -1
+
+    cdef _note_type(self, event)
+
+
+cdef _as_events(produced)

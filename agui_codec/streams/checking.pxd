@@ -1,0 +1,7 @@
+cimport cython
+
+from agui_codec.streams.pump cimport Pump
+
+
+@cython.locals(pump=Pump)
+cdef _driven_by(events)

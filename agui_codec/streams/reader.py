@@ -1,0 +1,99 @@
+"""`EventReader`: the one place where a decoder is joined to the pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from agui_codec._base import warning
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec.codec.event_decoder import EventDecoder
+from agui_codec.codec.media import SSE_MEDIA_TYPE
+from agui_codec.framing.incremental import Incremental
+from agui_codec.pipeline.pipeline import Middleware, Pipeline
+from agui_codec.streams.checker import EventChecker
+
+if TYPE_CHECKING:
+    from agui_codec.events import Event
+
+
+class EventReader(EventChecker):
+    """Turns the chunks of a response body into checked events, with no I/O.
+
+    After `finish()`, iterating ends with `TruncatedRunError` unless a run has just ended.
+    """
+
+    _decoder: EventDecoder
+
+    def __init__(
+        self,
+        content_type: str | None = SSE_MEDIA_TYPE,
+        *,
+        middleware: Iterable[Middleware] = (),
+        max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+        keep_raw: bool = True,
+        on_warning: warning.OnWarning | None = None,
+    ) -> None:
+        # One handler, so that the stream has one bound on logged warnings.
+        on_warning = warning.handler_or_log(on_warning)
+        self._join(
+            _new_pipeline(middleware, on_warning),
+            _new_decoder(content_type, max_frame_size, on_warning, keep_raw),
+        )
+        # Is shown each event as it was sent, before any check.
+        self._on_decoded: Callable[[Any], object] | None = None
+
+    @property
+    def frame_offset(self) -> int:
+        """Where in the body the frame starts that the latest event, warning or error came from."""
+        return self._decoder.frame_offset
+
+    @property
+    def frame_size(self) -> int:
+        """The bytes in that frame's payload."""
+        return self._decoder.frame_size
+
+    def finish(self) -> Iterator[Event]:
+        """Mark the end of the body, and return an iterator over the rest."""
+        Incremental.finish(self)
+        self._decoder._is_finished = True
+        return self
+
+    def __iter__(self) -> Iterator[Event]:
+        return self
+
+    def _fail(self, error: BaseException | None) -> None:
+        Incremental._fail(self, error)
+        self._decoder._fail(error)
+
+    def _accept(self, chunk: Any) -> None:
+        self._decoder._accept(chunk)
+
+    def _produce(self) -> Any:
+        event = self._pipeline.take()
+        while event is None:
+            sent = self._decoder._produce()
+            if sent is None:
+                return EventChecker._produce(self)
+            if self._on_decoded is not None:
+                self._on_decoded(sent)
+            self._pipeline.put(sent, self._decoder.event_index)
+            event = self._pipeline.take()
+        return event
+
+
+# Passing keyword arguments to the constructors would double the cost of setting up.
+
+
+def _new_pipeline(middleware: Iterable[Middleware], on_warning: warning.OnWarning) -> Pipeline:
+    pipeline = Pipeline.__new__(Pipeline)
+    pipeline._set_up(middleware, on_warning)
+    return pipeline
+
+
+def _new_decoder(
+    content_type: str | None, max_frame_size: int, on_warning: warning.OnWarning, keep_raw: bool
+) -> EventDecoder:
+    decoder = EventDecoder.__new__(EventDecoder)
+    decoder._set_up(content_type, max_frame_size, on_warning, keep_raw)
+    return decoder

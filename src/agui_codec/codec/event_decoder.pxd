@@ -1,0 +1,19 @@
+from libc.stdint cimport int64_t
+
+from agui_codec.framing.decoder cimport Decoder
+from agui_codec.schema.view cimport EventView
+
+
+cdef class EventDecoder(Decoder):
+    cdef bint is_sse
+    cdef bint keep_raw
+    cdef object on_warning
+    # Where a clean event is shown, which spares a pipeline its own look at it.
+    cdef EventView view
+    # The latest item's place in the stream. Events that were dropped count too.
+    cdef int64_t event_index
+    # Where in the body the latest item's frame starts, and the bytes in its payload.
+    cdef readonly int64_t frame_offset
+    cdef readonly Py_ssize_t frame_size
+
+    cdef int _set_up(self, content_type, max_frame_size, on_warning, bint keep_raw) except -1

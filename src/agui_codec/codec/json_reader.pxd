@@ -1,0 +1,5 @@
+from agui_codec.schema.view cimport EventView
+from kernels.reading cimport Span
+
+
+cdef object read_json_event(Span payload, bint keep_raw, EventView view)

@@ -1,0 +1,46 @@
+from cpython.ref cimport PyObject
+
+from agui_codec.schema.rules cimport (
+    DELTA,
+    ITEM_ID,
+    METADATA,
+    RAW_EVENT,
+    ROLE_COUNT,
+    SUBAGENT,
+    TYPE,
+    Member,
+    Rule,
+)
+from agui_codec.schema.view cimport EventView
+from kernels.building cimport Py_None
+from kernels.inspecting cimport has_surrogate
+
+
+# What is known of a clean event. Its values, by their roles, are borrowed.
+cdef struct Findings:
+    Rule* rule
+    PyObject* values[ROLE_COUNT]
+
+
+cdef bint show_if_clean(EventView view, event) noexcept
+cdef bint is_clean_event(PyObject** members, Py_ssize_t count, Findings* found) noexcept
+cdef bint fits_scalar(Member* member, PyObject* value) noexcept
+cdef Member* member_of(Rule* rule, key) noexcept
+cdef Rule* record_of(Rule* rule, dict members) noexcept
+
+
+cdef inline void show(EventView view, event, Findings* found) noexcept:
+    cdef PyObject** values = found.values
+    view.event = event
+    view.kind, view.phase = found.rule.kind, found.rule.phase
+    view.delta = <object>values[DELTA]
+    view.may_have_surrogate = values[DELTA] != Py_None and has_surrogate(values[DELTA])
+    view.has_metadata = values[METADATA] != Py_None
+    view.has_raw_event = values[RAW_EVENT] != Py_None
+    # These seldom change from one event to the next.
+    if <PyObject*>view.type != values[TYPE]:
+        view.type = <object>values[TYPE]
+    if <PyObject*>view.item_id != values[ITEM_ID]:
+        view.item_id = <object>values[ITEM_ID]
+    if <PyObject*>view.subagent != values[SUBAGENT]:
+        view.subagent = <object>values[SUBAGENT]
