@@ -6,7 +6,7 @@ INSTALL := $(PIP) install $(if $(CONSTRAINTS),--constraint $(CONSTRAINTS))
 CYTHON_SOURCES := $(shell find agui_codec src -name '*.pyx' -o -name '*.pxd')
 COMPILED_PYTHON := $(patsubst %.pxd,%.py,$(filter agui_codec/%,$(CYTHON_SOURCES)))
 TREE := agui_codec src tools tests corpus docs setup.py pyproject.toml $(wildcard *.md) LICENSE
-FUZZERS ?= sse frames json protobuf encoders
+FUZZERS ?= sse frames json reader clean protobuf encoders
 FUZZ_SECONDS ?= 600
 OLD_SDKS := 0.1.10 0.1.22
 

@@ -83,30 +83,25 @@ def write_module_list(names: list[str]) -> Path:
     return header
 
 
-def translated(name: str, source: Path) -> str:
-    from Cython.Build import cythonize
-
-    (module,) = cythonize(
-        [Extension(name, [source.as_posix()])],
-        build_dir=GENERATED.as_posix(),
-        include_path=["src", "."],
-        # Compiled Python keeps Python's behaviour for an attribute of None.
-        compiler_directives={**DIRECTIVES, "nonecheck": source.suffix == ".py"},
-    )
-    return module.sources[0]
-
-
 def extensions() -> list[Extension]:
     if MODE not in ("auto", "native", "pure"):
         raise SystemExit(f"AGUI_CODEC_BUILD must be auto, native or pure, not {MODE!r}")
     if MODE == "pure":
         return []
+    from Cython.Build import cythonize
+
     sources = module_sources()
+    translated = cythonize(
+        [Extension(name, [path.as_posix()]) for name, path in sources.items()],
+        build_dir=GENERATED.as_posix(),
+        include_path=["src", "."],
+        compiler_directives=DIRECTIVES,
+    )
     headers = [*sorted(KERNELS.glob("*.h")), write_module_list(list(sources))]
     return [
         Extension(
             "agui_codec._native",
-            [translated(name, source) for name, source in sources.items()],
+            [source for module in translated for source in module.sources],
             include_dirs=[KERNELS.as_posix(), GENERATED.as_posix()],
             depends=[header.as_posix() for header in headers],
         )

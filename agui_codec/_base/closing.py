@@ -6,5 +6,7 @@ from typing import Any
 
 def closers(method: str, iterator: object, iterable: object) -> list[Callable[[], Any]]:
     """A response's stream and the iterator over it may each hold something open."""
+    if type(iterable) is list or type(iterable) is tuple:
+        return []
     owners = [iterator] if iterator is iterable else [iterator, iterable]
     return [getattr(owner, method) for owner in owners if hasattr(owner, method)]

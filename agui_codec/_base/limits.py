@@ -18,9 +18,11 @@ MAX_EXACT_INTEGER = 2**53
 # so a frame's size alone does not bound memory.
 MAX_DESCRIBED_ITEMS = 1_000_000
 
+_LARGEST_FRAME_SIZE = sys.maxsize // 4
+
 
 def checked_frame_size(max_frame_size: int) -> int:
     """The cap, lowered to where native size arithmetic cannot overflow."""
     if type(max_frame_size) is not int or max_frame_size < 1:
         raise ConfigError(f"max_frame_size must be a positive integer, not {max_frame_size!r}")
-    return min(max_frame_size, sys.maxsize // 4)
+    return max_frame_size if max_frame_size < _LARGEST_FRAME_SIZE else _LARGEST_FRAME_SIZE

@@ -9,19 +9,32 @@ cdef tuple _FORMS
 
 
 @cython.final
-cdef class _Stream:
-    cdef object item, id, lane
-    cdef int kind
-    cdef tuple _fixed_keys
-    cdef dict _fixed, _head
+cdef class _Form:
+    cdef object noun, id_key, start_type, delta_type, end_type, default_role
+    cdef tuple required, fixed
 
+
+@cython.final
+cdef class _Stream:
+    cdef _Form form
+    cdef object id, lane
+    cdef int kind
+    cdef tuple _fixed
+    cdef dict _template
+
+    @cython.locals(form=_Form, event=dict)
+    cdef dict open(self, EventView view)
     cdef bint is_continued_by(self, EventView view) except -1
+
+    @cython.locals(place=Py_ssize_t)
     cdef int check_unchanged(self, chunk) except -1
-    cdef dict start_event(self, chunk)
-    cdef dict end_event(self)
 
     @cython.locals(event=dict)
-    cdef int turn_into_delta(self, EventView view) except -1
+    cdef dict event_of(self, event_type)
+
+    @cython.locals(event=dict)
+    cdef dict delta_event(self, EventView view)
+    cdef int show(self, EventView view, event, int phase) except -1
 
 
 @cython.final
@@ -37,17 +50,18 @@ cdef class ChunkExpander:
     @cython.locals(stream=_Stream, has_content=bint)
     cdef int _expand_chunk(self, EventView view) except -1
 
-    @cython.locals(stream=_Stream)
+    @cython.locals(stream=_Stream, streams=dict)
     cdef _Stream _continued_by(self, EventView view)
 
     @cython.locals(stream=_Stream)
     cdef _Stream _open(self, EventView view)
     cdef _close(self, _Stream stream)
-    cdef _pass_on(self, dict event)
+    cdef int _pass_on(self, _Stream stream, event, int phase) except -1
 
 
 @cython.locals(stream=_Stream)
-cdef _Stream _only_one_of(streams)
+cdef _Stream _only_one_of(dict streams)
 cdef bint _closes_all_lanes(int kind) noexcept
 cdef bint _closes_no_lane(int kind) noexcept
-cdef dict _with_members(dict event, chunk, tuple keys)
+cdef int _copy_members(dict event, chunk, tuple keys) except -1
+cdef int _require(_Form form, key, value) except -1

@@ -3,7 +3,6 @@
 Each owner, the parent agent or a subagent, has a lane that holds at most one open chunk stream.
 """
 
-from collections import OrderedDict
 from typing import Any, TypeAlias
 
 from agui_codec._base.display import quote
@@ -19,55 +18,79 @@ from agui_codec.schema.view import EventView
 # A subagent's run id, or None for the parent.
 Lane: TypeAlias = str | None
 
-# For each item: what the first chunk must have, what it fixes for the rest, and what it may omit.
-_FORMS: tuple[tuple[items.Item, tuple[str, ...], tuple[str, ...], JsonObject], ...] = (
-    (items.TEXT, ("messageId",), ("role", "name"), {"role": "assistant"}),
-    (items.TOOL_CALL, ("toolCallId", "toolCallName"), ("toolCallName", "parentMessageId"), {}),
-    (items.REASONING, ("messageId",), (), {"role": "reasoning"}),
+
+class _Form:
+    """What the first chunk of an item must have, what it fixes for the rest, and may leave out."""
+
+    def __init__(
+        self, item: items.Item, required: tuple[str, ...], fixed: tuple[str, ...], role: str | None
+    ) -> None:
+        self.noun, self.id_key, self.start_type, self.delta_type, self.end_type, _ = item
+        self.required, self.fixed, self.default_role = required, fixed, role
+
+
+_FORMS = (
+    _Form(items.TEXT, (), ("role", "name"), "assistant"),
+    _Form(items.TOOL_CALL, ("toolCallName",), ("toolCallName", "parentMessageId"), None),
+    _Form(items.REASONING, (), (), "reasoning"),
 )
 
 
 class _Stream:
-    def __init__(self, chunk: Any, kind: int, item_id: str, lane: Lane) -> None:
-        self.item, required, self._fixed_keys, defaults = _FORMS[kind // kinds.PHASES]
-        for key in required:
-            if key not in chunk:
-                problem = f"expected this field in the first chunk of a {self.item.noun}"
-                raise Violation(problem, key)
-        self.kind, self.id, self.lane = kind, item_id, lane
-        self._fixed = _with_members(defaults.copy(), chunk, self._fixed_keys)
-        # The type, the id and the subagent, as each of the stream's deltas carries them.
-        self._head = _with_members(
-            {"type": self.item.delta}, chunk, (self.item.id_key, "subagentRunId")
-        )
+    form: _Form
+    kind: int
+    id: str
+    lane: Lane
+    _fixed: tuple[Any, ...]
+    # What all its deltas have.
+    _template: JsonObject | None
+
+    def open(self, view: EventView) -> JsonObject:
+        """Gives the start event."""
+        self.form = form = _FORMS[view.kind // kinds.PHASES]
+        self.kind, self.id, self.lane = view.kind, view.item_id, view.subagent
+        self._template = None
+        _require(form, form.id_key, view.item_id)
+        for key in form.required:
+            _require(form, key, views.member(view.event, key))
+        event = self.event_of(form.start_type)
+        if form.default_role is not None:
+            event["role"] = form.default_role
+        _copy_members(event, view.event, form.fixed)
+        self._fixed = tuple([event.get(key) for key in form.fixed])
+        if view.has_metadata:
+            event["metadata"] = view.event["metadata"]
+        return event
 
     def is_continued_by(self, view: EventView) -> bool:
         return view.kind == self.kind and (view.item_id is None or view.item_id == self.id)
 
     def check_unchanged(self, chunk: Any) -> None:
-        for key in self._fixed_keys:
-            value = views.member(chunk, key)
-            if value is not None and value != self._fixed.get(key):
-                first = describe(self._fixed[key]) if key in self._fixed else "none"
-                problem = f"expected what the first chunk had ({first}), got {describe(value)}"
+        for place, key in enumerate(self.form.fixed):
+            value, first = views.member(chunk, key), self._fixed[place]
+            if value is not None and value is not first and value != first:
+                had = "none" if first is None else describe(first)
+                problem = f"expected what the first chunk had ({had}), got {describe(value)}"
                 raise Violation(problem, key)
 
-    def start_event(self, chunk: Any) -> JsonObject:
-        event = {**self._head, "type": self.item.start, **self._fixed}
-        return _with_members(event, chunk, ("metadata",))
+    def event_of(self, event_type: str) -> JsonObject:
+        event = {"type": event_type, self.form.id_key: self.id}
+        if self.lane is not None:
+            event["subagentRunId"] = self.lane
+        return event
 
-    def end_event(self) -> JsonObject:
-        return {**self._head, "type": self.item.end}
-
-    def turn_into_delta(self, view: EventView) -> None:
-        event = self._head.copy()
-        if view.delta is None:
-            view.delta = ""
-        event["delta"] = view.delta
+    def delta_event(self, view: EventView) -> JsonObject:
+        if self._template is None:
+            self._template = self.event_of(self.form.delta_type)
+        event = self._template.copy()
+        event["delta"] = "" if view.delta is None else view.delta
         if view.has_metadata or view.has_raw_event:
-            _with_members(event, view.event, ("metadata", "rawEvent"))
+            _copy_members(event, view.event, ("metadata", "rawEvent"))
+        return event
+
+    def show(self, view: EventView, event: JsonObject, phase: int) -> None:
         view.event, view.item_id, view.subagent = event, self.id, self.lane
-        view.kind, view.phase = self.kind - kinds.CHUNK + kinds.DELTA, kinds.DELTA
+        view.kind, view.phase = self.kind - kinds.CHUNK + phase, phase
 
 
 class ChunkExpander:
@@ -76,9 +99,11 @@ class ChunkExpander:
     def __init__(self, verifier: Verifier) -> None:
         self._verifier = verifier
         self._lanes: dict[Lane, _Stream] = {}
-        # For each item, by id. Unlike a dict, these find their first entry after many deletions.
-        self._streams: tuple[dict[str, _Stream], ...] = OrderedDict(), OrderedDict(), OrderedDict()
+        # For each item, by id.
+        self._streams: tuple[dict[str, _Stream], ...] = {}, {}, {}
+        # For the start and end events, which have no text.
         self._made = EventView()
+        self._made.may_have_surrogate = False
 
     def expand(self, view: EventView) -> None:
         if view.phase == kinds.CHUNK:
@@ -103,7 +128,7 @@ class ChunkExpander:
         else:
             stream = self._open(view)
         if has_content:
-            stream.turn_into_delta(view)
+            stream.show(view, stream.delta_event(view), kinds.DELTA)
             self._verifier.verify(view)
 
     def _continued_by(self, view: EventView) -> _Stream | None:
@@ -116,35 +141,44 @@ class ChunkExpander:
             return _only_one_of(streams) if view.subagent is None else None
         stream = streams.get(view.item_id)
         if stream is not None and view.subagent is not None:
-            problem = f"expected the owner of the open {stream.item.noun}"
+            problem = f"expected the owner of the open {stream.form.noun}"
             raise Violation(f"{problem}, got {quote(view.subagent)}", "subagentRunId")
         return stream
 
     def _open(self, view: EventView) -> _Stream:
         if view.subagent in self._lanes:
             self._close(self._lanes[view.subagent])
-        stream = _Stream(view.event, view.kind, view.item_id, view.subagent)
-        self._lanes[view.subagent] = stream
-        self._streams[view.kind // kinds.PHASES][stream.id] = stream
-        self._pass_on(stream.start_event(view.event))
+        stream = _Stream()
+        started = stream.open(view)
+        self._lanes[view.subagent] = self._streams[view.kind // kinds.PHASES][stream.id] = stream
+        self._pass_on(stream, started, kinds.START)
         return stream
 
     def _close(self, stream: _Stream) -> None:
         del self._lanes[stream.lane]
         del self._streams[stream.kind // kinds.PHASES][stream.id]
-        self._pass_on(stream.end_event())
+        self._pass_on(stream, stream.event_of(stream.form.end_type), kinds.END)
 
-    def _pass_on(self, event: JsonObject) -> None:
-        self._made.show(event)
+    def _pass_on(self, stream: _Stream, event: JsonObject, phase: int) -> None:
+        stream.show(self._made, event, phase)
         self._verifier.verify(self._made)
         self._made.event = None
 
 
+def _require(form: _Form, key: str, value: object) -> None:
+    if value is None:
+        raise Violation(f"expected this field in the first chunk of a {form.noun}", key)
+
+
 def _only_one_of(streams: dict[str, _Stream]) -> _Stream | None:
-    stream = next(iter(streams.values()), None)
-    if stream is not None and len(streams) > 1:
-        reason = f"since several subagents have a {stream.item.noun} open"
-        raise Violation(f"expected an id or a subagentRunId, {reason}", stream.item.id_key)
+    if not streams:
+        return None
+    # Iterating would pass over every entry that has been deleted.
+    _, stream = streams.popitem()
+    if streams:
+        reason = f"since several subagents have a {stream.form.noun} open"
+        raise Violation(f"expected an id or a subagentRunId, {reason}", stream.form.id_key)
+    streams[stream.id] = stream
     return stream
 
 
@@ -163,8 +197,8 @@ def _closes_no_lane(kind: int) -> bool:
     )
 
 
-def _with_members(event: JsonObject, chunk: Any, keys: tuple[str, ...]) -> JsonObject:
+def _copy_members(event: JsonObject, chunk: Any, keys: tuple[str, ...]) -> None:
     for key in keys:
-        if key in chunk:
-            event[key] = chunk[key]
-    return event
+        value = views.member(chunk, key)
+        if value is not None:
+            event[key] = value

@@ -1,6 +1,7 @@
 cimport cython
 
 from agui_codec.pipeline.position cimport Position
+from agui_codec.schema cimport view as views
 
 
 @cython.final

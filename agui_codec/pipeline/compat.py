@@ -8,6 +8,7 @@ from agui_codec._base.objects import JsonObject
 from agui_codec.pipeline.nulls import ToleratedNulls
 from agui_codec.pipeline.position import Position
 from agui_codec.pipeline.retired_parts import upgrade_messages
+from agui_codec.schema import view as views
 from agui_codec.schema.protocol import PROTOCOL_VERSION
 
 # Each retired type: its successor, and which of the two generated ids it carries.
@@ -24,7 +25,8 @@ _OUR_VERSION = tuple(map(int, PROTOCOL_VERSION.split(".")))
 
 
 def declares_another_version(started: JsonObject) -> bool:
-    return "protocolVersion" in started and started["protocolVersion"] != PROTOCOL_VERSION
+    version = views.member(started, "protocolVersion")
+    return version is not None and bool(version != PROTOCOL_VERSION)
 
 
 class Compatibility:

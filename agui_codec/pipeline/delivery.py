@@ -11,9 +11,9 @@ class Delivery:
     def __init__(self, position: Position) -> None:
         self._position = position
         # Most events give just one, which then never touches the list.
-        self._next: Any = None
-        self._later: list[Any] = []
-        self._later_taken = 0
+        self.first: Any = None
+        self._later: list[Any] | None = None
+        self.later_count = 0
         # Set only while it holds half a character.
         self._joiner: SurrogateJoiner | None = None
 
@@ -23,33 +23,31 @@ class Delivery:
         else:
             self._join_halves(view.event)
 
-    def take(self) -> Any:
-        event = self._next
-        if event is not None:
-            self._next = self._take_later() if self._later else None
-        return event
+    def advance(self) -> None:
+        """Once `first` has been taken."""
+        if self._later is not None:
+            self.first = self._later[-self.later_count]
+            self.later_count -= 1
+            if not self.later_count:
+                self._later = None
 
     def take_all(self) -> list[Any]:
-        events = []
-        while self._next is not None:
-            events.append(self.take())
+        events = [] if self.first is None else [self.first]
+        if self._later is not None:
+            events += self._later
+        self.first, self._later, self.later_count = None, None, 0
         return events
 
     def holds_half_a_character(self) -> bool:
         return self._joiner is not None
 
     def _add(self, event: Any) -> None:
-        if self._next is None:
-            self._next = event
+        if self.first is None:
+            self.first = event
         else:
+            self._later = self._later or []
             self._later.append(event)
-
-    def _take_later(self) -> Any:
-        event = self._later[self._later_taken]
-        self._later_taken += 1
-        if self._later_taken == len(self._later):
-            self._later, self._later_taken = [], 0
-        return event
+            self.later_count += 1
 
     def _join_halves(self, event: Any) -> None:
         joiner = self._joiner or SurrogateJoiner(self._position.warn)

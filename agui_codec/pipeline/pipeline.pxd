@@ -23,10 +23,13 @@ cdef class Pipeline(Exclusive):
     cdef Verifier _verifier
     cdef ChunkExpander _chunks
     cdef object _failure
+    cdef bint has_more
 
     cpdef feed(self, event)
     cpdef finish(self)
     cdef int put(self, event, int64_t index) except -1
+
+    @cython.locals(delivery=Delivery)
     cdef take(self)
 
     @cython.final

@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """`Pipeline`, which runs the stages in their fixed order."""
 
 from __future__ import annotations
@@ -44,6 +45,7 @@ class Pipeline(Exclusive):
         self._start()
         self._middleware = tuple(middleware)
         self.view = EventView()
+        self.view.event = None
         self.position = Position(self.view, warning.handler_or_log(on_warning))
         self._delivery = Delivery(self.position)
         self._verifier = Verifier(self._delivery)
@@ -51,6 +53,8 @@ class Pipeline(Exclusive):
         self._compatibility: Compatibility | None = None
         self._chunks: ChunkExpander | None = None
         self._failure: Exception | None = None
+        # Whether the last `take` left an event or a failure behind.
+        self.has_more = False
 
     def feed(self, event: object) -> Iterable[Event]:
         """The checked events that `event` amounts to.
@@ -100,9 +104,13 @@ class Pipeline(Exclusive):
 
     def take(self) -> Any:
         """The next checked event, or None. A failure is raised once those before it are taken."""
-        event = self._delivery.take()
-        if event is None and self._failure is not None:
-            self._raise_failure()
+        delivery = self._delivery
+        event, delivery.first = delivery.first, None
+        self.has_more = delivery.later_count > 0 or self._failure is not None
+        if self.has_more:
+            if event is None:
+                self._raise_failure()
+            delivery.advance()
         return event
 
     def _raise_failure(self) -> None:

@@ -1,4 +1,2 @@
+from agui_codec.streams cimport reader as readers
 from agui_codec.streams.pump cimport Pump
-
-
-cdef Pump _pump(source, build, subject, dict options)

@@ -10,19 +10,21 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, I
 from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar
 
 from agui_codec._base.closing import closers
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.warning import OnWarning
 from agui_codec.codec.event_decoder import EventDecoder
 from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.errors import InvalidEventError
-from agui_codec.framing.incremental import Failed, Incremental
+from agui_codec.framing.incremental import Failed
 from agui_codec.pipeline.pipeline import Middleware
+from agui_codec.streams import reader as readers
 from agui_codec.streams.async_pump import AsyncPump
 from agui_codec.streams.checking import checker_for
 from agui_codec.streams.pump import Pump
 from agui_codec.streams.reader import EventReader
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer, Unpack
+    from typing_extensions import Buffer
 
     from agui_codec.events import Event
 
@@ -35,15 +37,6 @@ class DecoderOptions(TypedDict, total=False):
     keep_raw: bool
 
 
-class CheckerOptions(TypedDict, total=False):
-    middleware: Iterable[Middleware]
-    on_warning: OnWarning | None
-
-
-class ReaderOptions(DecoderOptions, total=False):
-    middleware: Iterable[Middleware]
-
-
 class ClosingIterator(Iterator[T_co], Protocol[T_co]):
     def close(self) -> None:
         """Stop reading, and close the source."""
@@ -52,70 +45,102 @@ class ClosingIterator(Iterator[T_co], Protocol[T_co]):
 def decode_events(
     chunks: Iterable[Buffer] | bytes,
     content_type: str | None = SSE_MEDIA_TYPE,
-    **options: Unpack[DecoderOptions],
+    *,
+    max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+    on_warning: OnWarning | None = None,
+    keep_raw: bool = True,
 ) -> ClosingIterator[Event | InvalidEventError]:
     """The events of a response body, exactly as they were sent."""
-    return _pump(chunks, EventDecoder, content_type, options)
-
-
-def adecode_events(
-    chunks: AsyncIterable[Buffer],
-    content_type: str | None = SSE_MEDIA_TYPE,
-    **options: Unpack[DecoderOptions],
-) -> AsyncGenerator[Event | InvalidEventError, None]:
-    """`decode_events` for an async source."""
-    return _async_pump(chunks, EventDecoder, content_type, options)
+    try:
+        return Pump(chunks, readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw))
+    except Exception:
+        _close(chunks)
+        raise
 
 
 def read_events(
     chunks: Iterable[Buffer] | bytes,
     content_type: str | None = SSE_MEDIA_TYPE,
-    **options: Unpack[ReaderOptions],
+    *,
+    middleware: Iterable[Middleware] = (),
+    max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+    on_warning: OnWarning | None = None,
+    keep_raw: bool = True,
 ) -> ClosingIterator[Event]:
     """The events of a response body, through the whole pipeline."""
-    return _pump(chunks, EventReader, content_type, options)
+    try:
+        reader = readers.new_reader(content_type, middleware, max_frame_size, on_warning, keep_raw)
+        return Pump(chunks, reader)
+    except Exception:
+        _close(chunks)
+        raise
+
+
+def check_events(
+    events: Iterable[object],
+    *,
+    middleware: Iterable[Middleware] = (),
+    on_warning: OnWarning | None = None,
+) -> ClosingIterator[Event]:
+    """Events as sent, from any carrier, through the whole pipeline."""
+    try:
+        return Pump(events, checker_for(events, middleware, on_warning))
+    except Exception:
+        _close(events)
+        raise
+
+
+def adecode_events(
+    chunks: AsyncIterable[Buffer],
+    content_type: str | None = SSE_MEDIA_TYPE,
+    *,
+    max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+    on_warning: OnWarning | None = None,
+    keep_raw: bool = True,
+) -> AsyncGenerator[Event | InvalidEventError, None]:
+    """`decode_events` for an async source."""
+    options = {"max_frame_size": max_frame_size, "on_warning": on_warning, "keep_raw": keep_raw}
+    return _async_pump(chunks, EventDecoder, content_type, **options)
 
 
 def aread_events(
     chunks: AsyncIterable[Buffer],
     content_type: str | None = SSE_MEDIA_TYPE,
-    **options: Unpack[ReaderOptions],
+    *,
+    middleware: Iterable[Middleware] = (),
+    max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+    on_warning: OnWarning | None = None,
+    keep_raw: bool = True,
 ) -> AsyncGenerator[Event, None]:
     """`read_events` for an async source."""
-    return _async_pump(chunks, EventReader, content_type, options)
-
-
-def check_events(
-    events: Iterable[object], **options: Unpack[CheckerOptions]
-) -> ClosingIterator[Event]:
-    """Events as sent, from any carrier, through the whole pipeline."""
-    return _pump(events, checker_for, events, options)
+    options = {"max_frame_size": max_frame_size, "on_warning": on_warning, "keep_raw": keep_raw}
+    return _async_pump(chunks, EventReader, content_type, middleware=middleware, **options)
 
 
 def acheck_events(
-    events: AsyncIterable[object], **options: Unpack[CheckerOptions]
+    events: AsyncIterable[object],
+    *,
+    middleware: Iterable[Middleware] = (),
+    on_warning: OnWarning | None = None,
 ) -> AsyncGenerator[Event, None]:
     """`check_events` for an async source."""
-    return _async_pump(events, checker_for, events, options)
+    return _async_pump(events, checker_for, events, middleware, on_warning)
 
 
-def _pump(source: Any, build: Callable[..., Incremental], subject: object, options: Any) -> Pump:
-    try:
-        driven = build(subject, **options)
-    except Exception:
-        for close in closers("close", source, source):
-            close()
-        raise
-    return Pump(source, driven)
+def _close(source: object) -> None:
+    for close in closers("close", source, source):
+        close()
 
 
 def _async_pump(
-    source: Any, build: Callable[..., Incremental], subject: object, options: Any
+    source: AsyncIterable[object],
+    build: Callable[..., object],
+    *arguments: object,
+    **options: object,
 ) -> AsyncGenerator[Any, None]:
     try:
-        driven = build(subject, **options)
+        driven = build(*arguments, **options)
     except Exception as error:
         # Raised by the first step, since closing the source has to be awaited.
         driven = Failed(error)
-    pump: Any = AsyncPump(source, driven)
-    return pump
+    return AsyncPump(source, driven)

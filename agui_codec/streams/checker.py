@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """Events as sent to checked events, whatever carried them."""
 
 from typing import Any

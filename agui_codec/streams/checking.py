@@ -1,17 +1,22 @@
 """Finds the decoder behind a source of events."""
 
-from typing import Any
+from collections.abc import Iterable
 
+from agui_codec._base.warning import OnWarning
 from agui_codec.codec.event_decoder import EventDecoder
-from agui_codec.pipeline.pipeline import Pipeline
+from agui_codec.pipeline.pipeline import Middleware
+from agui_codec.streams import reader as readers
 from agui_codec.streams.async_pump import AsyncPump
 from agui_codec.streams.checker import EventChecker
 from agui_codec.streams.pump import Pump
 
 
-def checker_for(events: object, **options: Any) -> EventChecker:
+def checker_for(
+    events: object, middleware: Iterable[Middleware], on_warning: OnWarning | None
+) -> EventChecker:
     driven = _driven_by(events)
-    return EventChecker(Pipeline(**options), driven if isinstance(driven, EventDecoder) else None)
+    decoder = driven if isinstance(driven, EventDecoder) else None
+    return EventChecker(readers.new_pipeline(middleware, on_warning), decoder)
 
 
 def _driven_by(events: object) -> object:

@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """Drives a decoder, a reader or a checker from a source."""
 
 from __future__ import annotations

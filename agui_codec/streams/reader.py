@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """`EventReader`: the one place where a decoder is joined to the pipeline."""
 
 from __future__ import annotations
@@ -34,11 +35,21 @@ class EventReader(EventChecker):
         keep_raw: bool = True,
         on_warning: warning.OnWarning | None = None,
     ) -> None:
+        self._set_up(content_type, middleware, max_frame_size, on_warning, keep_raw)
+
+    def _set_up(
+        self,
+        content_type: str | None,
+        middleware: Iterable[Middleware],
+        max_frame_size: int,
+        on_warning: warning.OnWarning | None,
+        keep_raw: bool,
+    ) -> None:
         # One handler, so that the stream has one bound on logged warnings.
         on_warning = warning.handler_or_log(on_warning)
         self._join(
-            _new_pipeline(middleware, on_warning),
-            _new_decoder(content_type, max_frame_size, on_warning, keep_raw),
+            new_pipeline(middleware, on_warning),
+            new_decoder(content_type, max_frame_size, on_warning, keep_raw),
         )
         # Is shown each event as it was sent, before any check.
         self._on_decoded: Callable[[Any], object] | None = None
@@ -70,11 +81,11 @@ class EventReader(EventChecker):
         self._decoder._accept(chunk)
 
     def _produce(self) -> Any:
-        event = self._pipeline.take()
+        event = self._pipeline.take() if self._pipeline.has_more else None
         while event is None:
             sent = self._decoder._produce()
             if sent is None:
-                return EventChecker._produce(self)
+                return EventChecker._produce(self) if self._is_finished else None
             if self._on_decoded is not None:
                 self._on_decoded(sent)
             self._pipeline.put(sent, self._decoder.event_index)
@@ -85,14 +96,31 @@ class EventReader(EventChecker):
 # Passing keyword arguments to the constructors would double the cost of setting up.
 
 
-def _new_pipeline(middleware: Iterable[Middleware], on_warning: warning.OnWarning) -> Pipeline:
+def new_reader(
+    content_type: str | None,
+    middleware: Iterable[Middleware],
+    max_frame_size: int,
+    on_warning: warning.OnWarning | None,
+    keep_raw: bool,
+) -> EventReader:
+    reader = EventReader.__new__(EventReader)
+    reader._set_up(content_type, middleware, max_frame_size, on_warning, keep_raw)
+    return reader
+
+
+def new_pipeline(
+    middleware: Iterable[Middleware], on_warning: warning.OnWarning | None
+) -> Pipeline:
     pipeline = Pipeline.__new__(Pipeline)
     pipeline._set_up(middleware, on_warning)
     return pipeline
 
 
-def _new_decoder(
-    content_type: str | None, max_frame_size: int, on_warning: warning.OnWarning, keep_raw: bool
+def new_decoder(
+    content_type: str | None,
+    max_frame_size: int,
+    on_warning: warning.OnWarning | None,
+    keep_raw: bool,
 ) -> EventDecoder:
     decoder = EventDecoder.__new__(EventDecoder)
     decoder._set_up(content_type, max_frame_size, on_warning, keep_raw)

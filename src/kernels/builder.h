@@ -19,6 +19,8 @@ typedef struct {
 } agui_caches;
 
 typedef struct {
+    /* Bytes from here on are readable, which lets a scan look back rather than past the end. */
+    const uint8_t *input;
     PyObject **start;
     PyObject **top;
     PyObject **limit;
@@ -35,7 +37,8 @@ static inline void agui_clear_caches(agui_caches *caches) {
 }
 
 static inline void agui_builder_open(agui_builder *builder, agui_caches *caches,
-                                     Py_ssize_t input_size) {
+                                     const uint8_t *input, Py_ssize_t input_size) {
+    builder->input = input;
     builder->start = builder->top = builder->on_stack;
     builder->limit = builder->on_stack + sizeof builder->on_stack / sizeof(PyObject *);
     builder->caches = caches;
@@ -62,11 +65,17 @@ static inline void agui_builder_close(agui_builder *builder) {
     if (builder->paused_collector) PyGC_Enable();
 }
 
-/* The value on top if `is_built`, and otherwise None. An error is dropped, since the general path
- * reads the input next, and has the last word. */
+/* Empties the stack. An error is dropped, since the general path reads the input next, and has
+ * the last word. */
+static inline void agui_abandon(agui_builder *builder) {
+    agui_drop_to(builder, 0);
+    PyErr_Clear();
+}
+
+/* The value on top if `is_built`, and otherwise None. */
 static inline PyObject *agui_builder_result(agui_builder *builder, int is_built) {
     if (is_built) return *--builder->top;
-    PyErr_Clear();
+    agui_abandon(builder);
     return Py_NewRef(Py_None);
 }
 
@@ -125,15 +134,17 @@ static inline void agui_put_into(PyObject *container, PyObject *key, int index, 
     }
 }
 
-/* `height` is the stack's height when the container began. */
-static inline PyObject *agui_dict_from(agui_builder *builder, Py_ssize_t height) {
-    Py_ssize_t size = (agui_height(builder) - height) / 2;
-    builder->outline = builder->outline * 7 + (size_t)size;
-    return agui_dict(&builder->caches->dicts, builder->start + height, size);
+/* Of the whole stack. An event that recurs gets a shape, and so needs no template. */
+static inline PyObject *agui_event_dict(agui_builder *builder) {
+    builder->outline = builder->outline * 7 + (size_t)agui_height(builder);
+    return agui_dict_by_insertion(builder->start, agui_height(builder) / 2);
 }
 
+/* `height` is the stack's height when the container began. */
 static inline int agui_close_dict(agui_builder *builder, Py_ssize_t height) {
-    PyObject *dict = agui_dict_from(builder, height);
+    Py_ssize_t size = (agui_height(builder) - height) / 2;
+    builder->outline = builder->outline * 7 + (size_t)size;
+    PyObject *dict = agui_dict(&builder->caches->dicts, builder->start + height, size);
     agui_drop_to(builder, height);
     return agui_push(builder, dict);
 }

@@ -18,13 +18,17 @@ cdef extern from "builder.h":
         StringCache strings
 
     ctypedef struct Builder "agui_builder":
+        Cursor input
         PyObject** start
         PyObject** top
         size_t outline
 
     void clear_caches "agui_clear_caches"(Caches* caches)
-    void builder_open "agui_builder_open"(Builder* builder, Caches* caches, Py_ssize_t input_size)
+    void builder_open "agui_builder_open"(
+        Builder* builder, Caches* caches, Cursor input, Py_ssize_t input_size
+    )
     void builder_close "agui_builder_close"(Builder* builder)
+    void abandon "agui_abandon"(Builder* builder)
     object builder_result "agui_builder_result"(Builder* builder, bint is_built)
     Py_ssize_t height_of "agui_height"(Builder* builder)
     void drop_to "agui_drop_to"(Builder* builder, Py_ssize_t height)
@@ -35,12 +39,13 @@ cdef extern from "builder.h":
     bint push_float "agui_push_float"(Builder* builder, double value)
     PyObject* new_copy "agui_copy_of"(PyObject* container)
     void put_into "agui_put_into"(PyObject* container, PyObject* key, int index, PyObject* value)
-    PyObject* new_dict_from "agui_dict_from"(Builder* builder, Py_ssize_t height)
+    PyObject* new_event_dict "agui_event_dict"(Builder* builder)
     bint close_dict "agui_close_dict"(Builder* builder, Py_ssize_t height)
     bint close_list "agui_close_list"(Builder* builder, Py_ssize_t height)
 
 
 cdef extern from "text.h":
+    PyObject* new_ascii_text "agui_ascii"(Cursor at, Py_ssize_t size)
     PyObject* new_text "agui_utf8"(Cursor at, Py_ssize_t size)
     PyObject* new_scanned_text "agui_decode_utf8"(Cursor at, Py_ssize_t size)
 

@@ -1,6 +1,6 @@
 /* Makes dicts, and makes those whose keys recur by copying an earlier one.
  *
- * The events of a stream, and the objects in them, repeat their keys and most of their values.
+ * The objects in a stream's events repeat their keys and most of their values.
  * Copying a template and setting the few values that differ is much cheaper than inserting each.
  * Keys and values are compared by identity, which the string cache gives to equal strings.
  *

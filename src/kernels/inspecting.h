@@ -8,16 +8,16 @@
 #define AGUI_MAX_MEMBERS 16
 
 typedef struct {
-    int count;
+    PyObject **end;
     /* Each key, and then its value. */
     PyObject *items[2 * AGUI_MAX_MEMBERS];
 } agui_members;
 
 static inline int agui_borrow_members(agui_members *members, PyObject *dict) {
     Py_ssize_t position = 0, size = PyDict_GET_SIZE(dict);
-    members->count = size > AGUI_MAX_MEMBERS ? 0 : (int)size;
-    for (int i = 0; i < members->count; i++) {
-        PyDict_Next(dict, &position, &members->items[2 * i], &members->items[2 * i + 1]);
+    members->end = members->items + (size > AGUI_MAX_MEMBERS ? 0 : 2 * size);
+    for (PyObject **at = members->items; at < members->end; at += 2) {
+        PyDict_Next(dict, &position, at, at + 1);
     }
     return size <= AGUI_MAX_MEMBERS;
 }
@@ -28,13 +28,13 @@ static inline int agui_take_members(agui_members *members, PyObject *dict) {
     int is_small;
     Py_BEGIN_CRITICAL_SECTION(dict);
     is_small = agui_borrow_members(members, dict);
-    for (int i = 0; i < 2 * members->count; i++) Py_INCREF(members->items[i]);
+    for (PyObject **at = members->items; at < members->end; at++) Py_INCREF(*at);
     Py_END_CRITICAL_SECTION();
     return is_small;
 }
 
 static inline void agui_release_members(agui_members *members) {
-    for (int i = 0; i < 2 * members->count; i++) Py_DECREF(members->items[i]);
+    for (PyObject **at = members->items; at < members->end; at++) Py_DECREF(*at);
 }
 #else
 #define agui_take_members agui_borrow_members

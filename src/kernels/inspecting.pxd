@@ -5,7 +5,7 @@ from cpython.ref cimport PyObject
 
 cdef extern from "inspecting.h":
     ctypedef struct Members "agui_members":
-        int count
+        PyObject** end
         PyObject** items
 
     bint take_members "agui_take_members"(Members* members, PyObject* exact_dict)

@@ -25,6 +25,7 @@ typedef struct {
     uint8_t buckets[AGUI_NAME_BUCKETS];
     /* The index, by the address of the interned object. Of two that collide, one is left out. */
     uint8_t by_address[AGUI_ADDRESS_BUCKETS];
+    PyObject *texts[AGUI_MAX_NAMES];
     agui_known_name names[AGUI_MAX_NAMES];
 } agui_name_table;
 
@@ -59,6 +60,14 @@ static AGUI_NEVER_INLINE agui_known_name *agui_find_text(agui_name_table *table,
 static inline agui_known_name *agui_find_name(agui_name_table *table, PyObject *text) {
     agui_known_name *name = &table->names[table->by_address[agui_address_bucket(text)]];
     return name->text == text ? name : agui_find_text(table, text);
+}
+
+/* The name's index, or AGUI_MAX_NAMES. */
+static inline int agui_name_index(agui_name_table *table, PyObject *text) {
+    int index = table->by_address[agui_address_bucket(text)];
+    if (table->texts[index] == text) return index;
+    agui_known_name *name = agui_find_text(table, text);
+    return name ? name->index : AGUI_MAX_NAMES;
 }
 
 /* Writes the name in quotes, and then the colon if `is_key`. */

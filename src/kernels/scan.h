@@ -16,11 +16,7 @@
 static inline const uint8_t *agui_find_line_end(const uint8_t *at, const uint8_t *end, int *high) {
 #ifdef AGUI_VECTOR
     /* Most lines are printable ASCII, whose end one comparison finds. */
-    for (; end - at >= 32; at += 32) {
-        agui_vector first = agui_high_or_below(agui_load(at), ' ');
-        if (agui_mask_of(agui_or(first, agui_high_or_below(agui_load(at + 16), ' ')))) break;
-    }
-    for (; end - at >= 16; at += 16) {
+    for (size_t blocks = (size_t)(end - at) / 16; blocks; blocks--, at += 16) {
         agui_mask unusual = agui_mask_of(agui_high_or_below(agui_load(at), ' '));
         if (!unusual) continue;
         at += agui_first(unusual);
@@ -41,8 +37,9 @@ static inline const uint8_t *agui_find_line_end(const uint8_t *at, const uint8_t
 #ifdef AGUI_VECTOR
 static inline agui_mask agui_string_stops(const uint8_t *at) {
     agui_vector block = agui_load(at);
-    agui_vector marks = agui_or(agui_equal(block, '"'), agui_equal(block, '\\'));
-    return agui_mask_of(agui_or(marks, agui_at_most(block, 0x1F)));
+    /* Flipping one bit puts the quote just above the control characters, and the space above it. */
+    agui_vector low = agui_at_most(agui_xor(block, agui_splat(2)), '"' ^ 2);
+    return agui_mask_of(agui_or(low, agui_equal(block, '\\')));
 }
 #endif
 

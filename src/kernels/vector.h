@@ -24,7 +24,8 @@ static inline agui_vector agui_splat(uint8_t byte) { return _mm_set1_epi8((char)
 static inline agui_vector agui_or(agui_vector a, agui_vector b) { return _mm_or_si128(a, b); }
 static inline agui_vector agui_xor(agui_vector a, agui_vector b) { return _mm_xor_si128(a, b); }
 static inline agui_vector agui_high_or_below(agui_vector block, uint8_t byte) {
-    return _mm_cmplt_epi8(block, agui_splat(byte));
+    /* The difference has its top bit set for those bytes alone, which is all that a mask looks at. */
+    return _mm_subs_epi8(block, agui_splat(byte));
 }
 static inline agui_vector agui_equal(agui_vector block, uint8_t byte) {
     return _mm_cmpeq_epi8(block, agui_splat(byte));

@@ -27,9 +27,14 @@ from tests.support import (
 from tests.support.python_engine import python_engine
 
 GOOD = {"type": "A"}
-# Each native path reads values its own way: a flat event, a repeated delta, a nested event.
-PLACES = ['{"type":"A","x":%s}', '{"type":"A","delta":%s}', '{"type":"A","x":[%s]}']
-PRIMER = '{"type":"A","delta":""}'
+PLACES = [
+    '{"type":"A","x":%s}',
+    '{"type":"A","delta":%s}',
+    '{"type":"A","x":[%s]}',
+    '{"type":"RAW","event":%s}',
+]
+# The native engine reads an event that is like many before it by how it differs.
+PRIMERS = ['{"type":"RAW","event":""}'] * 20
 
 
 def decode(*payloads):
@@ -57,7 +62,7 @@ def test_recording(recording, chunk_size):
     ids=lambda value: ascii(value[:24]),
 )
 def test_values_equal_json_loads(place, value):
-    assert exactly(decode(PRIMER, place % value)[1]) == exactly(json.loads(place % value))
+    assert exactly(decode(*PRIMERS, place % value)[-1]) == exactly(json.loads(place % value))
 
 
 @pytest.mark.parametrize("place", PLACES)
@@ -71,7 +76,7 @@ def test_values_equal_json_loads(place, value):
     ids=lambda value: ascii(value[:24]),
 )
 def test_values_that_are_not_json(place, value):
-    _, item, after = decode(PRIMER, place % value, GOOD)
+    *_, item, after = decode(*PRIMERS, place % value, GOOD)
     assert isinstance(item, InvalidEventError)
     assert (item.payload, after) == (place % value, GOOD)
 

@@ -1,3 +1,4 @@
+import dataclasses
 import pickle
 
 import pytest
@@ -12,6 +13,7 @@ from agui_codec import (
     SseFrame,
     TruncatedRunError,
 )
+from agui_codec.framing import sse_frame
 from tests.support import (
     CORPUS,
     MIB,
@@ -176,3 +178,15 @@ def test_engines_agree(body, cuts, cap):
     assert exactly(drain(SseDecoder(cap), chunks)) == exactly(
         drain(python_engine.SseDecoder(cap), chunks)
     )
+
+
+def test_frame_is_a_frozen_dataclass():
+    (frame,), _ = drain(SseDecoder(), [b"event: e\nid: 1\nretry: 2\ndata: d\n\n"])
+    assert type(frame) is SseFrame is sse_frame.SseFrame
+    assert dataclasses.asdict(frame) == {"data": "d", "event": "e", "id": "1", "retry": 2}
+    assert pickle.loads(pickle.dumps(frame)) in {SseFrame("d", "e", "1", 2)}
+    match frame:
+        case SseFrame(data, name, last_id, retry):
+            assert (data, name, last_id, retry) == ("d", "e", "1", 2)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        frame.data = ""

@@ -10,6 +10,7 @@ from agui_codec import (
     EventDecoder,
     FrameDecoder,
     SseDecoder,
+    check_events,
     decode_events,
     encode_message,
     encode_protobuf,
@@ -17,12 +18,19 @@ from agui_codec import (
 )
 from agui_codec._base.payload import parse_value
 from agui_codec.codec import general_encode as general
+from agui_codec.codec.json_reader import read_json_object
+from agui_codec.pipeline.validation import check_for
+from agui_codec.pipeline.violation import Violation
+from agui_codec.schema.clean import is_clean
+from agui_codec.schema.protocol import EVENT
 from tests.support import (
     CORPUS,
     CORPUS_EVENTS,
     PROTOBUF,
     SSE,
+    collect,
     drain,
+    exact_size,
     exactly,
     framed,
     pieces,
@@ -45,7 +53,7 @@ def _framers_agree(native, python, data):
 
 
 def _decoders_agree(wire, body, options, size):
-    """And `read_events`, with its shortcut for repeated deltas, agrees with a plain `Pipeline`."""
+    """And `read_events`, whose decoder checks events too, agrees with a plain `Pipeline`."""
 
     def outcome(decoder, chunks):
         warnings = []
@@ -76,7 +84,53 @@ def fuzz_json(data):
 
 def fuzz_protobuf(data):
     options, size, body = _split(data)
-    _decoders_agree(PROTOBUF, framed(*body.split(b"||")), options, size)
+    first, *others = body.split(b"||")
+    _decoders_agree(PROTOBUF, framed(*[first] * _repeats(options), *others), options, size)
+
+
+def _repeats(options):
+    """Enough of one event make the native decoder read the next by how they differ."""
+    return 16 if options & 4 else 1
+
+
+def fuzz_reader(data):
+    """The native JSON reader against `json`, on payloads that end where their buffers do."""
+    options, _, body = _split(data)
+    first, *others = body.replace(b"\r", b" ").split(b"\n")
+    for last in others[:4] or [first]:
+        chunks = [sse(*[first] * _repeats(options)), b"data: " + last]
+        native, python = (
+            EventDecoder(keep_raw=options & 1),
+            python_engine.EventDecoder(keep_raw=options & 1),
+        )
+        assert exactly(drain(native, chunks)) == exactly(drain(python, chunks))
+    if (members := read_json_object(exact_size(body))) is not None:
+        assert exactly(members) == exactly(parse_value(body.decode()))
+
+
+def fuzz_clean(data):
+    """What the native check calls clean, the Python stages pass on as it is, and no less."""
+    try:
+        event = parse_value(data[2:].decode(errors="replace"))
+    except ValueError:
+        return
+    try:
+        is_valid = check_for(EVENT)(event) >= 0
+    except Violation:
+        is_valid = False
+    assert is_clean(event, EVENT) == is_valid or has_many_members(event)
+    if "THINKING" not in repr(event):
+        ours, theirs = [], []
+        sent = [STARTED, start("text", "m"), event]
+        native = collect(check_events(sent, on_warning=ours.append))
+        python = collect(python_engine.check_events(sent, on_warning=theirs.append))
+        assert exactly([*native, ours]) == exactly([*python, theirs])
+
+
+def has_many_members(event):
+    """A patch operation may have any number, and the native check leaves those to the stages."""
+    operations = event.get("delta") or event.get("patch")
+    return isinstance(operations, list) and any(len(each) > 16 for each in operations)
 
 
 def _written(encode, event):
@@ -103,6 +157,8 @@ TARGETS = {
     "sse": fuzz_sse,
     "frames": fuzz_frames,
     "json": fuzz_json,
+    "reader": fuzz_reader,
+    "clean": fuzz_clean,
     "protobuf": fuzz_protobuf,
     "encoders": fuzz_encoders,
 }
@@ -120,6 +176,8 @@ def seeds(name):
         "frames": [framed(b"oak", b"", b"x" * 300)],
         "json": [sse(*run) for run in runs],
         "protobuf": [b"||".join(map(encode_message, run)) for run in runs],
+        "reader": ["\n".join(map(json.dumps, run)).encode() for run in runs],
+        "clean": [json.dumps(run[0]).encode() for run in runs],
         "encoders": [json.dumps(run[0]).encode() for run in runs],
     }
-    return [head + body for body in bodies[name] for head in (b"\0\0", b"\1\7", b"\2\0")]
+    return [head + body for body in bodies[name] for head in (b"\0\0", b"\1\7", b"\6\0", b"\5\0")]

@@ -140,9 +140,10 @@ _others = st.sampled_from(
 
 @given(st.lists(st.tuples(_deltas, st.integers(1, 3)) | st.tuples(_others, st.just(1))))
 def test_runs_of_like_deltas_are_judged_as_single_ones_are(groups):
-    """`read_events` skips the pipeline for repeats on the native engine; `Pipeline` never does."""
+    """The native decoder checks only what differs from the delta before; `Pipeline` checks all."""
     events = [each for sent, count in groups for each in [sent] * count]
-    outcome = in_run(start("text", "a"), start("text", "b"), *[delta("text", "a")] * 3, *events)
+    primers = [delta("text", "a", timestamp=1)] * 20
+    outcome = in_run(start("text", "a"), start("text", "b"), *primers, *events)
     assert outcome.events[:1] == [STARTED]
 
 
@@ -161,7 +162,7 @@ def test_error_after_a_long_run_of_deltas_has_the_right_index(wire, last):
 )
 def test_bad_value_in_a_run_of_deltas_is_caught(change):
     good = delta("text", "m", timestamp=1)
-    assert check(STARTED, start("text", "m"), *[good] * 5, good | change).error.index == 7
+    assert check(STARTED, start("text", "m"), *[good] * 30, good | change).error.index == 32
 
 
 def peak_memory(chunks, content_type):

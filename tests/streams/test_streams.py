@@ -1,4 +1,5 @@
 import asyncio
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
 
@@ -7,8 +8,10 @@ import pytest
 from agui_codec import (
     DecodeError,
     TruncatedRunError,
+    acheck_events,
     adecode_events,
     aread_events,
+    check_events,
     decode_events,
     read_events,
 )
@@ -116,11 +119,51 @@ def test_checked_stream_without_a_terminal_event_is_truncated(consume):
     assert events == [EVENT]
 
 
-def test_closing_before_the_first_event_closes_the_source():
+@pytest.mark.parametrize(
+    "adapter",
+    [decode_events, read_events, check_events, lambda source: check_events(decode_events(source))],
+)
+def test_closing_before_the_first_event_closes_the_source(adapter):
     source = Source(sse(EVENT))
-    events = decode_events(source)
+    events = adapter(source)
     events.close()
     assert (source.closed, list(events)) == (True, [])
+
+
+async def by_aclose(events):
+    await events.aclose()
+
+
+async def by_athrow(events):
+    with pytest.raises(KeyError):
+        await events.athrow(KeyError())
+
+
+async def after_a_step_that_was_cancelled_unstarted(events):
+    step = asyncio.ensure_future(anext(events))
+    step.cancel()
+    await asyncio.wait([step])
+    await events.aclose()
+
+
+@pytest.mark.parametrize("close", [by_aclose, by_athrow, after_a_step_that_was_cancelled_unstarted])
+@pytest.mark.parametrize(
+    "adapter",
+    [
+        *(adecode_events, aread_events, acheck_events),
+        lambda source: acheck_events(adecode_events(source)),
+        partial(aread_events, content_type="text/html"),
+    ],
+)
+def test_closing_before_the_first_step_closes_an_async_source(adapter, close):
+    async def main():
+        await close(events)
+        return [event async for event in events]
+
+    source = Source(sse(EVENT))
+    events = adapter(source)
+    assert isinstance(events, AsyncGenerator)
+    assert (asyncio.run(main()), source.closed, source.reads) == ([], True, 0)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-from agui_codec.codec.json_shapes cimport Shapes
+from agui_codec.codec.shapes cimport Shapes
 from kernels.building cimport Caches
 
 

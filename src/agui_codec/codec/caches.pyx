@@ -6,7 +6,7 @@ whenever one of them ends, so that a stream's text does not outlive it.
 
 cimport cython
 
-from agui_codec.codec.json_shapes cimport clear_shapes
+from agui_codec.codec.shapes cimport clear_shapes
 from agui_codec.schema.names cimport name_table
 from kernels.building cimport clear_caches
 

@@ -4,25 +4,27 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from kernels.building cimport new_scanned_text, push, push_text
+from kernels.building cimport new_ascii_text, new_scanned_text, push, push_text
 from kernels.reading cimport find_string_stop, is_ascii, write_utf8
 
 
-cdef bint push_unescaped(Builder* builder, Cursor at, Cursor end) noexcept:
+cdef bint push_unescaped(Builder* values, Cursor at, Cursor end, bint may_recur) noexcept:
     # No escape is shorter than what it stands for, so the token's size is room enough.
     cdef uint8_t[512] on_stack
     cdef bint is_large = end - at > <Py_ssize_t>sizeof(on_stack)
     cdef uint8_t* start = <uint8_t*>PyMem_Malloc(end - at) if is_large else &on_stack[0]
-    cdef bint is_pushed = start != NULL and push_utf8(builder, start, unescape(start, at, end))
+    cdef bint is_pushed = start != NULL and push_utf8(
+        values, start, unescape(start, at, end), may_recur
+    )
     if is_large:
         PyMem_Free(start)
     return is_pushed
 
 
-cdef inline bint push_utf8(Builder* builder, Cursor at, Cursor end) noexcept:
-    if is_ascii(at, end):
-        return push_text(builder, at, end)
-    return push(builder, new_scanned_text(at, end - at))
+cdef inline bint push_utf8(Builder* values, Cursor at, Cursor end, bint may_recur) noexcept:
+    if not is_ascii(at, end):
+        return push(values, new_scanned_text(at, end - at))
+    return push_text(values, at, end) if may_recur else push(values, new_ascii_text(at, end - at))
 
 
 cdef inline uint8_t* unescape(uint8_t* out, Cursor at, Cursor end) noexcept:

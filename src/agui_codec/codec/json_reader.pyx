@@ -4,19 +4,21 @@ from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_CheckExact, PyUnicode_GET_LENGTH
 
 from agui_codec.codec.caches cimport ThreadCaches, caches_of_this_thread, forget_streams
-from agui_codec.codec.json_shapes cimport Shapes, is_worth_a_shape, learn_shape, read_by_shape
+from agui_codec.codec.json_shape cimport json_shape_of
 from agui_codec.codec.json_tokens cimport skip_space
-from agui_codec.codec.json_values cimport Reader, read_members
+from agui_codec.codec.json_values cimport read_delta, read_members, read_scalar
+from agui_codec.codec.shape cimport Scalar
+from agui_codec.codec.shapes cimport Payload, Shapes, is_worth_a_shape, read_by_shape, remember
 from agui_codec.schema.clean cimport Findings, is_clean_event, show
 from agui_codec.schema.names cimport interned_name
+from agui_codec.schema.rules cimport DELTA
 from kernels.building cimport (
     Builder,
     builder_close,
     builder_open,
     builder_result,
     close_dict,
-    height_of,
-    new_dict_from,
+    new_event_dict,
     push,
 )
 from kernels.reading cimport Cursor, is_utf8
@@ -31,65 +33,71 @@ cdef PyObject* raw_type = interned_name("RAW")
 
 def read_json_object(bytes document not None):
     """The object in a whole document, or None to leave the document to `json`."""
-    cdef Reader reader
+    cdef Builder values
     cdef Span text = Span(<Cursor>document, len(document))
     if not is_utf8(text.start, text.start + text.size):
         return None
-    start_reading(&reader, text, caches_of_this_thread())
-    cdef bint is_read = read_outermost(&reader, keep_raw=True)
-    members = builder_result(&reader.values, is_read and close_dict(&reader.values, 0))
-    builder_close(&reader.values)
+    builder_open(&values, &caches_of_this_thread().values, text.start, text.size)
+    cdef bint is_read = read_outermost(&values, text, NULL)
+    members = builder_result(&values, is_read and close_dict(&values, 0))
+    builder_close(&values)
     forget_streams()
     return members
 
 
-cdef object read_json_event(Span payload, bint keep_raw, EventView view):
+cdef object read_json_event(Span text, bint keep_raw, EventView view):
     """The event, False for one that is dropped, or None to leave it to the general path.
 
-    The payload is valid UTF-8. A clean event is also shown in `view`, unless that is None.
+    The text is valid UTF-8. A clean event is also shown in `view`, unless that is None.
     """
-    cdef Reader reader
+    cdef Builder values
+    cdef Payload payload
+    payload.span, payload.label = text, 0
+    payload.keep_raw, payload.read_scalar = keep_raw, read_json_scalar
     cdef ThreadCaches* caches = caches_of_this_thread()
-    start_reading(&reader, payload, caches)
+    builder_open(&values, &caches.values, text.start, text.size)
     try:
-        event = read_by_shape(&caches.shapes, &reader, keep_raw, view)
-        return read_unshaped(&reader, keep_raw, &caches.shapes, view) if event is None else event
+        if caches.shapes.count:
+            event = read_by_shape(&caches.shapes, &payload, &values, view)
+            if event is not None:
+                return event
+        return read_unshaped(&caches.shapes, &payload, &values, view)
     finally:
-        builder_close(&reader.values)
+        builder_close(&values)
 
 
-cdef inline void start_reading(Reader* reader, Span text, ThreadCaches* caches) noexcept:
-    reader.start, reader.end = text.start, text.start + text.size
-    reader.skipped_event_member = False
-    builder_open(&reader.values, &caches.values, text.size)
+cdef Cursor read_json_scalar(Builder* values, Cursor at, Cursor end, Scalar* scalar) noexcept:
+    if scalar.member != NULL and scalar.member.role == DELTA:
+        return read_delta(values, at, end, 0)
+    return read_scalar(values, at, end)
 
 
-cdef object read_unshaped(Reader* reader, bint keep_raw, Shapes* shapes, EventView view):
-    cdef Builder* values = &reader.values
+cdef inline object read_unshaped(Shapes* shapes, Payload* payload, Builder* values, EventView view):
     cdef Findings found
-    cdef PyObject* event_type = type_among(values) if read_outermost(reader, keep_raw) else NULL
-    if event_type == raw_type and not keep_raw:
+    cdef bint skipped_event = False
+    cdef PyObject* event_type = NULL
+    if read_outermost(values, payload.span, NULL if payload.keep_raw else &skipped_event):
+        event_type = type_among(values)
+    if event_type == raw_type and not payload.keep_raw:
         return False
-    cdef bint is_whole = event_type != NULL and not reader.skipped_event_member
-    event = builder_result(values, is_whole and push(values, new_dict_from(values, 0)))
-    if event is None:
-        return None
-    cdef bint learns = is_worth_a_shape(shapes, values.outline + (<size_t>event_type >> 4) % 61)
-    if (learns or view is not None) and is_clean_event(values.start, height_of(values) // 2, &found):
+    cdef bint is_whole = event_type != NULL and not skipped_event
+    event = builder_result(values, is_whole and push(values, new_event_dict(values)))
+    cdef bint learns = is_whole and is_worth_a_shape(shapes, payload.span, values, event_type)
+    if (learns or view is not None) and is_clean_event(values.start, values.top, &found):
         if view is not None:
             show(view, event, &found)
         if learns:
-            learn_shape(shapes, Span(reader.start, reader.end - reader.start), event, &found)
+            remember(shapes, json_shape_of(payload.span, <dict>event, &found))
     return event
 
 
-cdef inline bint read_outermost(Reader* reader, bint keep_raw) noexcept:
-    """Leaves the members of the input's one object on the stack."""
-    cdef Cursor at = skip_space(reader.start, reader.end)
-    if at == reader.end or at[0] != c"{":
+cdef inline bint read_outermost(Builder* values, Span text, bint* skipped_event) noexcept:
+    """Leaves the members of the text's one object on the stack."""
+    cdef Cursor end = text.start + text.size, at = skip_space(text.start, end)
+    if at == end or at[0] != c"{":
         return False
-    at = read_members(reader, at, max_depth, keep_raw)
-    return at != NULL and skip_space(at, reader.end) == reader.end
+    at = read_members(values, at, end, max_depth, skipped_event)
+    return at != NULL and skip_space(at, end) == end
 
 
 cdef inline PyObject* type_among(Builder* members) noexcept:

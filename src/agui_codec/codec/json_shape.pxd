@@ -1,47 +1,6 @@
-cimport cython
-from cpython.ref cimport PyObject
-
+from agui_codec.codec.shape cimport Shape
 from agui_codec.schema.clean cimport Findings
-from agui_codec.schema.rules cimport Member
-from kernels.reading cimport Cursor, Span
-
-cdef enum:
-    MAX_SHAPE_SIZE = 4096
-    MAX_SCALARS = 64
-    MAX_CONTAINERS = 24
+from kernels.reading cimport Span
 
 
-# Where a value goes: under `key`, or at `index` if that is NULL.
-cdef struct Place:
-    PyObject* key
-    short container
-    short index
-
-
-cdef struct Scalar:
-    Place place
-    # What another value in its place must be. NULL within open JSON.
-    Member* member
-    short start
-    short end
-
-
-@cython.final
-@cython.no_gc
-cdef class Shape:
-    cdef bytes payload
-    cdef Cursor start
-    cdef Py_ssize_t size
-    cdef Findings found
-    cdef bint has_raw
-    cdef int uses
-    # All but the constants, such as the event's type, in the order of the payload.
-    cdef Scalar[MAX_SCALARS] scalars
-    cdef int scalar_count
-    # Each container, with None for those within it, and its place. The event is the first.
-    cdef PyObject* templates[MAX_CONTAINERS]
-    cdef Place[MAX_CONTAINERS] containers
-    cdef int container_count
-
-
-cdef Shape shape_of(Span payload, dict event, Findings* found)
+cdef Shape json_shape_of(Span payload, dict event, Findings* found)

@@ -45,7 +45,11 @@ cdef inline Cursor skip_escape(Cursor at, Cursor end) noexcept nogil:
 
 
 cdef inline Cursor scan_string(Cursor start, Cursor end) noexcept nogil:
-    cdef Cursor at = find_string_stop_within(start, start + 1, end)
+    return scan_rest_of_string(start, find_string_stop_within(start, start + 1, end), end)
+
+
+cdef inline Cursor scan_rest_of_string(Cursor start, Cursor at, Cursor end) noexcept nogil:
+    """`at` is the string's first stop, and the bytes from `start` on are readable."""
     while at < end and at[0] == c"\\":
         at = skip_escape(at, end)
         if at == NULL:

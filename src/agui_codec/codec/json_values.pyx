@@ -4,6 +4,7 @@ The input is valid UTF-8. `levels` is how deep containers may still go, the one 
 """
 
 from cpython.ref cimport PyObject
+from libc.string cimport memcmp
 
 from agui_codec.codec.json_escapes cimport push_unescaped
 from agui_codec.codec.json_skip cimport skip_value
@@ -12,7 +13,7 @@ from agui_codec.codec.json_tokens cimport (
     INTEGER,
     NumberKind,
     scan_number,
-    scan_string,
+    scan_rest_of_string,
     scan_word,
     skip_space,
 )
@@ -37,57 +38,65 @@ from kernels.building cimport (
 from kernels.reading cimport find_string_stop_within
 
 # The string cache gives these very objects for their spellings.
+cdef PyObject* type_key = interned_name("type")
+cdef PyObject* delta_key = interned_name("delta")
 cdef PyObject* raw_event_key = interned_name("rawEvent")
 cdef PyObject* event_key = interned_name("event")
 
 
-cdef Cursor read_members(Reader* reader, Cursor at, int levels, bint keep_raw) noexcept:
-    cdef Cursor end = reader.end
-    at = skip_space(at + 1, end)
-    if at < end and at[0] == c"}":
-        return at + 1
-    while True:
-        at = read_key(reader, at, end)
+cdef Cursor read_members(
+    Builder* values, Cursor at, Cursor end, int levels, bint* skipped_event
+) noexcept:
+    """With `skipped_event`, raw payloads are passed over, and it says whether "event" was one."""
+    # So start nearly all events, and many of the objects in them.
+    if end - at > 8 and memcmp(at, b'{"type":', 8) == 0:
+        at = skip_space(at + 8, end) if push_shared(values, type_key) else NULL
+    else:
+        at = skip_space(at + 1, end)
+        if at < end and at[0] == c"}":
+            return at + 1
+        at = read_key(values, at, end)
+    while at != NULL:
+        at = read_member_value(values, at, end, levels - 1, skipped_event)
         if at == NULL:
-            return NULL
-        if keep_raw or not drop_raw_key(reader):
-            at = read_value(reader, at, end, levels - 1)
-        else:
-            at = skip_value(at, end, levels - 1)
-        if at == NULL:
-            return NULL
+            break
         at = skip_space(at, end)
         if at == end or at[0] != c",":
             return at + 1 if at < end and at[0] == c"}" else NULL
-        at = skip_space(at + 1, end)
+        at = read_key(values, skip_space(at + 1, end), end)
+    return NULL
 
 
-cdef inline Cursor read_key(Reader* reader, Cursor at, Cursor end) noexcept:
+cdef inline Cursor read_key(Builder* values, Cursor at, Cursor end) noexcept:
     """A member's name and colon. Gives the position of its value."""
-    at = read_string(reader, at, end) if at < end and at[0] == c'"' else NULL
+    at = read_string(values, at, end) if at < end and at[0] == c'"' else NULL
     if at == NULL:
         return NULL
-    at = skip_space(at, end)
+    if at == end or at[0] != c":":
+        at = skip_space(at, end)
     return skip_space(at + 1, end) if at < end and at[0] == c":" else NULL
 
 
-cdef inline bint drop_raw_key(Reader* reader) noexcept:
-    """Takes the key back if its value is not to be built. The type may not be known yet."""
-    cdef PyObject* key = reader.values.top[-1]
-    if key != raw_event_key and key != event_key:
-        return False
-    reader.skipped_event_member |= key == event_key
-    drop_to(&reader.values, height_of(&reader.values) - 1)
-    return True
+cdef inline Cursor read_member_value(
+    Builder* values, Cursor at, Cursor end, int levels, bint* skipped_event
+) noexcept:
+    cdef PyObject* key = values.top[-1]
+    if key == delta_key:
+        return read_delta(values, at, end, levels)
+    if skipped_event == NULL or (key != raw_event_key and key != event_key):
+        return read_value(values, at, end, levels)
+    # The type may not be known yet.
+    skipped_event[0] |= key == event_key
+    drop_to(values, height_of(values) - 1)
+    return skip_value(at, end, levels)
 
 
-cdef Cursor read_items(Reader* reader, Cursor at, int levels) noexcept:
-    cdef Cursor end = reader.end
+cdef Cursor read_items(Builder* values, Cursor at, Cursor end, int levels) noexcept:
     at = skip_space(at + 1, end)
     if at < end and at[0] == c"]":
         return at + 1
     while True:
-        at = read_value(reader, at, end, levels - 1)
+        at = read_value(values, at, end, levels - 1)
         if at == NULL:
             return NULL
         at = skip_space(at, end)
@@ -96,47 +105,54 @@ cdef Cursor read_items(Reader* reader, Cursor at, int levels) noexcept:
         at = skip_space(at + 1, end)
 
 
-cdef inline Cursor read_value(Reader* reader, Cursor at, Cursor end, int levels) noexcept:
+cdef inline Cursor read_value(Builder* values, Cursor at, Cursor end, int levels) noexcept:
     if at == end:
         return NULL
     if at[0] == c'"':
-        return read_string(reader, at, end)
+        return read_string(values, at, end)
     if at[0] <= c"9":
-        return read_number(&reader.values, at, end)
+        return read_number(values, at, end)
     if at[0] == c"{" or at[0] == c"[":
-        return read_container(reader, at, levels) if levels > 0 else NULL
-    return read_word(&reader.values, at, end)
+        return read_container(values, at, end, levels) if levels > 0 else NULL
+    return read_word(values, at, end)
 
 
-cdef Cursor read_scalar(Reader* reader, Cursor at, bint may_recur) noexcept:
-    """A string that is not likely to recur is kept out of the cache."""
-    cdef Cursor stop, end = reader.end
-    if not may_recur and at < end and at[0] == c'"':
-        stop = find_string_stop_within(reader.start, at + 1, end)
-        if stop < end and stop[0] == c'"':
-            return stop + 1 if push(&reader.values, new_text(at + 1, stop - at - 1)) else NULL
-    return read_value(reader, at, end, 0)
+cdef Cursor read_scalar(Builder* values, Cursor at, Cursor end) noexcept:
+    return read_value(values, at, end, 0)
 
 
-cdef Cursor read_container(Reader* reader, Cursor at, int levels) noexcept:
-    cdef Py_ssize_t height = height_of(&reader.values)
-    if at[0] == c"{":
-        at = read_members(reader, at, levels, keep_raw=True)
-        return at if at != NULL and close_dict(&reader.values, height) else NULL
-    at = read_items(reader, at, levels)
-    return at if at != NULL and close_list(&reader.values, height) else NULL
-
-
-cdef inline Cursor read_string(Reader* reader, Cursor at, Cursor end) noexcept:
-    cdef Cursor stop = find_string_stop_within(reader.start, at + 1, end)
+cdef Cursor read_delta(Builder* values, Cursor at, Cursor end, int levels) noexcept:
+    """Streamed text seldom recurs, and so is kept out of the cache."""
+    cdef Cursor stop
+    if at == end or at[0] != c'"':
+        return read_value(values, at, end, levels)
+    stop = find_string_stop_within(values.input, at + 1, end)
     if stop < end and stop[0] == c'"':
-        return stop + 1 if push_text(&reader.values, at + 1, stop) else NULL
-    return read_escaped_string(&reader.values, at, end)
+        return stop + 1 if push(values, new_text(at + 1, stop - at - 1)) else NULL
+    return read_escaped_string(values, at, stop, end, may_recur=False)
 
 
-cdef Cursor read_escaped_string(Builder* values, Cursor at, Cursor end) noexcept:
-    cdef Cursor after = scan_string(at, end)
-    return after if after != NULL and push_unescaped(values, at + 1, after - 1) else NULL
+cdef Cursor read_container(Builder* values, Cursor at, Cursor end, int levels) noexcept:
+    cdef Py_ssize_t height = height_of(values)
+    if at[0] == c"{":
+        at = read_members(values, at, end, levels, NULL)
+        return at if at != NULL and close_dict(values, height) else NULL
+    at = read_items(values, at, end, levels)
+    return at if at != NULL and close_list(values, height) else NULL
+
+
+cdef inline Cursor read_string(Builder* values, Cursor at, Cursor end) noexcept:
+    cdef Cursor stop = find_string_stop_within(values.input, at + 1, end)
+    if stop < end and stop[0] == c'"':
+        return stop + 1 if push_text(values, at + 1, stop) else NULL
+    return read_escaped_string(values, at, stop, end, may_recur=True)
+
+
+cdef Cursor read_escaped_string(
+    Builder* values, Cursor at, Cursor stop, Cursor end, bint may_recur
+) noexcept:
+    cdef Cursor after = scan_rest_of_string(values.input, stop, end)
+    return after if after != NULL and push_unescaped(values, at + 1, after - 1, may_recur) else NULL
 
 
 cdef Cursor read_number(Builder* values, Cursor at, Cursor end) noexcept:

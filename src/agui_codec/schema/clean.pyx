@@ -23,7 +23,7 @@ from agui_codec.schema.rules cimport (
     UNION,
     rule_for,
 )
-from agui_codec.schema.names cimport Name, NameTable, find_name, name_table
+from agui_codec.schema.names cimport NameTable, name_index, name_table
 from kernels.building cimport Py_False, Py_True
 from kernels.inspecting cimport (
     Members,
@@ -48,7 +48,7 @@ cdef bint show_if_clean(EventView view, event) noexcept:
     cdef Findings found
     if type(event) is not dict or not take_members(&members, <PyObject*>event):
         return False
-    cdef bint is_fit = is_clean_event(members.items, members.count, &found)
+    cdef bint is_fit = is_clean_event(members.items, members.end, &found)
     if is_fit:
         show(view, event, &found)
     release_members(&members)
@@ -61,14 +61,14 @@ def is_clean(value, record):
     return fits(rule_for(record), <PyObject*>value, &budget)
 
 
-cdef bint is_clean_event(PyObject** members, Py_ssize_t count, Findings* found) noexcept:
-    """`members` has `count` keys, each followed by its value. Of equal keys, each must fit."""
+cdef bint is_clean_event(PyObject** members, PyObject** end, Findings* found) noexcept:
+    """`members` has keys, each followed by its value. Of equal keys, each must fit."""
     cdef Py_ssize_t budget = max_described_items
     cdef int role
     for role in range(ROLE_COUNT):
         found.values[role] = Py_None
-    found.rule = record_among(any_event, members, count)
-    return found.rule != NULL and fits_members(found.rule, members, count, &budget, found.values)
+    found.rule = record_among(any_event, members, end)
+    return found.rule != NULL and fits_members(found.rule, members, end, &budget, found.values)
 
 
 cdef bint fits_scalar(Member* member, PyObject* value) noexcept:
@@ -88,32 +88,26 @@ cdef Rule* record_of(Rule* rule, dict members) noexcept:
 
 
 cdef inline Member* member_named(Rule* rule, PyObject* text) noexcept:
-    cdef Name* name = find_name(names, <object>text)
-    cdef int place = 0 if name == NULL else rule.places[name.index]
+    cdef int place = rule.places[name_index(names, text)]
     return &rule.members[place - 1] if place else NULL
 
 
-cdef inline Rule* record_among(Rule* union, PyObject** members, Py_ssize_t count) noexcept:
+cdef inline Rule* record_among(Rule* union, PyObject** members, PyObject** end) noexcept:
     cdef Member* member
-    cdef Py_ssize_t i
-    for i in range(0, 2 * count, 2):
-        if members[i] == union.tag or is_spelt_as(members[i], union.tag):
-            member = member_named(union, members[i + 1])
+    while members < end:
+        if name_index(names, members[0]) == union.tag_index:
+            member = member_named(union, members[1])
             return NULL if member == NULL else member.rule
+        members += 2
     return NULL
 
 
-cdef inline bint is_spelt_as(PyObject* key, PyObject* interned) noexcept:
-    cdef Name* name = find_name(names, <object>key)
-    return name != NULL and name.text == interned
-
-
 cdef inline bint fits_members(
-    Rule* rule, PyObject** members, Py_ssize_t count, Py_ssize_t* budget, PyObject** by_role
+    Rule* rule, PyObject** members, PyObject** end, Py_ssize_t* budget, PyObject** by_role
 ) noexcept:
     cdef Member* member
     cdef unsigned int required_bits = 0
-    cdef PyObject** end = members + 2 * count
+    budget[0] -= (end - members) >> 1
     while members < end:
         member = member_named(rule, members[0])
         if member != NULL and fits_member(member, members[1], budget):
@@ -122,7 +116,6 @@ cdef inline bint fits_members(
         elif member != NULL or not (rule.is_open and is_text(members[0])):
             return False
         members += 2
-    budget[0] -= count
     return required_bits == rule.required_bits and budget[0] >= 0
 
 
@@ -161,9 +154,9 @@ cdef inline bint fits_object(Rule* rule, PyObject* value, Py_ssize_t* budget) no
     cdef PyObject* unused[ROLE_COUNT]
     if not take_members(&members, value):
         return False
-    rule = rule if rule.form == RECORD else record_among(rule, members.items, members.count)
+    rule = rule if rule.form == RECORD else record_among(rule, members.items, members.end)
     cdef bint is_fit = rule != NULL and fits_members(
-        rule, members.items, members.count, budget, unused
+        rule, members.items, members.end, budget, unused
     )
     release_members(&members)
     return is_fit

@@ -22,11 +22,13 @@ cdef extern from "names.h":
     ctypedef struct NameTable "agui_name_table":
         uint8_t[NAME_BUCKETS] buckets
         uint8_t* by_address
+        PyObject** texts
         Name[MAX_NAMES] names
 
     size_t name_bucket "agui_name_bucket"(const char* at, size_t size)
     size_t address_bucket "agui_address_bucket"(object text)
     Name* find_name "agui_find_name"(NameTable* table, object text)
+    int name_index "agui_name_index"(NameTable* table, PyObject* text)
     int put_name "agui_put_name"(Output* out, const Name* name, bint is_key) except -1
 
 

@@ -32,7 +32,7 @@ cdef Name* add(str text) except NULL:
     name = &table.names[len(texts)]
     name.index, name.size = len(texts), len(text)
     texts.append(intern(text))
-    name.text = <PyObject*>texts[-1]
+    name.text = table.texts[name.index] = <PyObject*>texts[-1]
     memcpy(name.quoted, <const char*>quoted, len(quoted))
     while table.buckets[bucket]:
         bucket = (bucket + 1) % NAME_BUCKETS

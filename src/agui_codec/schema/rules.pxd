@@ -47,11 +47,12 @@ cdef struct Rule:
     # A record's fields, a union's records, a choice's strings or a list's one item. `places` finds
     # one by the index of its name, and is one more than its place, or 0.
     Member* members
-    uint8_t[MAX_NAMES] places
+    uint8_t[MAX_NAMES + 1] places
     unsigned int required_bits
     bint is_open
     # A union's tag, and an event's integer kind and phase.
     PyObject* tag
+    int tag_index
     int kind
     int phase
 

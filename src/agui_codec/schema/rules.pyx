@@ -73,7 +73,7 @@ cdef int fill_record(Rule* rule, record) except -1:
     rule.form, rule.is_open = RECORD, record.is_open
     place_members(rule, record.fields)
     for place, field in enumerate(record.fields.values()):
-        is_constant = field.required and isinstance(field.kind, Choice) and not field.kind.values[1:]
+        is_constant = isinstance(field.kind, Choice) and len(field.kind.values) == 1
         rule.members[place] = Member(
             rule_for(field.kind), NO_ROLE, field.required << place, is_constant
         )
@@ -84,6 +84,7 @@ cdef int fill_record(Rule* rule, record) except -1:
 cdef int fill_union(Rule* rule, union) except -1:
     cdef int place
     rule.form, rule.tag = UNION, interned_name(union.tag)
+    rule.tag_index = find_name(name_table(), union.tag).index
     place_members(rule, union.members)
     for place, (tag, record) in enumerate(union.members.items()):
         rule.members[place].rule = rule_for(record)

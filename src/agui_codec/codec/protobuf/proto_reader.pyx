@@ -7,8 +7,9 @@ from cpython.ref cimport Py_XDECREF, PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport int64_t, uint64_t
 
-from agui_codec.codec.caches cimport caches_of_this_thread
+from agui_codec.codec.caches cimport ThreadCaches, caches_of_this_thread
 from agui_codec.codec.protobuf.proto_input cimport scan_field, scan_length, scan_varint
+from agui_codec.codec.protobuf.proto_shape cimport proto_shape_of, read_proto_scalar
 from agui_codec.codec.protobuf.value_reader cimport read_struct, read_value
 from agui_codec.codec.protobuf.wire_table cimport (
     BOOL_FIELD,
@@ -26,6 +27,7 @@ from agui_codec.codec.protobuf.wire_table cimport (
     base_field_table,
     envelope_table,
 )
+from agui_codec.codec.shapes cimport Payload, Shapes, is_worth_a_shape, read_by_shape, remember
 from agui_codec.schema.clean cimport Findings, is_clean_event, show
 from agui_codec.schema.names cimport interned_name
 from kernels.building cimport (
@@ -38,7 +40,7 @@ from kernels.building cimport (
     close_dict,
     close_list,
     height_of,
-    new_dict_from,
+    new_event_dict,
     push,
     push_integer,
     push_shared,
@@ -73,40 +75,54 @@ cdef object read_proto_event(Span frame, bint keep_raw, EventView view):
     A clean event is also shown in `view`, unless that is None or the event is irregular.
     """
     cdef Reader reader
+    cdef Cursor at = frame.start, end = at + frame.size
+    cdef Field* arm = read_arm(envelope, &at, end)
+    if arm == NULL:
+        return None
+    cdef Payload body
+    body.span.start, body.span.size, body.label = at, end - at, arm.tag
+    body.keep_raw, body.read_scalar = keep_raw, read_proto_scalar
+    cdef ThreadCaches* caches = caches_of_this_thread()
     reader.keep_raw, reader.items_left = keep_raw, max_described_items
-    builder_open(&reader.values, &caches_of_this_thread().values, frame.size)
-    cdef Field* arm = read_event_members(&reader, frame.start, frame.start + frame.size)
-    if arm != NULL and arm.key == raw_type and not keep_raw:
-        event = False
-    else:
-        event = builder_result(&reader.values, arm != NULL and push_event(&reader.values, arm, view))
-    builder_close(&reader.values)
+    builder_open(&reader.values, &caches.values, frame.start, frame.size)
+    try:
+        event = read_by_shape(&caches.shapes, &body, &reader.values, view)
+        if event is not None:
+            return event
+        return read_unshaped(&caches.shapes, body.span, &reader, arm, view)
+    finally:
+        builder_close(&reader.values)
+
+
+cdef object read_unshaped(Shapes* shapes, Span body, Reader* reader, Field* arm, EventView view):
+    cdef Findings found
+    cdef Builder* values = &reader.values
+    if not read_event_members(reader, arm, body.start, body.start + body.size):
+        return builder_result(values, False)
+    if arm.key == raw_type and not reader.keep_raw:
+        return False
+    if arm.message.nest != NULL:
+        return builder_result(values, close_message(values, arm.message, 0))
+    cdef bint is_flat = values.outline == 0
+    event = builder_result(values, push(values, new_event_dict(values)))
+    cdef bint learns = is_flat and is_worth_a_shape(shapes, body, values, arm.key)
+    if (learns or view is not None) and is_clean_event(values.start, values.top, &found):
+        if view is not None:
+            show(view, event, &found)
+        if learns:
+            remember(shapes, proto_shape_of(body, arm, <dict>event, &found))
     return event
 
 
-cdef inline Field* read_event_members(Reader* reader, Cursor at, Cursor end) noexcept:
-    """Gives the event's arm."""
+cdef inline bint read_event_members(Reader* reader, Field* arm, Cursor at, Cursor end) noexcept:
     cdef Cursor base_end = NULL
-    cdef Field* arm = read_arm(envelope, &at, end)
-    at = scan_field(at, end, base_field.tag, &base_end) if arm != NULL else NULL
+    at = scan_field(at, end, base_field.tag, &base_end)
     if at == NULL or not read_fields(reader, base_field.message, at, base_end, max_depth):
-        return NULL
+        return False
     # The type is the first value.
     if reader.values.start[1] != arm.key:
-        return NULL
-    return arm if read_fields(reader, arm.message, base_end, end, max_depth) else NULL
-
-
-cdef inline bint push_event(Builder* values, Field* arm, EventView view) noexcept:
-    cdef Findings found
-    cdef Py_ssize_t count = height_of(values) // 2
-    if view is None or arm.message.nest != NULL:
-        return close_message(values, arm.message, 0)
-    if not push(values, new_dict_from(values, 0)):
         return False
-    if is_clean_event(values.start, count, &found):
-        show(view, <object>values.top[-1], &found)
-    return True
+    return read_fields(reader, arm.message, base_end, end, max_depth)
 
 
 cdef inline Field* read_arm(Message* oneof, Cursor* at, Cursor end) noexcept:
