@@ -3,7 +3,6 @@
 import gc
 import platform
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -71,18 +70,12 @@ def output_of(contender):
     return output
 
 
-def repeated(contender, times):
-    def again_and_again(sink):
-        for _ in range(times):
-            contender(sink)
-
-    return contender if times == 1 else again_and_again
-
-
-def seconds(contender):
+def seconds(contender, times):
+    """A contender that returns a time has left its own preparation out of it."""
     start = perf_counter()
-    own_timing = contender(DISCARD)
-    return own_timing or perf_counter() - start
+    own_timings = [contender(DISCARD) for _ in range(times)]
+    elapsed = perf_counter() - start
+    return sum(own_timings) if own_timings[0] else elapsed
 
 
 @pytest.fixture
@@ -100,6 +93,9 @@ def race(benchmark, report):
                 assert peer.agrees(expected, output_of(variant)), f"{peer.name} disagrees"
         count = len(expected)
         del expected
+        # What the benchmarks themselves hold would make each collection slow.
+        gc.collect()
+        gc.freeze()
         # A short recording is read many times in a round, for the clock's sake, each time anew.
         reads = 1 + BYTES_IN_A_ROUND // len(recording.body) if recording else 1
         peer_times = {variant: [] for peer in peers for variant in peer.variants}
@@ -108,10 +104,12 @@ def race(benchmark, report):
             gc.collect()
             # The first peer, which has the main target, runs next to us.
             for variant, times in reversed(peer_times.items()):
-                times.append(seconds(repeated(variant, reads)))
+                times.append(seconds(variant, reads))
 
-        benchmark.pedantic(partial(repeated(ours, reads), DISCARD), setup=time_peers, rounds=ROUNDS)
-        our_times = benchmark.stats.stats.data
+        our_times = []
+        benchmark.pedantic(
+            lambda: our_times.append(seconds(ours, reads)), setup=time_peers, rounds=ROUNDS
+        )
         for peer in peers:
             fastest = min((peer_times[variant] for variant in peer.variants), key=median)
             ratio = median(theirs / mine for theirs, mine in zip(fastest, our_times, strict=True))

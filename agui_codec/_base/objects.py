@@ -17,6 +17,12 @@ def only(members: JsonObject, *keys: str) -> JsonObject:
 
 def copied(value: Any) -> Any:
     """`copy.deepcopy` for JSON, at a fraction of the cost."""
-    if isinstance(value, dict):
-        return {key: copied(member) for key, member in value.items()}
-    return [copied(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [copied(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    members = dict(value)
+    for key, member in members.items():
+        if isinstance(member, (dict, list)):
+            members[key] = copied(member)
+    return members

@@ -1,46 +1,53 @@
-"""One run of a session: its events, and how it ended."""
+"""What the sync and the async run share: how a run ends, and what it leaves behind."""
 
 import weakref
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator
-from contextlib import contextmanager
-from typing import Any, Generic, Literal, TypeVar
+from collections.abc import Callable, Sequence
+from time import monotonic, sleep
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from agui_codec._base.display import quote
+from agui_codec._base.objects import JsonObject
+from agui_codec.client.following import Follower, Gate, RunClosed
 from agui_codec.client.thread import ThreadState
-from agui_codec.client.transport import AsyncTransport, Transport
 from agui_codec.errors import (
+    CodecError,
     DecodeError,
     InvalidEventError,
     ProtocolError,
     RunFailedError,
     TruncatedRunError,
 )
-from agui_codec.events import Event, RunAgentInput
+from agui_codec.events import RunAgentInput, TokenUsage
 from agui_codec.pipeline.endings import Ending, ending_of
 from agui_codec.pipeline.pipeline import Pipeline
+from agui_codec.streams.checking import decoder_behind
 
 Status = Ending | Literal["truncated", "rejected", "unsent"]
 AnyTransport = TypeVar("AnyTransport")
-Events = TypeVar("Events")
+
+_LONGEST_FOLD = 0.2
+
+
+class Request(NamedTuple):
+    input: RunAgentInput
+    # The messages that join the thread once an answer begins.
+    added: Sequence[JsonObject]
 
 
 class BaseRun(Generic[AnyTransport]):
     """Nothing is sent until it is iterated or waited for. Leaving the loop early abandons it."""
 
     def __init__(
-        self,
-        transport: AnyTransport,
-        run_input: RunAgentInput,
-        thread: ThreadState,
-        pipeline: Pipeline,
-        on_sent: Callable[[], None],
+        self, transport: AnyTransport, request: Request, thread: ThreadState, pipeline: Pipeline
     ) -> None:
-        self.input = run_input
+        self.input = request.input
         self.result: Any = None
+        self.usage: list[TokenUsage] = []
         self._transport = transport
+        self._added = request.added
         self._thread = thread
         self._pipeline = pipeline
-        self._on_sent = on_sent
+        self._gate = Gate()
         self._is_sent = False
         # Weak, so that a loop that is left drops the events, and with them the connection.
         self._events: Callable[[], Any] | None = None
@@ -49,12 +56,12 @@ class BaseRun(Generic[AnyTransport]):
         # Of the latest run in the body, which may replay earlier ones first.
         self._run_id: str | None = None
         self._ending: Ending | None = None
-        self._texts: dict[str, list[str]] = {}
+        self._transcript: dict[str, list[str]] = {}
 
     @property
     def status(self) -> Status | None:
         """How it ended, or None while it has not."""
-        if self._events is not None and self._events() is None:
+        if self._status is None and self._has_lost_its_reader():
             self._abandon()
         return self._status
 
@@ -66,144 +73,109 @@ class BaseRun(Generic[AnyTransport]):
     @property
     def text(self) -> str:
         """The text of the assistant messages that it streamed, with blank lines between them."""
-        return "\n\n".join(filter(None, map("".join, self._texts.values())))
+        if self._status is None:
+            self._thread.folder.join()
+        return "\n\n".join(filter(None, map("".join, self._transcript.values())))
 
-    def _events_from(self, read: Callable[[bool], Events]) -> Events:
+    def _make_way(self) -> bool:
+        """Whether the session may start another run."""
+        return self.status is not None
+
+    def _has_lost_its_reader(self) -> bool:
+        return self._events is not None and self._events() is None
+
+    def _events_from(self, read: Callable[[], Any]) -> Any:
         """The iteration that is under way, or a new one, which is empty if the run has ended."""
-        events: Events | None = self._under_way()
+        events = self._under_way()
         if events is None:
-            events = read(self.status is not None)
+            self._gate.is_closed |= self.status is not None
+            events = read()
             self._events = weakref.ref(events)
         return events
 
     def _under_way(self) -> Any:
         return self._events() if self._events else None
 
-    def _mark_sent(self) -> None:
-        if not self._is_sent:
-            self._is_sent = True
-            self._on_sent()
+    def _follower_of(self, sent: object) -> Follower:
+        """The answer has begun."""
+        self._guarded(self._mark_sent)
+        folder = self._thread.folder
+        return Follower(self._pipeline, decoder_behind(sent), folder, self._gate, self._follow)
 
-    def _fold(self, item: object) -> Iterator[Event]:
-        for event in self._pipeline.feed(item):
-            self._thread.apply(event)
-            self._follow(event)
-            yield event
+    def _mark_sent(self) -> None:
+        if not self._is_sent and self._status is None:
+            self._is_sent = True
+            tools = {tool["name"] for tool in self.input.get("tools", ())}
+            self._thread.begin_request(self._added, tools)
 
     def _follow(self, event: Any) -> None:
-        if event["type"] == "TEXT_MESSAGE_CONTENT":
-            self._texts.get(event["messageId"], []).append(event["delta"])
-        elif event["type"] == "TEXT_MESSAGE_START":
-            if event.get("role", "assistant") == "assistant" and "subagentRunId" not in event:
-                self._texts.setdefault(event["messageId"], [])
-        elif event["type"] == "RUN_STARTED":
-            self._run_id, self._texts = event["runId"], {}
+        self._thread.follow(event)
+        if event["type"] == "RUN_STARTED":
+            self._run_id, self._transcript, self.usage = event["runId"], {}, []
             self._ending = self._error = self.result = None
+            self._thread.folder.transcribe_into(self._transcript)
         elif event["type"] == "RUN_FINISHED":
             self._ending, self.result = ending_of(event), event.get("result")
+            self.usage = event.get("usage", [])
         elif event["type"] == "RUN_ERROR":
             message = f"the agent failed: {quote(event['message'])}"
             self._ending, self._error = "failed", RunFailedError(message, code=event.get("code"))
+            self.usage = event.get("usage", self.usage)
 
-    @contextmanager
-    def _recording_status(self) -> Iterator[None]:
+    def _complete(self) -> None:
+        """The body ended after a terminal event."""
+        self._guarded(self._end, self._ending, self._error)
+
+    def _takes_quietly(self, error: Exception) -> bool:
+        """Records what ended the reading. False if that is to be raised."""
+        if isinstance(error, RunClosed) or self._gate.is_closed:
+            return True
+        if isinstance(error, TruncatedRunError):
+            self._guarded(self._mark_sent)
+            self._guarded(self._cut_short, error)
+            return True
+        is_breach = isinstance(error, DecodeError | InvalidEventError | ProtocolError)
+        status = "unsent" if not self._is_sent else "rejected" if is_breach else "truncated"
+        self._guarded(self._end, status, error)
+        return False
+
+    def _abandon(self) -> None:
+        """From any thread. No event is folded after this."""
+        self._gate.is_closed = True
+        if self._status is None:
+            self._guarded(self._end_early)
+
+    def _guarded(self, change: Callable[..., None], *arguments: Any) -> None:
+        start = monotonic()
+        while not self._gate.enter():
+            if self._gate.is_closed and monotonic() - start > _LONGEST_FOLD:
+                return  # Probably in a callback of the folding. The reader ends the run after it.
+            sleep(0)
         try:
-            yield
-            self._pipeline.finish()
-            self._status = self._ending
-        except TruncatedRunError as error:
-            self._mark_sent()
-            self._cut_short(error)
-        except Exception as error:
-            is_breach = isinstance(error, DecodeError | InvalidEventError | ProtocolError)
-            self._status = (
-                "unsent" if not self._is_sent else "rejected" if is_breach else "truncated"
-            )
-            self._error = error
-            raise
+            change(*arguments)
         finally:
-            self._abandon()
+            self._gate.leave()
+
+    def _end_early(self) -> None:
+        if self._is_sent:
+            self._cut_short(TruncatedRunError("the run was abandoned before it ended"))
+        else:
+            self._end("unsent", None)
 
     def _cut_short(self, error: TruncatedRunError) -> None:
         # Once the run that was asked for has ended, nothing is lost with the connection.
         if self._ending and self._run_id in (self.input["runId"], None):
-            self._status = self._ending
+            self._end(self._ending, self._error)
         else:
-            self._status, self._error = "truncated", error
+            self._end("truncated", error)
 
-    def _abandon(self) -> None:
+    def _end(self, status: Status, error: Exception | None) -> None:
         if self._status is not None:
             return
-        if not self._is_sent:
-            self._status = "unsent"
-        elif self._ending:
-            self._status = self._ending
-        else:
-            self._cut_short(TruncatedRunError("the run was abandoned before it ended"))
-
-
-class Run(BaseRun[Transport]):
-    def __iter__(self) -> Generator[Event, None, None]:
-        return self._events_from(self._read)
-
-    def wait(self) -> "Run":
-        """Read the run to its end."""
-        for _ in self:
-            pass
-        return self
-
-    def close(self) -> None:
-        """Abandon the run, unless it has ended."""
-        if events := self._under_way():
-            events.close()
-        self._abandon()
-
-    def __enter__(self) -> "Run":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _read(self, has_ended: bool) -> Generator[Event, None, None]:
-        if not has_ended:
-            with self._recording_status(), self._transport.run(self.input) as items:
-                self._mark_sent()
-                for item in items:
-                    yield from self._fold(item)
-
-
-class AsyncRun(BaseRun[AsyncTransport]):
-    def __aiter__(self) -> AsyncGenerator[Event, None]:
-        return self._events_from(self._read)
-
-    async def wait(self) -> "AsyncRun":
-        """Read the run to its end. Awaiting the run does the same."""
-        async for _ in self:
-            pass
-        return self
-
-    def __await__(self) -> Generator[Any, None, "AsyncRun"]:
-        return self.wait().__await__()
-
-    async def aclose(self) -> None:
-        """Abandon the run, unless it has ended."""
-        if events := self._under_way():
-            await events.aclose()
-        self._abandon()
-
-    async def __aenter__(self) -> "AsyncRun":
-        # Held, so that leaving the block closes the connection, rather than the event loop later.
-        self._held = aiter(self)
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
-
-    async def _read(self, has_ended: bool) -> AsyncGenerator[Event, None]:
-        if not has_ended:
-            with self._recording_status():
-                async with self._transport.run(self.input) as items:
-                    self._mark_sent()
-                    async for item in items:
-                        for event in self._fold(item):
-                            yield event
+        if isinstance(error, CodecError) and self._error not in (None, error):
+            error.args = (f"{error}; before that, {self._error}",)
+        if self._is_sent:
+            self._thread.folder.transcribe_into(None)
+            if not self._ending:
+                self._thread.cut_run()
+        self._error, self._status = error, status

@@ -1,16 +1,20 @@
 """A thread of runs with one agent."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 from uuid import uuid4
 
 from agui_codec._base.display import quote
 from agui_codec._base.warning import OnWarning, handler_or_log
-from agui_codec.client.interrupts import resume_entries
-from agui_codec.client.run import AnyTransport, AsyncRun, BaseRun, Run
+from agui_codec.client.async_run import AsyncRun
+from agui_codec.client.interrupts import checked_interrupt, resume_entries
+from agui_codec.client.request_history import error_result, without_calls
+from agui_codec.client.run import AnyTransport, BaseRun, Request
+from agui_codec.client.sync_run import Run
 from agui_codec.client.thread import ThreadState
 from agui_codec.client.transport import AsyncTransport, Transport
 from agui_codec.conversation.conversation import Conversation
+from agui_codec.conversation.history import with_results_behind_calls
 from agui_codec.errors import ProtocolError
 from agui_codec.events import (
     ContentPart,
@@ -26,6 +30,16 @@ from agui_codec.pipeline.pipeline import Middleware, Pipeline
 from agui_codec.pipeline.run_input import outgoing_input
 
 AnyRun = TypeVar("AnyRun", bound=BaseRun[Any])
+
+
+class _Options(NamedTuple):
+    """For one run. None stands for the session's own, or for a new id."""
+
+    run_id: str | None
+    parent_run_id: str | None
+    forwarded_props: Any
+    tools: Iterable[Tool] | None
+    context: Iterable[Context] | None
 
 
 class _BaseSession(Generic[AnyTransport, AnyRun]):
@@ -52,7 +66,7 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
         self.context = list(context)
         self.forwarded_props = forwarded_props
         self._transport = transport
-        self._thread = ThreadState(self.conversation, interrupts)
+        self._thread = ThreadState(self.conversation._folder, map(checked_interrupt, interrupts))
         self._middleware = tuple(middleware)
         self._on_warning = on_warning
         self._run: AnyRun | None = None
@@ -76,33 +90,58 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
 
     @property
     def pending_tool_calls(self) -> list[ToolCall]:
-        """The last run's calls that have no result yet."""
+        """The last run's complete calls that have no result yet, however it ended."""
         return self._thread.pending_calls()
 
-    def send(self, content: str | Sequence[ContentPart] | None = None) -> AnyRun:
+    def send(
+        self,
+        content: str | Sequence[ContentPart] | None = None,
+        *,
+        run_id: str | None = None,
+        parent_run_id: str | None = None,
+        forwarded_props: Any = None,
+        tools: Iterable[Tool] | None = None,
+        context: Iterable[Context] | None = None,
+    ) -> AnyRun:
         """A run with a new user message or, after `answer`, without one.
 
         The message joins the conversation once the run has started, so a failed start can be
-        sent again.
+        sent again. The options hold for this run only.
         """
-        entries = resume_entries(self._thread.interrupts, {}, ())
-        message = {"id": str(uuid4()), "role": "user", "content": content}
-        return self._new_run([] if content is None else [message], entries)
+        self._check_idle()
+        entries = resume_entries(self._thread.interrupts, {}, (), {})
+        options = _Options(run_id, parent_run_id, forwarded_props, tools, context)
+        return self._new_run(content, entries, options)
 
     def resume(
-        self, answers: Mapping[str, Any] | None = None, *, cancel: Collection[str] = ()
+        self,
+        answers: Mapping[str, Any] | None = None,
+        *,
+        cancel: Collection[str] = (),
+        metadata: Mapping[str, Mapping[str, Any]] | None = None,
+        run_id: str | None = None,
+        parent_run_id: str | None = None,
+        forwarded_props: Any = None,
+        tools: Iterable[Tool] | None = None,
+        context: Iterable[Context] | None = None,
     ) -> AnyRun:
-        """A run that settles every interrupt: by id, with a payload in `answers`, or cancelled."""
+        """A run that settles every interrupt: by id, with a payload in `answers`, or cancelled.
+
+        `metadata` has, by id, what goes with an entry. The other options are those of `send`.
+        """
+        self._check_idle()
         if not self._thread.interrupts:
             raise ProtocolError("there is no interrupt to resume", path="/resume")
         cancelled = [cancel] if isinstance(cancel, str) else cancel
-        return self._new_run([], resume_entries(self._thread.interrupts, answers or {}, cancelled))
+        entries = resume_entries(self._thread.interrupts, answers or {}, cancelled, metadata or {})
+        options = _Options(run_id, parent_run_id, forwarded_props, tools, context)
+        return self._new_run(None, entries, options)
 
     def answer(
         self, tool_call_id: str, content: str | list[ContentPart], *, error: str | None = None
     ) -> None:
         """Give the result of a frontend tool call. `send()` then continues."""
-        if self.conversation.unanswered_call(tool_call_id) is None:
+        if self._thread.folder.unanswered_call(tool_call_id, True) is None:
             raise ProtocolError(f"no tool call {quote(tool_call_id)} is waiting for a result")
         message: ToolMessage = {
             "id": str(uuid4()),
@@ -112,31 +151,42 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
         }
         self.conversation.add(message if error is None else {**message, "error": error})
 
-    def _new_run(self, new_messages: list[Any], resume: list[ResumeEntry]) -> AnyRun:
-        if self._run is not None and self._run.status is None:
+    def _check_idle(self) -> None:
+        if self._run is not None and not self._run._make_way():
             raise RuntimeError("the previous run has not ended: wait for it, or close it")
+
+    def _new_run(self, content: object, resume: list[ResumeEntry], options: _Options) -> AnyRun:
         on_warning = self.conversation.on_warning = handler_or_log(self._on_warning)
-        run_input = outgoing_input(self._input(new_messages, resume), on_warning)
-        self._thread.check_answered({tool["name"] for tool in run_input["tools"]})
-
-        def on_sent() -> None:
-            for message in run_input["messages"][-1:] if new_messages else ():
-                self.conversation.add(message)
-
+        left_out, added = self._thread.folder.half_streamed_calls(), []
+        if content is None:
+            # The agent may yet stream them again, so they stay open in the conversation.
+            left_out += self._thread.stopped_calls()
+        else:
+            added = [*map(error_result, self._thread.stopped_calls())]
+            added.append({"id": str(uuid4()), "role": "user", "content": content})
+        # Activities are left out before the check, as a patch may have made their content any JSON.
+        history = [each for each in self.messages if each["role"] != "activity"]
+        messages = with_results_behind_calls([*without_calls(history, left_out), *added])
+        run_input = outgoing_input(self._input(messages, resume, options), on_warning)
+        self._thread.check_answered({tool["name"] for tool in run_input["tools"]}, bool(added))
+        if added:
+            added[-1] = cast("dict[str, Any]", run_input["messages"][-1])
         pipeline = Pipeline(middleware=self._middleware, on_warning=on_warning)
-        self._run = self._RUN_CLASS(self._transport, run_input, self._thread, pipeline, on_sent)
+        request = Request(run_input, added)
+        self._run = self._RUN_CLASS(self._transport, request, self._thread, pipeline)
         return self._run
 
-    def _input(self, new_messages: list[Any], resume: list[ResumeEntry]) -> dict[str, Any]:
+    def _input(self, messages: list[Any], resume: list[ResumeEntry], options: _Options) -> Any:
+        props = self.forwarded_props if options.forwarded_props is None else options.forwarded_props
         return {
             "threadId": self.thread_id,
-            "runId": str(uuid4()),
+            "runId": str(uuid4()) if options.run_id is None else options.run_id,
+            "parentRunId": options.parent_run_id,
             "state": self.state,
-            # Left out before the check, as a patch may have made an activity's content any JSON.
-            "messages": [m for m in (*self.messages, *new_messages) if m["role"] != "activity"],
-            "tools": self.tools,
-            "context": self.context,
-            "forwardedProps": {} if self.forwarded_props is None else self.forwarded_props,
+            "messages": messages,
+            "tools": list(self.tools if options.tools is None else options.tools),
+            "context": list(self.context if options.context is None else options.context),
+            "forwardedProps": {} if props is None else props,
             "resume": resume or None,
         }
 

@@ -1,59 +1,135 @@
-"""What a session remembers between runs."""
+"""What a session remembers between runs: what is still open, and what a stop cut off."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from agui_codec._base.display import pointer, quote
-from agui_codec._base.objects import copied
-from agui_codec.conversation.conversation import Conversation
-from agui_codec.errors import ConfigError, ProtocolError
-from agui_codec.events import Interrupt, ToolCall
-from agui_codec.pipeline.validation import check_for
-from agui_codec.pipeline.violation import Violation
-from agui_codec.schema.protocol import INTERRUPT
+from agui_codec._base.display import quote
+from agui_codec._base.objects import JsonObject, copied
+from agui_codec.conversation.folding import Folder
+from agui_codec.errors import ProtocolError
+from agui_codec.events import Interrupt
 
 
 class ThreadState:
-    def __init__(self, conversation: Conversation, interrupts: Iterable[Interrupt]) -> None:
-        self.conversation = conversation
-        self.interrupts: list[Interrupt] = [_checked(each) for each in interrupts]
-        self._started_calls: dict[str, None] = {}
-        self._pending_calls: dict[str, None] = {}
+    def __init__(self, folder: Folder, interrupts: Iterable[Interrupt]) -> None:
+        self.folder = folder
+        # An approval to call a tool has been acted on once the call has a result.
+        self.interrupts = [
+            each
+            for each in interrupts
+            if each["reason"] != "tool_call" or not self._has_result(each)
+        ]
+        # All of these hold the ids of calls, and may hold some that have been answered since.
+        self._pending = dict.fromkeys(_calls_of_last_turn(folder.messages()))
+        self._seen = set(self._pending)
+        self._of_this_run: dict[str, None] = {}
+        # Nothing tells whether the last run of a saved thread was stopped, so it counts as one.
+        self._stopped = {} if self.interrupts else dict(self._pending)
         # Whether the agent itself named the pending calls.
         self._are_declared = False
+        self._frontend_tools: Collection[str] = ()
+        self._answered_before: set[str] = set()
 
-    def apply(self, event: Any) -> None:
-        self.conversation.apply(event)
-        if event["type"] == "TOOL_CALL_START":
-            self._started_calls[event["toolCallId"]] = None
-        elif event["type"] == "RUN_STARTED":
-            self._started_calls, self._pending_calls = {}, {}
-        elif event["type"] == "RUN_FINISHED":
-            self._finish(event.get("outcome", {}))
+    def pending_calls(self) -> list[Any]:
+        return self._complete_calls(self._pending)
 
-    def pending_calls(self) -> list[ToolCall]:
-        calls = map(self.conversation.unanswered_call, self._pending_calls)
-        return [call for call in calls if call is not None]
+    def stopped_calls(self) -> list[Any]:
+        """Those that a stop left without a result."""
+        return self._complete_calls(self._stopped)
 
-    def check_answered(self, frontend_tools: Collection[str]) -> None:
+    def check_answered(self, frontend_tools: Collection[str], closes_stopped: bool) -> None:
         """Some agents never report their own tools' results, so only ours hold a run up."""
         awaiting_approval = {interrupt.get("toolCallId") for interrupt in self.interrupts}
         for call in self.pending_calls():
-            is_ours = self._are_declared or call["function"]["name"] in frontend_tools
-            if is_ours and call["id"] not in awaiting_approval:
+            name = call["function"]["name"]
+            is_ours = self._are_declared or name in frontend_tools or name in self._frontend_tools
+            is_excused = call["id"] in awaiting_approval or (
+                closes_stopped and call["id"] in self._stopped
+            )
+            if is_ours and not is_excused:
                 raise ProtocolError(f"the tool call {quote(call['id'])} needs an answer() first")
 
-    def _finish(self, outcome: dict[str, Any]) -> None:
+    def begin_request(self, added: Sequence[JsonObject], frontend_tools: Collection[str]) -> None:
+        """The agent has begun to answer a request with these new messages."""
+        for message in added:
+            self.folder.add(copied(message))
+        if added:
+            self._pending = {}
+        # It was sent as absent, which the agent takes for this.
+        if self.folder.state is None:
+            self.folder.state = {}
+        self.folder.patcher.budget.refill()
+        self._frontend_tools = frontend_tools
+        self._answered_before = {each["id"] for each in self.interrupts if self._has_result(each)}
+
+    def follow(self, event: Any) -> None:
+        """An event that has been folded."""
+        event_type = event["type"]
+        if event_type == "TOOL_CALL_START":
+            self._add_call(event["toolCallId"])
+        elif event_type == "TOOL_CALL_RESULT":
+            call_id = event["toolCallId"]
+            self.interrupts = [
+                each for each in self.interrupts if each.get("toolCallId") != call_id
+            ]
+        elif event_type == "MESSAGES_SNAPSHOT":
+            self._follow_snapshot(event["messages"])
+        elif event_type == "RUN_FINISHED":
+            self._finish(event.get("outcome", {}))
+        elif event_type == "RUN_ERROR":
+            self._stop()
+
+    def cut_run(self) -> None:
+        """The run will get no terminal event."""
+        self.folder.end_run(True)
+        self._stop()
+
+    def _add_call(self, call_id: str) -> None:
+        self._pending[call_id] = self._of_this_run[call_id] = None
+        self._seen.add(call_id)
+        self._stopped.pop(call_id, None)
+        self._are_declared = False
+
+    def _follow_snapshot(self, messages: Sequence[JsonObject]) -> None:
+        for call_id in _calls_of_last_turn(messages):
+            if call_id not in self._seen:
+                self._add_call(call_id)
+        self.interrupts = [
+            each
+            for each in self.interrupts
+            if each["id"] in self._answered_before or not self._has_result(each)
+        ]
+
+    def _finish(self, outcome: JsonObject) -> None:
         self.interrupts = copied(outcome.get("interrupts", []))
+        self._answered_before = {each["id"] for each in self.interrupts if self._has_result(each)}
+        if outcome.get("type") == "cancelled":
+            self._stop()
+            return
         declared = outcome.get("pendingToolCallIds")
         self._are_declared = bool(declared)
-        if outcome.get("type") != "cancelled":
-            self._pending_calls = dict.fromkeys(declared or self._started_calls)
+        self._pending, self._of_this_run = dict.fromkeys(declared or self._of_this_run), {}
+        for call_id in (*self._pending, *(each.get("toolCallId", "") for each in self.interrupts)):
+            self._stopped.pop(call_id, None)
+
+    def _stop(self) -> None:
+        # While interrupts are open, the calls of the run that raised them wait for the resume.
+        awaiting_approval = {interrupt.get("toolCallId") for interrupt in self.interrupts}
+        for call_id in self._of_this_run if self.interrupts else self._pending:
+            if call_id not in awaiting_approval:
+                self._stopped[call_id] = None
+        self._of_this_run = {}
+
+    def _has_result(self, interrupt: Interrupt) -> bool:
+        return "toolCallId" in interrupt and self.folder.has_result(interrupt["toolCallId"])
+
+    def _complete_calls(self, call_ids: Iterable[str]) -> list[Any]:
+        calls = [self.folder.unanswered_call(call_id, True) for call_id in call_ids]
+        return [call for call in calls if call is not None]
 
 
-def _checked(interrupt: Interrupt) -> Any:
-    try:
-        check_for(INTERRUPT)(interrupt)
-    except Violation as error:
-        raise ConfigError(f"interrupts{pointer(error.path)}: {error.problem}") from None
-    return copied(interrupt)
+def _calls_of_last_turn(messages: Sequence[JsonObject]) -> Iterator[str]:
+    start = len(messages)
+    while start and messages[start - 1]["role"] != "user":
+        start -= 1
+    return (call["id"] for message in messages[start:] for call in message.get("toolCalls", ()))

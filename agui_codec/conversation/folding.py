@@ -1,170 +1,209 @@
-"""What each event does to the messages."""
+"""What each event does to the messages and the state."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any
 
-from agui_codec._base.display import quote
-from agui_codec._base.objects import JsonObject, copied, only
+from agui_codec._base import objects
+from agui_codec._base.limits import MAX_DEPTH
+from agui_codec._base.objects import JsonObject
+from agui_codec.conversation import calls as tool_calls
+from agui_codec.conversation import deltas as joining
+from agui_codec.conversation.calls import Calls
+from agui_codec.conversation.deltas import Deltas
 from agui_codec.conversation.history import History
-from agui_codec.conversation.patch import PatchError, apply_patch
-from agui_codec.pipeline.violation import Warn
-from agui_codec.schema.items import REASONING, TEXT, TOOL_CALL
+from agui_codec.conversation.patch import Patcher, PatchError
+from agui_codec.conversation.reporter import Reporter
+from agui_codec.conversation.texts import Texts
+from agui_codec.errors import ProtocolError
+from agui_codec.schema import event_kinds as kinds
+from agui_codec.schema.event_kinds import KINDS
+
+_KINDS = KINDS
+# What is left of the depth of a run's input, which has to hold them.
+_STATE_LEVELS = MAX_DEPTH - 1
+_ACTIVITY_LEVELS = MAX_DEPTH - 3
 
 
-def patched(document: Any, event: JsonObject, key: str, warn: Warn) -> tuple[Any, bool]:
-    """The document after the patch in `event[key]`, and whether that applied."""
-    try:
-        return apply_patch(document, event[key]), True
-    except PatchError as error:
-        warn("patch-failed", (key, error.operation), f"the patch was skipped: {error.problem}")
-        return document, False
+class Folder:
+    """Owns what it is made with, and copies what events give it."""
 
+    def __init__(self, messages: Iterable[JsonObject], state: Any, reporter: Reporter) -> None:
+        self.state = state
+        self.patcher = Patcher()
+        self._reporter = reporter
+        self._history = History(messages)
+        self._texts = Texts(self._history, reporter)
+        self._calls = Calls(self._history, reporter)
 
-class MessageFolder:
-    def __init__(self, history: History, warn: Warn) -> None:
-        self.history = history
-        self._warn = warn
-        # Deltas wait here, by the identity of the dict that they extend, until they are read.
-        self._unjoined: dict[int, tuple[JsonObject, str, list[str]]] = {}
+    def apply(self, event: Any) -> int:
+        """Gives the event's kind, or -1 for a type that the protocol does not have."""
+        kind = _KINDS.get(event["type"], -1)
+        if 0 <= kind < kinds.SPAN:
+            self._fold_item(event, kind - kind % kinds.PHASES, kind % kinds.PHASES)
+        elif kind == kinds.STATE_DELTA:
+            self.state, _ = self._patched(self.state, event, "delta", _STATE_LEVELS)
+        elif kind == kinds.STATE_SNAPSHOT:
+            self.state = objects.copied(event["snapshot"])
+        elif kind in (kinds.RUN_STARTED, kinds.RUN_FINISHED, kinds.RUN_ERROR):
+            self._fold_boundary(event, kind)
+        else:
+            self._fold_whole_message(event, kind)
+        return kind
 
-    def join(self, holder: JsonObject | None = None) -> None:
-        """Bring the text of `holder`, or all text, up to date."""
-        for identity in list(self._unjoined) if holder is None else [id(holder)]:
-            if identity in self._unjoined:
-                target, key, pieces = self._unjoined.pop(identity)
-                target[key] = "".join(pieces)
+    def end_run(self, was_stopped: bool) -> None:
+        """Also where no event said so."""
+        self._close_all()
+        self._calls.end_run(was_stopped)
 
-    def start_run(self, event: JsonObject) -> None:
-        for message in event.get("input", {}).get("messages", ()):
-            if self.history.message(message["id"]) is None:
-                self.history.append(copied(message))
+    def join(self) -> None:
+        """Brings all text up to date."""
+        joining.join_all(self._texts.open_answers)
+        joining.join_all(self._texts.open_reasoning)
+        joining.join_all(self._calls.open_calls)
 
-    def take_snapshot(self, event: JsonObject) -> None:
+    def transcribe_into(self, transcript: dict[str, list[str]] | None) -> None:
+        self._close_all()
+        self._texts.transcript = transcript
+
+    def messages(self) -> list[JsonObject]:
         self.join()
-        self.history = self.history.reconciled(copied(event["messages"]))
+        return self._history.entries.messages()
 
-    def start_text(self, event: JsonObject) -> None:
-        if self.history.message(event["messageId"]) is None:
-            identity = {"id": event["messageId"], "role": event.get("role", "assistant")}
-            self.history.append({**identity, "content": "", **only(event, "name", "subagentRunId")})
-        self.continue_text(event)
+    def message(self, message_id: str) -> JsonObject | None:
+        self._texts.close(message_id)
+        return self._history.message(message_id)
 
-    def continue_text(self, event: JsonObject) -> None:
-        message = self.history.message(event["messageId"])
-        if message is None or message["role"] == "activity":
-            self._skip("messageId", "text message", event)
+    def add(self, message: JsonObject) -> None:
+        if message["role"] == "tool":
+            self._history.add_result(message, message["id"])
         else:
-            self._extend(message, message, "content", event)
+            self._history.append(message)
 
-    def start_call(self, event: JsonObject) -> None:
-        call = self.history.call(event["toolCallId"]) or self._new_call(event)
-        if call["function"]["name"] != event["toolCallName"]:
-            note = f"the known call {quote(call['id'])} was renamed"
-            self._warn("renamed-call", ("toolCallName",), note)
-            call["function"]["name"] = event["toolCallName"]
-        _merge_metadata(call, event)
+    def unanswered_call(self, call_id: str, is_complete: bool) -> JsonObject | None:
+        """With `is_complete`, None also for one that was only half streamed."""
+        joining.close(self._calls.open_calls, call_id)
+        call = self._history.newest_call(call_id)
+        if call is None or call.is_answered:
+            return None
+        return None if is_complete and not self._calls.is_complete(call) else call.members
 
-    def continue_call(self, event: JsonObject) -> None:
-        call = self.history.call(event["toolCallId"])
-        if call is None:
-            self._skip("toolCallId", "tool call", event)
+    def has_result(self, call_id: str) -> bool:
+        call = self._history.newest_call(call_id)
+        return call is not None and call.is_answered
+
+    def half_streamed_calls(self) -> list[JsonObject]:
+        self.join()
+        half_streamed = []
+        for call in self._history.waiting_calls():
+            if not self._calls.is_complete(call):
+                half_streamed.append(call.members)
+        return half_streamed
+
+    def _fold_item(self, event: Any, item: int, phase: int) -> None:
+        if phase == kinds.DELTA:
+            deltas = self._deltas_of(event, item)
+            if deltas is not None:
+                deltas.pieces.append(event["delta"])
+                joining.merge_metadata(deltas.item, event)
+        elif phase == kinds.END:
+            self._end_item(event, item)
+        elif phase == kinds.CHUNK:
+            problem = f"{event['type']} must be expanded first, by read_events or a Pipeline"
+            raise ProtocolError(problem, event_type=event["type"])
+        elif item == kinds.TOOL_CALL:
+            self._calls.start(event)
         else:
-            self._extend(call, call["function"], "arguments", event)
+            self._texts.start(event, item == kinds.REASONING)
 
-    def add_result(self, event: JsonObject) -> None:
-        message = self.history.result(event["messageId"], event["toolCallId"])
-        if message is None:
-            message = {"id": event["messageId"], "role": "tool", "toolCallId": event["toolCallId"]}
-            self.history.add_result(message)
-        self._replace_content(message, event)
-        _merge_metadata(message, event)
+    def _deltas_of(self, event: Any, item: int) -> Deltas | None:
+        if item == kinds.TOOL_CALL:
+            deltas = self._calls.open_calls.get(event["toolCallId"])
+            return self._calls.open(event) if deltas is None else deltas
+        by_id = self._texts.open_answers if item == kinds.TEXT else self._texts.open_reasoning
+        deltas = by_id.get(event["messageId"])
+        return self._texts.open(event, item == kinds.REASONING) if deltas is None else deltas
 
-    def snapshot_activity(self, event: JsonObject) -> None:
+    def _end_item(self, event: Any, item: int) -> None:
+        deltas = self._deltas_of(event, item)
+        if deltas is not None:
+            joining.merge_metadata(deltas.item, event)
+        if item == kinds.TOOL_CALL:
+            self._calls.end(event["toolCallId"], event)
+        elif item == kinds.TEXT:
+            joining.close(self._texts.open_answers, event["messageId"])
+        else:
+            joining.close(self._texts.open_reasoning, event["messageId"])
+
+    def _close_all(self) -> None:
+        self.join()
+        self._texts.open_answers.clear()
+        self._texts.open_reasoning.clear()
+        self._calls.open_calls.clear()
+
+    def _fold_boundary(self, event: Any, kind: int) -> None:
+        is_cancelled = "outcome" in event and event["outcome"]["type"] == "cancelled"
+        self.end_run(kind != kinds.RUN_FINISHED or is_cancelled)
+        for message in event["input"]["messages"] if "input" in event else ():
+            if self._history.message(message["id"]) is None:
+                self._history.append(objects.copied(message))
+
+    def _fold_whole_message(self, event: Any, kind: int) -> None:
+        if kind == kinds.MESSAGES_SNAPSHOT:
+            self._close_all()
+            self._history.take_snapshot(objects.copied(event["messages"]))
+        elif kind == kinds.TOOL_CALL_RESULT:
+            joining.close(self._texts.open_answers, event["messageId"])
+            self._calls.add_result(event)
+        elif kind == kinds.ACTIVITY_SNAPSHOT:
+            self._snapshot_activity(event)
+        elif kind == kinds.ACTIVITY_DELTA:
+            self._patch_activity(event)
+        elif kind == kinds.REASONING_ENCRYPTED_VALUE:
+            self._store_encrypted_value(event)
+
+    def _snapshot_activity(self, event: Any) -> None:
         blank = {"id": event["messageId"], "role": "activity"}
-        message = self.history.message(event["messageId"])
-        replaces = message is None or event.get("replace", True)
-        if message is None:
-            self.history.append(message := blank)
-        elif message["role"] != "activity":
+        entry = self._history.entries.find(event["messageId"])
+        replaces = entry is None or event.get("replace", True)
+        if entry is None:
+            entry = self._history.append(blank)
+        elif entry.message["role"] != "activity":
             if not replaces:
                 return
-            self.history.forget_calls_of(message)
-            message.clear()
-            message.update(blank)
+            self._close_all()
+            self._history.overwrite(entry, blank)
         if replaces:
-            message["activityType"] = event["activityType"]
-            self._replace_content(message, event)
-        _merge_metadata(message, event)
+            entry.message["activityType"] = event["activityType"]
+            tool_calls.replace_content(entry.message, event)
+        joining.merge_metadata(entry.message, event)
 
-    def patch_activity(self, event: JsonObject) -> None:
-        message = self.history.message(event["messageId"])
+    def _patch_activity(self, event: Any) -> None:
+        message = self._history.message(event["messageId"])
         if message is None or message["role"] != "activity":
-            self._skip("messageId", "activity", event)
+            self._reporter.skip(event, "messageId", "activity")
             return
-        message["content"], applied = patched(message["content"], event, "patch", self._warn)
+        content, applied = self._patched(message["content"], event, "patch", _ACTIVITY_LEVELS)
         if applied:
-            message["activityType"] = event["activityType"]
-        _merge_metadata(message, event)
+            message["content"], message["activityType"] = content, event["activityType"]
+        joining.merge_metadata(message, event)
 
-    def store_encrypted_value(self, event: JsonObject) -> None:
-        find = self.history.call if event["subtype"] == "tool-call" else self.history.message
-        target = find(event["entityId"])
+    def _store_encrypted_value(self, event: Any) -> None:
+        entity = event["entityId"]
+        if event["subtype"] == "tool-call":
+            call = self._history.newest_call(entity)
+            target = None if call is None else call.members
+        else:
+            target = self._texts.reasoning_beside(entity) or self._history.message(entity)
         if target is None or target.get("role") == "activity":
-            self._skip("entityId", event["subtype"].replace("-", " "), event)
+            self._reporter.skip(event, "entityId", event["subtype"].replace("-", " "))
         else:
             target["encryptedValue"] = event["encryptedValue"]
 
-    def _new_call(self, event: JsonObject) -> JsonObject:
-        function = {"name": event["toolCallName"], "arguments": ""}
-        call = {"id": event["toolCallId"], "type": "function", "function": function}
-        parent_id = event.get("parentMessageId", "")
-        parent = self.history.message(parent_id) if "parentMessageId" in event else None
-        if parent and parent["role"] == "assistant":
-            self.history.add_call(parent_id, call)
-        else:
-            message_id = parent_id if parent_id and parent is None else event["toolCallId"]
-            tag = {} if self.history.message(message_id) else only(event, "subagentRunId")
-            self.history.append({"id": message_id, "role": "assistant", "toolCalls": [call], **tag})
-        return call
-
-    def _extend(self, item: JsonObject, holder: JsonObject, key: str, event: JsonObject) -> None:
-        if "delta" in event:
-            if id(holder) not in self._unjoined:
-                so_far = holder.get(key)
-                self._unjoined[id(holder)] = holder, key, [so_far if type(so_far) is str else ""]
-            self._unjoined[id(holder)][2].append(event["delta"])
-        _merge_metadata(item, event)
-
-    def _replace_content(self, message: JsonObject, event: JsonObject) -> None:
-        self._unjoined.pop(id(message), None)
-        message.pop("subagentRunId", None)
-        message.update(content=copied(event["content"]), **only(event, "subagentRunId"))
-
-    def _skip(self, key: str, noun: str, event: JsonObject) -> None:
-        self._warn(
-            "unknown-target", (key,), f"skipped, since there is no {noun} {quote(event[key])}"
-        )
-
-
-def _merge_metadata(target: JsonObject, event: JsonObject) -> None:
-    if "metadata" in event:
-        target.setdefault("metadata", {}).update(copied(event["metadata"]))
-
-
-FOLDS: dict[str, Callable[[MessageFolder, JsonObject], None]] = {
-    TEXT.start: MessageFolder.start_text,
-    TEXT.delta: MessageFolder.continue_text,
-    TEXT.end: MessageFolder.continue_text,
-    REASONING.start: MessageFolder.start_text,
-    REASONING.delta: MessageFolder.continue_text,
-    REASONING.end: MessageFolder.continue_text,
-    TOOL_CALL.start: MessageFolder.start_call,
-    TOOL_CALL.delta: MessageFolder.continue_call,
-    TOOL_CALL.end: MessageFolder.continue_call,
-    "TOOL_CALL_RESULT": MessageFolder.add_result,
-    "ACTIVITY_SNAPSHOT": MessageFolder.snapshot_activity,
-    "ACTIVITY_DELTA": MessageFolder.patch_activity,
-    "REASONING_ENCRYPTED_VALUE": MessageFolder.store_encrypted_value,
-    "RUN_STARTED": MessageFolder.start_run,
-    "MESSAGES_SNAPSHOT": MessageFolder.take_snapshot,
-}
+    def _patched(self, document: Any, event: Any, key: str, levels: int) -> tuple[Any, bool]:
+        """The document after the patch in `event[key]`, and whether that applied."""
+        try:
+            return self.patcher.apply(document, event[key], levels), True
+        except PatchError as error:
+            note = f"the patch was skipped: {error.problem}"
+            self._reporter.warn(event, "patch-failed", (key, error.operation), note)
+            return document, False

@@ -1,109 +1,199 @@
-"""The messages of a conversation, in order, with every lookup and insertion in constant time."""
+"""The messages of a conversation, and which result answers which tool call."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from typing import Any
 
 from agui_codec._base.objects import JsonObject
+from agui_codec.conversation import entries as ordering
+from agui_codec.conversation.entries import Entries, Entry
 
 
-class _Link:
-    def __init__(self, message: JsonObject) -> None:
-        self.message = message
-        self.next: _Link | None = None
-        # Where the search for the place of its next tool result resumes.
-        self.last_result = self
+class Call:
+    """One tool call. A provider may give several the same id."""
+
+    members: JsonObject
+    holder: Entry
+    is_answered: bool
+    # How far its arguments have been read, for whoever needs to know.
+    scan: Any
 
 
 class History:
     def __init__(self, messages: Iterable[JsonObject] = ()) -> None:
-        self._head = self._tail = _Link({})
-        # Of several with one id, the first counts.
-        self._by_id: dict[str, _Link] = {}
-        self._calls: dict[str, JsonObject] = {}
-        self._results: dict[tuple[str, str], JsonObject] = {}
-        # By a call's id: the newest message that holds it, and those that await its result.
-        self._holders: dict[str, _Link] = {}
-        self._unanswered: dict[str, list[_Link]] = {}
-        for message in messages:
-            self.append(message)
-
-    def __iter__(self) -> Iterator[JsonObject]:
-        link = self._head.next
-        while link is not None:
-            yield link.message
-            link = link.next
+        self.entries = Entries()
+        self._index([self.entries.append(message) for message in messages])
 
     def message(self, message_id: str) -> JsonObject | None:
-        link = self._by_id.get(message_id)
-        return link.message if link else None
+        entry = self.entries.find(message_id)
+        return None if entry is None else entry.message
 
-    def call(self, call_id: str) -> JsonObject | None:
-        return self._calls.get(call_id)
+    def calls_with(self, call_id: str) -> list[Call]:
+        """The oldest comes first."""
+        return self._calls.get(call_id, [])
 
-    def result(self, message_id: str, call_id: str) -> JsonObject | None:
+    def newest_call(self, call_id: str) -> Call | None:
+        calls = self._calls.get(call_id)
+        return calls[-1] if calls else None
+
+    def waiting_call(self, call_id: str) -> Call | None:
+        """The call that a result with this id would answer."""
+        calls = self._waiting.get(call_id)
+        return calls[-1] if calls else None
+
+    def waiting_calls(self) -> list[Call]:
+        return [call for calls in self._waiting.values() for call in calls]
+
+    def call_within(self, message_id: str, call_id: str) -> Call | None:
+        return self._held.get((message_id, call_id))
+
+    def result(self, message_id: str, call_id: str) -> Entry | None:
         return self._results.get((message_id, call_id))
 
-    def awaits_result(self, call_id: str) -> bool:
-        return bool(self._unanswered.get(call_id))
+    def call_answered_by(self, result: Entry) -> Call | None:
+        return self._answers.get(result)
 
-    def append(self, message: JsonObject) -> None:
-        self._insert_after(self._tail, message)
+    def is_before_last_user_message(self, entry: Entry) -> bool:
+        return entry.turn < self._last_user_turn
 
-    def add_call(self, message_id: str, call: JsonObject) -> None:
-        link = self._by_id[message_id]
-        link.message.setdefault("toolCalls", []).append(call)
-        self._index_call(link, call)
+    def append(self, message: JsonObject) -> Entry:
+        entry = self.entries.append(message)
+        self._index_one(entry)
+        return entry
 
-    def add_result(self, message: JsonObject) -> None:
+    def add_call(self, holder: Entry, members: JsonObject) -> None:
+        holder.message.setdefault("toolCalls", []).append(members)
+        self._index_call(holder, members)
+
+    def add_result(self, message: JsonObject, sent_id: str) -> None:
         """Models want a result right behind its call, however late it came."""
-        waiting = self._unanswered.get(message["toolCallId"])
-        holder = waiting[-1] if waiting else self._holders.get(message["toolCallId"])
-        if holder is None:
-            self.append(message)
-            return
-        place = holder.last_result
-        while place.next and place.next.message["role"] in ("tool", "activity"):
-            place = place.next
-        holder.last_result = self._insert_after(place, message)
+        call_id = message["toolCallId"]
+        call = self.waiting_call(call_id) or self.newest_call(call_id)
+        if call is None:
+            entry = self.entries.append(message)
+        else:
+            entry = self.entries.insert_behind(call.holder, message)
+        self._index_result(entry)
+        self._results[sent_id, call_id] = entry
 
-    def reconciled(self, snapshot: list[JsonObject]) -> "History":
+    def remove_waiting_call(self, call: Call) -> None:
+        """The newest with its id. A message that held nothing else goes with it."""
+        call_id, message = call.members["id"], call.holder.message
+        self._calls[call_id].pop()
+        self._stop_waiting(call_id)
+        self._held.pop((message["id"], call_id), None)
+        message["toolCalls"] = [each for each in message["toolCalls"] if each is not call.members]
+        if not message["toolCalls"]:
+            del message["toolCalls"]
+            if "content" not in message:
+                self.entries.remove([call.holder])
+
+    def overwrite(self, entry: Entry, message: JsonObject) -> None:
+        """In place, with a message that is neither a call's holder nor a result."""
+        old = entry.message
+        for members in old.get("toolCalls", ()):
+            self._calls.pop(members["id"], None)
+            self._waiting.pop(members["id"], None)
+        self._results.pop((old["id"], old.get("toolCallId", "")), None)
+        old.clear()
+        old.update(message)
+        self.entries.replace(entry, old)
+
+    def take_snapshot(self, snapshot: list[JsonObject]) -> None:
         """Known ids keep their places, new ones follow, and the rest are dropped."""
-        # A producer that sends no message of these roles does not keep track of them.
-        untracked = {"activity", "reasoning"} - {message["role"] for message in snapshot}
-        unplaced: dict[str, deque[JsonObject]] = {}
+        replaceable = self._replaceable_by(snapshot)
+        placed = []
         for message in snapshot:
-            unplaced.setdefault(message["id"], deque()).append(message)
-        kept = []
-        for message in self:
-            if unplaced.get(message["id"]):
-                kept.append(unplaced[message["id"]].popleft())
-            elif message["role"] in untracked and message["id"] not in unplaced:
-                kept.append(message)
-        placed = set(map(id, kept))
-        return History([*kept, *(message for message in snapshot if id(message) not in placed)])
+            known = replaceable.get(message["id"])
+            if known:
+                placed.append(known.pop())
+                self.entries.replace(placed[-1], message)
+            else:
+                placed.append(self.entries.append(message))
+        self.entries.remove([entry for left in replaceable.values() for entry in left])
+        # The snapshot's own order tells best which call each result answers.
+        self._index(placed)
+        self.place_results()
 
-    def forget_calls_of(self, message: JsonObject) -> None:
-        """Before the message is overwritten in place."""
-        for call in message.get("toolCalls", ()):
-            for index in (self._calls, self._holders, self._unanswered):
-                index.pop(call["id"], None)
-        self._results.pop((message["id"], message.get("toolCallId", "")), None)
+    def place_results(self) -> None:
+        """Moves each result that another message separates from its call behind that call."""
+        misplaced, block = [], None
+        for entry in ordering.in_order(self.entries.tracked) if self._answers else ():
+            call = self._answers.get(entry)
+            if entry.message["role"] != "tool":
+                block = entry
+            elif call is not None and call.holder is not block:
+                misplaced.append(entry)
+        for entry in misplaced:
+            self.entries.unlink(entry)
+        for entry in misplaced:
+            call = self._answers[entry]
+            self.entries.link_behind(call.holder, entry)
 
-    def _insert_after(self, place: _Link, message: JsonObject) -> _Link:
-        link = _Link(message)
-        link.next, place.next = place.next, link
-        if place is self._tail:
-            self._tail = link
-        self._by_id.setdefault(message["id"], link)
-        for call in message.get("toolCalls") or ():
-            self._index_call(link, call)
-        if message["role"] == "tool":
-            self._results.setdefault((message["id"], message["toolCallId"]), message)
-            if self.awaits_result(message["toolCallId"]):
-                self._unanswered[message["toolCallId"]].pop()
-        return link
+    def _replaceable_by(self, snapshot: list[JsonObject]) -> dict[str, list[Entry]]:
+        """By id, the last first. What the producer does not track is never even looked at."""
+        found = dict(self.entries.tracked)
+        roles = {message["role"] for message in snapshot}
+        if "activity" in roles:
+            found.update(self.entries.activities)
+        if "reasoning" in roles:
+            found.update(self.entries.reasoning)
+        for message_id in {message["id"] for message in snapshot}:
+            for entry in self.entries.with_id(message_id):
+                found[entry] = None
+        by_id: dict[str, list[Entry]] = {}
+        for entry in reversed(ordering.in_order(found)):
+            by_id.setdefault(entry.message["id"], []).append(entry)
+        return by_id
 
-    def _index_call(self, holder: _Link, call: JsonObject) -> None:
-        self._calls.setdefault(call["id"], call)
-        self._holders[call["id"]] = holder
-        self._unanswered.setdefault(call["id"], []).append(holder)
+    def _index(self, entries: list[Entry]) -> None:
+        self._calls: dict[str, list[Call]] = {}
+        self._waiting: dict[str, list[Call]] = {}
+        self._held: dict[tuple[str, str], Call] = {}
+        self._results: dict[tuple[str, str], Entry] = {}
+        self._answers: dict[Entry, Call] = {}
+        self._last_user_turn = 0
+        for entry in entries:
+            self._index_one(entry)
+        # A result may come before its call. That is only certain where the id is unique.
+        for entry in list(self._results.values()) if self._waiting else ():
+            if (
+                entry not in self._answers
+                and len(self.calls_with(entry.message["toolCallId"])) == 1
+            ):
+                self._index_result(entry)
+
+    def _index_one(self, entry: Entry) -> None:
+        role = entry.message["role"]
+        if role == "tool":
+            self._index_result(entry)
+        elif role == "user":
+            self._last_user_turn = max(self._last_user_turn, entry.turn)
+        for members in entry.message.get("toolCalls", ()):
+            self._index_call(entry, members)
+
+    def _index_call(self, holder: Entry, members: JsonObject) -> None:
+        call = Call()
+        call.members, call.holder, call.is_answered, call.scan = members, holder, False, None
+        self._calls.setdefault(members["id"], []).append(call)
+        self._waiting.setdefault(members["id"], []).append(call)
+        self._held.setdefault((holder.message["id"], members["id"]), call)
+
+    def _index_result(self, entry: Entry) -> None:
+        call_id = entry.message["toolCallId"]
+        self._results.setdefault((entry.message["id"], call_id), entry)
+        call = self.waiting_call(call_id)
+        if call is not None:
+            call.is_answered = True
+            self._answers[entry] = call
+            self._stop_waiting(call_id)
+
+    def _stop_waiting(self, call_id: str) -> None:
+        self._waiting[call_id].pop()
+        if not self._waiting[call_id]:
+            del self._waiting[call_id]
+
+
+def with_results_behind_calls(messages: Iterable[Any]) -> list[Any]:
+    history = History(messages)
+    history.place_results()
+    return history.entries.messages()

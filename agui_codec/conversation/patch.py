@@ -1,145 +1,164 @@
 """RFC 6902 JSON Patch: in place, atomic, and at a cost that follows the patch, not the document."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable
 from typing import Any
 
+from agui_codec._base import objects
 from agui_codec._base.display import quote
-from agui_codec._base.limits import MAX_DEPTH
+from agui_codec.conversation import budget as budgets
+from agui_codec.conversation.budget import Budget, OperationError
 
-# Each `copy` of the root doubles the document, so a short patch could otherwise fill memory.
-MAX_COPIED_VALUES = 1_000_000
-
-_INDEX = re.compile("0|[1-9][0-9]{0,17}")
+# In a step of undoing, instead of the value to put back.
+_DELETE = object()
 
 
 class PatchError(Exception):
-    def __init__(self, problem: str, operation: int = 0) -> None:
+    def __init__(self, problem: str, operation: int) -> None:
         self.problem = problem
         self.operation = operation
 
 
-def apply_patch(document: Any, operations: Iterable[Mapping[str, Any]]) -> Any:
-    """The patched document, sharing nothing with the patch. On `PatchError` it is as before."""
-    patcher = _Patcher(document)
-    for index, operation in enumerate(operations):
-        try:
-            patcher.apply(operation)
-        except PatchError as error:
-            patcher.undo()
-            problem = f"{operation['op']} at {quote(operation['path'])}: {error.problem}"
-            raise PatchError(problem, index) from None
-    return patcher.holder[""]
+class Patcher:
+    """Applies the patches of one conversation, which share `budget`."""
 
-
-class _Patcher:
-    def __init__(self, document: Any) -> None:
+    def __init__(self) -> None:
+        self.budget = Budget()
         # With a holder above it, the root is a member like any other.
-        self.holder = {"": document}
-        self._undo_steps: list[Callable[[], object]] = []
-        self._copies_left = MAX_COPIED_VALUES
+        self._holder: dict[str, Any] = {}
+        # A container, a key, what was there, and whether that has to be inserted.
+        self._undo_steps: list[tuple[Any, Any, Any, bool]] = []
 
-    def apply(self, operation: Mapping[str, Any]) -> None:
-        op, path = operation["op"], _keys(operation["path"])
-        levels = MAX_DEPTH - len(path)
-        if op == "test":
-            if not _equal(self._get(path), operation["value"]):
-                raise PatchError("the value differs")
+    def apply(self, document: Any, operations: Iterable[Any], levels: int) -> Any:
+        """The patched document, which shares nothing with the patch and fits in `levels`.
+
+        On `PatchError` it is as before.
+        """
+        self._holder[""] = document
+        try:
+            for index, operation in enumerate(operations):
+                self._apply_one(operation, index, levels)
+            return self._holder[""]
+        finally:
+            self._holder[""] = None
+            del self._undo_steps[:]
+
+    def _apply_one(self, operation: Any, index: int, levels: int) -> None:
+        self.budget.earn()
+        try:
+            path = _keys(operation["path"])
+            self._carry_out(operation["op"], operation, path, levels + 1 - len(path))
+        except OperationError as error:
+            self._undo()
+            problem = f"{operation['op']} at {quote(operation['path'])}: {error}"
+            raise PatchError(problem, index) from None
+
+    def _carry_out(self, op: str, operation: Any, path: list[str], levels: int) -> None:
+        if op == "replace":
+            parent = self._get(path, len(path) - 1)
+            self._set(parent, _existing(parent, path[-1]), _copy(operation["value"], levels))
+        elif op == "add":
+            self._add(path, _copy(operation["value"], levels))
         elif op == "remove":
             self._remove(path)
         elif op == "move":
-            self._move(_keys(operation["from"]), path)
+            self._move(_keys(operation["from"]), path, levels)
         elif op == "copy":
-            self._add(path, self._copy(self._get(_keys(operation["from"])), levels, cost=1))
-        elif op == "add":
-            self._add(path, self._copy(operation["value"], levels, cost=0))
-        else:
-            parent = self._get(path[:-1])
-            self._set(
-                parent, _existing(parent, path[-1]), self._copy(operation["value"], levels, 0)
-            )
+            source = _keys(operation["from"])
+            value = self._get(source, len(source))
+            self.budget.pay_to_visit(value, levels, True)
+            self._add(path, objects.copied(value))
+        elif not _equal(self._get(path, len(path)), operation["value"]):
+            raise OperationError("the value differs")
 
-    def undo(self) -> None:
-        while self._undo_steps:
-            self._undo_steps.pop()()
+    def _undo(self) -> None:
+        for container, key, value, inserts in reversed(self._undo_steps):
+            if value is _DELETE:
+                del container[key]
+            elif inserts:
+                container.insert(key, value)
+            else:
+                container[key] = value
 
-    def _get(self, path: list[str]) -> Any:
-        value = self.holder
-        for key in path:
-            value = value[_existing(value, key)]
+    def _get(self, path: list[str], length: int) -> Any:
+        value = self._holder
+        for place in range(length):
+            value = value[_existing(value, path[place])]
         return value
 
-    def _set(self, parent: Any, key: str | int, value: Any) -> None:
-        self._undo_steps.append(partial(parent.__setitem__, key, parent[key]))
+    def _set(self, parent: Any, key: Any, value: Any) -> None:
+        self._undo_steps.append((parent, key, parent[key], False))
         parent[key] = value
 
     def _add(self, path: list[str], value: Any) -> None:
-        parent, key = self._get(path[:-1]), path[-1]
+        parent, key = self._get(path, len(path) - 1), path[-1]
         if isinstance(parent, list):
             index = len(parent) if key == "-" else _index(key, len(parent) + 1)
+            self.budget.pay_to_shift(len(parent) - index)
             parent.insert(index, value)
-            self._undo_steps.append(partial(parent.pop, index))
-        elif not isinstance(parent, dict):
-            raise PatchError("its parent is neither an object nor an array")
-        elif key in parent:
-            self._set(parent, key, value)
-        else:
+            self._undo_steps.append((parent, index, _DELETE, False))
+        elif isinstance(parent, dict):
+            self._undo_steps.append((parent, key, parent.get(key, _DELETE), False))
             parent[key] = value
-            self._undo_steps.append(partial(parent.pop, key))
+        else:
+            raise OperationError("its parent is neither an object nor an array")
 
     def _remove(self, path: list[str]) -> None:
-        parent = self._get(path[:-1])
+        parent = self._get(path, len(path) - 1)
         key = _existing(parent, path[-1])
-        if parent is self.holder:
+        if parent is self._holder:
             self._set(parent, key, None)
         else:
-            restore = parent.insert if isinstance(parent, list) else parent.__setitem__
-            self._undo_steps.append(partial(restore, key, parent.pop(key)))
+            is_list = isinstance(parent, list)
+            self.budget.pay_to_shift(len(parent) - key if is_list else 0)
+            self._undo_steps.append((parent, key, parent.pop(key), is_list))
 
-    def _move(self, source: list[str], path: list[str]) -> None:
-        value = self._get(source)
+    def _move(self, source: list[str], path: list[str], levels: int) -> None:
+        value = self._get(source, len(source))
         if source != path:
             if path[: len(source)] == source:
-                raise PatchError("a value cannot move into itself")
+                raise OperationError("a value cannot move into itself")
+            if len(path) > len(source):
+                self.budget.pay_to_visit(value, levels, False)
             self._remove(source)
             self._add(path, value)
 
-    def _copy(self, value: Any, levels: int, cost: int) -> Any:
-        self._copies_left -= cost
-        if self._copies_left < 0:
-            raise PatchError(f"the patch copies more than {MAX_COPIED_VALUES} values")
-        if not isinstance(value, dict | list):
-            return value
-        if levels <= 0:
-            raise PatchError(f"the result is nested deeper than {MAX_DEPTH} levels")
-        if isinstance(value, list):
-            return [self._copy(item, levels - 1, cost) for item in value]
-        return {key: self._copy(member, levels - 1, cost) for key, member in value.items()}
+
+def _copy(value: Any, levels: int) -> Any:
+    """Of a value in the patch, whose size has paid for it."""
+    if isinstance(value, list):
+        budgets.check_room(levels)
+        return [_copy(item, levels - 1) for item in value]
+    if isinstance(value, dict):
+        budgets.check_room(levels)
+        return {key: _copy(member, levels - 1) for key, member in value.items()}
+    return value
 
 
 def _keys(pointer: str) -> list[str]:
-    return [key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")]
+    keys = pointer.split("/")
+    return [key.replace("~1", "/").replace("~0", "~") for key in keys] if "~" in pointer else keys
 
 
 def _existing(container: Any, key: str) -> Any:
     if isinstance(container, list):
         return _index(key, len(container))
     if not isinstance(container, dict) or key not in container:
-        raise PatchError(f"there is no member {quote(key)}")
+        raise OperationError(f"there is no member {quote(key)}")
     return key
 
 
 def _index(key: str, limit: int) -> int:
-    if not _INDEX.fullmatch(key) or int(key) >= limit:
-        raise PatchError(f"there is no index {quote(key)}")
+    is_number = len(key) < 19 and key.isascii() and key.isdigit() and (key == "0" or key[0] != "0")
+    if not is_number or int(key) >= limit:
+        raise OperationError(f"there is no index {quote(key)}")
     return int(key)
 
 
 def _equal(left: Any, right: Any) -> bool:
     """As JSON: 1 equals 1.0, but not true."""
     if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(_equal(left[key], right[key]) for key in right)
+        same_keys = len(left) == len(right) and all(map(left.__contains__, right))
+        return same_keys and all(map(_equal, map(left.__getitem__, right), right.values()))
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(map(_equal, left, right))
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)

@@ -14,9 +14,12 @@ from agui_codec.streams.pump import Pump
 def checker_for(
     events: object, middleware: Iterable[Middleware], on_warning: OnWarning | None
 ) -> EventChecker:
+    return EventChecker(readers.new_pipeline(middleware, on_warning), decoder_behind(events))
+
+
+def decoder_behind(events: object) -> EventDecoder | None:
     driven = _driven_by(events)
-    decoder = driven if isinstance(driven, EventDecoder) else None
-    return EventChecker(readers.new_pipeline(middleware, on_warning), decoder)
+    return driven if isinstance(driven, EventDecoder) else None
 
 
 def _driven_by(events: object) -> object:

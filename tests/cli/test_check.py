@@ -3,7 +3,17 @@ import subprocess
 
 import pytest
 
-from tests.support import COMMAND, ROOT, both_wires, every_clean_recording, run_cli, sse
+from tests.support import (
+    COMMAND,
+    PROTOBUF,
+    ROOT,
+    both_wires,
+    every_clean_recording,
+    framed,
+    run_cli,
+    sse,
+)
+from tests.support.protobuf_bytes import field
 from tests.support.runs import FAILED, FINISHED, STARTED, end, event
 
 
@@ -93,3 +103,10 @@ def test_peer_text_is_never_printed_raw():
         result = run_cli("check", *options, "-", stdin=body)
         assert (result.returncode, result.stderr) == (1, b"")
         assert result.stdout.decode().replace("\n", "").isprintable()
+
+
+def test_frames_that_are_dropped_count_in_the_index():
+    body = PROTOBUF.encode(STARTED) + framed(field(99)) * 2 + PROTOBUF.encode(STARTED)
+    _, found = report(body)
+    assert (found["error"]["index"], found["warningCount"]) == (3, 2)
+    assert "after 3 events" in report(body[: -len(PROTOBUF.encode(STARTED))])[1]["error"]["message"]

@@ -1,11 +1,14 @@
 import asyncio
+from contextlib import nullcontext
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
 from agui_codec import ConfigError, ProtocolError, RunFailedError, TransportError, TruncatedRunError
 from agui_codec.client import AsyncSession, ReplayTransport, Session
-from tests.support import PROTOBUF, collect, sse
+from tests.support import PROTOBUF, SSE, both_wires, collect, framed, sse
 from tests.support.conformance import check_events, check_session, every_stream, expectations
+from tests.support.protobuf_bytes import field
 from tests.support.runs import (
     FAILED,
     FINISHED,
@@ -252,3 +255,133 @@ def test_real_pydantic_ai_agent(style, server):
     assert "240" in [
         message["content"] for message in session.messages if message["role"] == "tool"
     ]
+
+
+def test_text_leaves_out_subagents_and_other_roles(style):
+    others = [chunk("text", "s", "helper", delta="no"), chunk("text", "u", role="user", delta="no")]
+    script = [STARTED, *others, chunk("thought", "t", delta="no"), *says("yes")[1:]]
+    assert style.wait(scripted(style, script)[0].send("Hi")).text == "yes"
+
+
+@pytest.mark.parametrize(("run_id", "status"), [("r", "success"), ("another", "truncated")])
+def test_leaving_at_the_end_of_a_run_that_may_be_a_replay(style, run_id, status):
+    with style.enter(scripted(style, says("a"))[0].send("Hi", run_id=run_id)) as run:
+        assert FINISHED in style.each(run)
+    assert run.status == status
+
+
+def test_rejection_after_a_failure_still_tells_the_agents_message(style):
+    run = scripted(style, [STARTED, FAILED, FINISHED])[0].send("Hi")
+    with pytest.raises(ProtocolError, match=r"ended with RUN_ERROR.*the agent failed: 'burnt'"):
+        style.wait(run)
+    assert run.status == "rejected"
+
+
+def test_options_hold_for_one_run(style):
+    note = {"description": "d", "value": "v"}
+    session, transport = scripted(
+        style, [STARTED, asks({"id": "i"})], says("a"), says("b"), tools=[TOOL], forwarded_props=1
+    )
+    own = {"parent_run_id": "p", "forwarded_props": 0, "tools": (), "context": iter([note])}
+    style.wait(session.send("Hi", run_id="one", **own))
+    style.wait(
+        session.resume({"i": 1}, metadata={"i": {"proof": "x"}}, run_id="two", context=[note])
+    )
+    style.wait(session.send("Bye"))
+    keys = "runId", "parentRunId", "forwardedProps", "tools", "context"
+    one, two, three = ([each.get(key) for key in keys] for each in transport.requests)
+    assert (one, two) == (["one", "p", 0, [], [note]], ["two", None, 1, [TOOL], [note]])
+    assert three[1:] == [None, 1, [TOOL], []]
+    assert transport.requests[1]["resume"][0]["metadata"] == {"proof": "x"}
+
+
+def test_call_to_a_tool_of_one_run_must_be_answered_too(style):
+    session, _ = scripted(style, calls("bake"))
+    style.wait(session.send("Hi", tools=[TOOL]))
+    with pytest.raises(ProtocolError, match="needs an answer"):
+        session.send()
+
+
+def test_metadata_for_an_interrupt_that_is_not_pending(style):
+    session, _ = scripted(style, interrupts=[{"id": "i", "reason": "r"}])
+    with pytest.raises(ProtocolError, match="'z' is not pending"):
+        session.resume({"i": 1}, metadata={"z": {}})
+
+
+@pytest.mark.parametrize("ending", [FINISHED, FAILED])
+def test_usage(style, ending):
+    usage = [{"model": "m", "inputTokens": 3}]
+    session, _ = scripted(
+        style, says("a", ending=ending | {"usage": usage}), says("b", "n", ending)
+    )
+    assert [style.wait(session.send("Hi")).usage for _ in range(2)] == [usage, []]
+
+
+def test_null_state_is_an_empty_one_to_both_sides(style):
+    patch = event("STATE_DELTA", delta=[{"op": "add", "path": "/n", "value": 1}])
+    session, transport = scripted(style, [STARTED, patch, FINISHED], state=None)
+    style.wait(session.send("Hi"))
+    assert ("state" in transport.requests[0], session.state) == (False, {"n": 1})
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("YEAR-01-02T03:04:05Z", "YEAR-01-02t03:04:05.5z", "YEAR-01-02T03:04:05.123456789+01:00"),
+        *("YEAR0102T030405Z", "YEAR-01-02 03:04:05,12-0530", "YEAR-01-02T03:04+01", "YEAR-01-02"),
+        *("YEAR-W01-1T24:00:00Z", "YEAR-01-02T23:59:60Z"),
+    ],
+)
+def test_expiry_in_any_spelling(spelling):
+    def resume(year):
+        interrupt = {"id": "i", "reason": "r", "expiresAt": spelling.replace("YEAR", year)}
+        return Session(ReplayTransport([]), interrupts=[interrupt]).resume({"i": 1})
+
+    assert resume("9000").input["resume"][0]["status"] == "resolved"
+    with pytest.raises(ProtocolError, match="has expired"):
+        resume("2001")
+
+
+@pytest.mark.parametrize(("hours", "is_past"), [(-5, False), (5, True)])
+def test_expiry_minds_its_zone(hours, is_past):
+    now = datetime.now(timezone.utc).replace(tzinfo=timezone(timedelta(hours=hours)))
+    interrupt = {"id": "i", "reason": "r", "expiresAt": now.isoformat()}
+    with pytest.raises(ProtocolError) if is_past else nullcontext():
+        Session(ReplayTransport([]), interrupts=[interrupt]).resume({"i": 1})
+
+
+@both_wires
+def test_decoder_and_session_agree_on_indexes_and_warnings(style, server, wire):
+    unknown = sse(event("NEW")) if wire is SSE else framed(field(99))
+    body = wire.body([STARTED, event("RAW", event=1)]) + unknown + wire.encode(STARTED)
+    url, warnings = server.script([body], 200, wire.content_type), []
+    session = style.session(style.transport(url, keep_raw=False), on_warning=warnings.append)
+    with pytest.raises(ProtocolError) as raised:
+        style.wait(session.send("Hi"))
+    assert (raised.value.index, [each.kind for each in warnings]) == (3, ["unknown-event"])
+
+
+def test_what_a_transport_yields_is_not_closed_for_it():
+    class Connection(list):
+        close = pytest.fail
+
+        def run(self, input):
+            return nullcontext(self)
+
+    assert Session(Connection(says("a"))).send("Hi").wait().text == "a"
+
+
+def test_patches_of_a_body_share_one_budget(style):
+    def doubling(count):
+        copies = [{"op": "copy", "from": "", "path": f"/{n}"} for n in range(count)]
+        return [STARTED, *(event("STATE_DELTA", delta=[each]) for each in copies), FINISHED]
+
+    reset = [STARTED, event("STATE_SNAPSHOT", snapshot={"text": "x" * 2**20}), FINISHED]
+    warnings, state = [], reset[1]["snapshot"]
+    runs = [*doubling(4), *reset] * 3, doubling(4)
+    session, _ = scripted(style, *runs, state=state, on_warning=warnings.append)
+    style.wait(session.send("Hi"))
+    assert {each.kind for each in warnings} == {"patch-failed"}
+    warnings.clear()
+    style.wait(session.send("Again"))
+    assert (warnings, len(session.state)) == ([], 5)

@@ -1,5 +1,7 @@
 import copy
+import gc
 import tracemalloc
+import weakref
 
 import pytest
 
@@ -264,3 +266,39 @@ def test_unchecked_material_is_refused():
         Conversation().apply(chunk("text", "m", delta="x"))
     with pytest.raises(ProtocolError, match="/messages/0/content"):
         Conversation([{"id": "m", "role": "user"}])
+
+
+@pytest.mark.parametrize("kind", ["text", "thought", "call"])
+def test_message_that_the_caller_holds_is_whole_at_its_end(kind):
+    conversation, _ = fold(start(kind, "m"))
+    (held,) = conversation.messages
+    for each in (delta(kind, "m", "a"), delta(kind, "m", "b"), end(kind, "m")):
+        conversation.apply(each)
+    assert (
+        held["toolCalls"][0]["function"]["arguments"] if kind == "call" else held["content"]
+    ) == "ab"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        *(("{}", "[1]", "[1]"), ('"a"', '"b"', '"b"'), ("true", "false", "false")),
+        *(('{"a":"}"', "}", '{"a":"}"}'), (r'["\"]"', "]", r'["\"]"]'), ("ab", "c", "abc")),
+        *(("", "{}", "{}"), ("{}", " ", "{}"), ("{}", "", "{}")),
+    ],
+)
+def test_reopened_call_goes_on_only_where_it_can(first, second, expected):
+    tellings = [
+        (start("call", "c"), delta("call", "c", each), end("call", "c")) for each in (first, second)
+    ]
+    conversation, warned = fold(*tellings[0], *tellings[1])
+    assert conversation.unanswered_call("c")["function"]["arguments"] == expected
+    assert warned == ["repeated-call"] * (expected == second and first != "")
+
+
+def test_long_conversation_is_freed():
+    conversation = Conversation([user("", str(number)) for number in range(100_000)])
+    reference = weakref.ref(conversation)
+    del conversation
+    gc.collect()
+    assert reference() is None

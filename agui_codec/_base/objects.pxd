@@ -1,0 +1,5 @@
+cimport cython
+
+
+@cython.locals(members=dict)
+cpdef copied(value)

@@ -1,0 +1,57 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from agui_codec.conversation cimport entries as ordering
+from agui_codec.conversation.entries cimport Entries, Entry
+
+
+@cython.final
+cdef class Call:
+    cdef dict members
+    cdef Entry holder
+    cdef bint is_answered
+    cdef object scan
+
+
+@cython.final
+cdef class History:
+    cdef Entries entries
+    cdef dict _calls, _waiting, _held, _results, _answers
+    cdef int64_t _last_user_turn
+
+    cdef dict message(self, message_id)
+    cdef list calls_with(self, call_id)
+    cdef Call newest_call(self, call_id)
+    cdef Call waiting_call(self, call_id)
+    cdef list waiting_calls(self)
+    cdef Call call_within(self, message_id, call_id)
+    cdef Entry result(self, message_id, call_id)
+    cdef Call call_answered_by(self, Entry result)
+    cdef bint is_before_last_user_message(self, Entry entry) noexcept
+    cdef Entry append(self, dict message)
+    cdef add_call(self, Entry holder, dict members)
+
+    @cython.locals(call=Call)
+    cdef add_result(self, dict message, sent_id)
+    cdef remove_waiting_call(self, Call call)
+    cdef overwrite(self, Entry entry, dict message)
+
+    @cython.locals(message=dict)
+    cdef take_snapshot(self, list snapshot)
+
+    @cython.locals(entry=Entry, call=Call)
+    cdef place_results(self)
+
+    @cython.locals(entry=Entry)
+    cdef dict _replaceable_by(self, list snapshot)
+
+    @cython.locals(entry=Entry)
+    cdef _index(self, list entries)
+    cdef _index_one(self, Entry entry)
+    cdef _index_call(self, Entry holder, dict members)
+    cdef _index_result(self, Entry entry)
+    cdef _stop_waiting(self, call_id)
+
+
+@cython.locals(history=History)
+cpdef list with_results_behind_calls(messages)

@@ -1,0 +1,87 @@
+"""Iterating a session's run over `decode_events`, and then reading its messages."""
+
+from contextlib import nullcontext
+from statistics import median
+from time import perf_counter
+
+import pytest
+
+from agui_codec import decode_events
+from agui_codec.client import Conversation, Session
+from benchmarks.peers import by_hand
+from benchmarks.test_recordings import long_recordings, race_reading, same_once_checked
+from benchmarks.test_traffic import RUNS, written
+from benchmarks.workloads import DISCARD, chunked
+from tests.support.runs import delta, end, event, snapshot, start, user
+
+
+class Recorded:
+    def __init__(self, body):
+        self.chunks = chunked(body)
+
+    def run(self, input):
+        return nullcontext(decode_events(self.chunks))
+
+
+def folding(body):
+    """Making the session and its request is not timed, as B has no counterpart to that."""
+    transport = Recorded(body)
+
+    def contender(sink):
+        session = Session(transport)
+        run = session.send("Hi")
+        start = perf_counter()
+        for each in run:
+            sink(each)
+        assert session.messages
+        return perf_counter() - start
+
+    return contender
+
+
+@long_recordings
+def test_recording(race, recording):
+    target = 0.6 if recording.has_chunks else 1
+    ours = folding(recording.body)
+    race_reading(race, "`Session`", recording, ours, target, agrees=same_once_checked)
+
+
+@pytest.mark.parametrize(("name", "target"), zip(RUNS, [1, 0.6], strict=True))
+def test_traffic(race, name, target):
+    body = written(RUNS[name]())
+    race(f"`Session`, {name}", folding(body), by_hand(chunked(body), target))
+
+
+def item(kind, item_id, text="x"):
+    return [start(kind, item_id), delta(kind, item_id, text), end(kind, item_id)]
+
+
+def result(number, call_id):
+    return event(
+        "TOOL_CALL_RESULT", messageId=f"r{number}", toolCallId=call_id, content=str(number)
+    )
+
+
+# Each gives the events of one step.
+GROWING = {
+    "reasoning between snapshots": lambda n: [*item("thought", str(n)), snapshot(user(""))],
+    "one id for every call": lambda n: [*item("call", "c", f"[{n}]"), result(n, "c")],
+    "a call reopened for each delta": lambda n: item("call", "c", "[{}," if n else "["),
+    "a message reopened for each delta": lambda n: item("text", "m", "a few more words"),
+    "many results of one call": lambda n: [result(n, "c")] if n else item("call", "c"),
+}
+
+
+def test_folding_is_linear(report):
+    def seconds(events):
+        conversation, start = Conversation(on_warning=bool), perf_counter()
+        DISCARD([*map(conversation.apply, events), conversation.messages])
+        return perf_counter() - start
+
+    ratios = {}
+    for name, step in GROWING.items():
+        small, large = ([each for n in range(size) for each in step(n)] for size in (1000, 10_000))
+        ratios[name] = median(seconds(large) / seconds(small) for _ in range(7))
+    worst = max(ratios, key=ratios.get)
+    work = f"Time to fold ten times the events, worst of {len(GROWING)} kinds"
+    report(work, worst, ratios[worst], "x", 15, True)

@@ -1,0 +1,417 @@
+"""Every request holds a history that a model accepts, whatever happened to the runs before it."""
+
+import json
+import random
+
+import pytest
+
+from agui_codec import ProtocolError, TransportError, decode_events
+from agui_codec.client import ReplayTransport, Session
+from tests.support import CORPUS, RECORDINGS, both_wires, read_json_lines
+from tests.support.runs import FAILED, FINISHED, STARTED, delta, end, event, snapshot, start, user
+
+THREADS = {case["name"]: case for case in read_json_lines(CORPUS / "threads.jsonl")}
+FOLDED = {case["name"]: case for case in read_json_lines(CORPUS / "recordings" / "folded.jsonl")}
+TOOL = {"name": "bake", "description": "Bakes."}
+CANCELLED = FINISHED | {"outcome": {"type": "cancelled"}}
+
+
+class Wired(ReplayTransport):
+    """Its events have crossed a wire."""
+
+    @classmethod
+    def over(cls, wire, runs):
+        return cls.with_runs(list(decode_events(wire.body(run), wire.content_type)) for run in runs)
+
+
+class Thread:
+    def __init__(self, style, wire, runs, **options):
+        self.style, self.warned = style, []
+        self.transport = Wired.over(wire, runs)
+        self.session = style.session(self.transport, on_warning=self.note, **options)
+
+    def note(self, warning):
+        self.warned.append(warning.kind)
+
+    def send(self, *content, **options):
+        return self.style.wait(self.session.send(*content, **options))
+
+    def resume(self, answers):
+        return self.style.wait(self.session.resume(answers))
+
+    @property
+    def ids(self):
+        return [message["id"] for message in self.session.messages]
+
+    @property
+    def pending(self):
+        return [call["function"]["arguments"] for call in self.session.pending_tool_calls]
+
+    @property
+    def request(self):
+        return outline(self.transport.requests[-1]["messages"])
+
+
+def outline(messages):
+    """Roles, but a call's arguments in place of its holder's, and `error` for a failed result."""
+    return [
+        [call["function"]["arguments"] for call in each["toolCalls"]]
+        if "toolCalls" in each
+        else "error"
+        if "error" in each
+        else each["role"]
+        for each in messages
+    ]
+
+
+@pytest.fixture
+def thread(style):
+    def build(wire, name_or_runs, **options):
+        case = THREADS[name_or_runs] if isinstance(name_or_runs, str) else {"runs": name_or_runs}
+        given = {key: case[key] for key in ("messages", "tools") if key in case}
+        return Thread(style, wire, [*case["runs"], *[[STARTED, FINISHED]] * 2], **given, **options)
+
+    return build
+
+
+def call(arguments='{"kg":2}', call_id="c", **fields):
+    return [
+        start("call", call_id, **fields),
+        delta("call", call_id, arguments),
+        end("call", call_id),
+    ]
+
+
+def result(message_id="r", content="ok", call_id="c"):
+    return event("TOOL_CALL_RESULT", messageId=message_id, toolCallId=call_id, content=content)
+
+
+def holder(message_id, arguments):
+    function = {"name": "bake", "arguments": arguments}
+    calls = [{"id": "c", "type": "function", "function": function}]
+    return {"id": message_id, "role": "assistant", "toolCalls": calls}
+
+
+def answer(message_id, content="ok"):
+    return {"id": message_id, "role": "tool", "toolCallId": "c", "content": content}
+
+
+def asks(**interrupt):
+    listed = [{"id": "i", "reason": "tool_call", "toolCallId": "c", **interrupt}]
+    return FINISHED | {"outcome": {"type": "interrupt", "interrupts": listed}}
+
+
+@pytest.mark.parametrize("recording", [path for path in RECORDINGS if path.stem in FOLDED])
+def test_recording_folds_as_in_the_reference_client(recording):
+    request = json.loads(recording.with_suffix(".request.json").read_bytes())
+    given = {key: request[key] for key in ("messages", "state") if key in request}
+    transport = ReplayTransport(decode_events(recording.read_bytes()))
+    session = Session(transport, on_warning=bool, **given)
+    session.send().wait()
+    expected = FOLDED[recording.stem]
+    assert (session.messages, session.state) == (expected["messages"], expected["state"])
+
+
+@both_wires
+class TestSnapshots:
+    def test_result_with_a_new_id(self, thread, wire):
+        it = thread(wire, "snapshot-rekeys-result")
+        it.send()
+        assert it.ids == ["u", "a", "db-7", "b"]
+
+    def test_call_in_a_message_with_a_new_id(self, thread, wire):
+        it = thread(wire, "snapshot-splits-turn")
+        it.send()
+        assert (it.ids, it.pending) == (["u", "a", "b", "fresh", "r1"], [])
+
+    def test_results_with_new_ids_stay_with_their_own_calls_of_one_id(self, thread, wire):
+        said = {"id": "m", "role": "assistant", "content": ""}
+        before = [holder("a", "1"), answer("r"), holder("b", "2"), answer("s"), said]
+        after = [holder("a", "1"), answer("for 1"), holder("b", "2"), answer("for 2"), said]
+        it = thread(wire, [[STARTED, snapshot(*after), FINISHED]], messages=before)
+        it.send()
+        assert it.ids == ["a", "for 1", "b", "for 2", "m"]
+
+    @pytest.mark.parametrize("order", [[0, 1, 2], [2, 0, 1], [2, 1, 0]])
+    def test_saved_thread_with_a_misplaced_result(self, thread, wire, order):
+        saved = [[holder("a", "{}"), user(""), answer("r")][place] for place in order]
+        it = thread(wire, [], messages=saved, tools=[TOOL])
+        assert (it.session.messages, it.pending) == (saved, [])
+        it.send()
+        assert it.request[it.request.index(["{}"]) + 1] == "tool"
+
+
+@both_wires
+class TestCallsThatAreStreamedAgain:
+    def test_after_a_resume(self, thread, wire):
+        it = thread(wire, "replayed-call-after-resume")
+        it.send()
+        it.resume({"i": True})
+        assert outline(it.session.messages) == ["user", ['{"kg":2}'], "tool", "assistant"]
+        assert it.warned == ["repeated-call"]
+
+    @pytest.mark.parametrize("message", [None, "Again."])
+    def test_after_a_cut(self, thread, wire, message):
+        it = thread(wire, "cut-call-streamed-again")
+        it.send("Go.")
+        assert (it.pending, outline(it.session.messages)) == ([], ["user", ['{"kg']])
+        it.send(message)
+        assert it.request == ["user"] * (2 if message else 1)
+        assert outline(it.session.messages) == [*it.request, ['{"kg":2}']]
+        assert (it.pending, it.warned) == (['{"kg":2}'], ["repeated-call"])
+
+    def test_after_a_failure_that_closed_the_call(self, thread, wire):
+        it = thread(wire, [[STARTED, *call('{"kg'), FAILED], [STARTED, *call(), FINISHED]])
+        it.send("Go.")
+        assert it.pending == []
+        it.send()
+        assert it.pending == ['{"kg":2}']
+
+    def test_continuation_is_appended(self, thread, wire):
+        it = thread(wire, "call-continued-after-reopening")
+        it.send()
+        assert (it.pending, it.warned) == (['{"kg":2}'], [])
+
+    def test_second_telling_that_is_cut_leaves_the_first(self, thread, wire):
+        it = thread(wire, [[STARTED, *call(), asks()], [STARTED, *call('{"k')[:2]]])
+        it.send("Go.")
+        it.resume({"i": True})
+        it.resume({"i": True})
+        assert it.request == ["user", ['{"kg":2}']]
+
+    @pytest.mark.parametrize("parent", [{}, {"parentMessageId": "a"}])
+    def test_answered_call_that_is_replayed_with_its_result(self, thread, wire, parent):
+        run = [STARTED, *call(**parent), result(), FINISHED]
+        it = thread(wire, [run, run])
+        it.send("Go.")
+        it.send()
+        assert outline(it.session.messages) == ["user", ['{"kg":2}'], "tool"]
+
+    def test_answered_call_that_is_replayed_in_its_message(self, thread, wire):
+        it = thread(wire, [[STARTED, *call(parentMessageId="a"), FINISHED]] * 2, tools=[TOOL])
+        it.send("Go.")
+        it.session.answer("c", "done")
+        it.send()
+        assert (it.pending, outline(it.session.messages)) == ([], ["user", ['{"kg":2}'], "tool"])
+
+
+@both_wires
+class TestIdsThatAreUsedAgain:
+    def test_in_a_later_run(self, thread, wire):
+        it = thread(wire, "id-used-again")
+        it.send("One.")
+        it.session.answer("c", "2 kg")
+        it.send()
+        it.send("Two.")
+        assert outline(it.session.messages) == ["user", ['{"kg":2}'], "tool", "user", ['{"kg":5}']]
+        assert it.pending == ['{"kg":5}']
+
+    @pytest.mark.parametrize("parent", [{}, {"parentMessageId": "a"}])
+    @pytest.mark.parametrize("second", ["{}", "[2]"])
+    def test_with_every_other_id_the_same_too(self, thread, wire, parent, second):
+        turns = [*call("{}", **parent), result("r", "one"), *call(second, **parent)]
+        it = thread(wire, [[STARTED, *turns, result("r", "two"), FINISHED]])
+        it.send()
+        messages = it.session.messages
+        assert outline(messages) == [["{}"], "tool", [second], "tool"]
+        assert ([each["content"] for each in messages[1::2]], len(set(it.ids))) == (
+            ["one", "two"],
+            4,
+        )
+
+    @pytest.mark.parametrize("reasoning_first", [True, False])
+    def test_by_reasoning_and_an_answer(self, thread, wire, reasoning_first):
+        first, second = ("thought", "text") if reasoning_first else ("text", "thought")
+        opening = [start(first, "m"), delta(first, "m", first), start(second, "m")]
+        rest = [
+            delta(second, "m", second),
+            delta(first, "m", "!"),
+            end(first, "m"),
+            end(second, "m"),
+        ]
+        it = thread(wire, [[STARTED, *opening, *rest, FINISHED]])
+        run = it.send()
+        texts = {each["role"]: (each["id"], each["content"]) for each in it.session.messages}
+        assert texts == {
+            "assistant": ("m", run.text),
+            "reasoning": ("m-reasoning", "thought!" if reasoning_first else "thought"),
+        }
+        assert (run.text, it.warned) == ("text" if reasoning_first else "text!", ["shared-id"])
+
+
+@both_wires
+class TestStops:
+    @pytest.mark.parametrize("ending", [[], [FAILED], [CANCELLED]], ids=["cut", "error", "cancel"])
+    @pytest.mark.parametrize("is_restored", [False, True])
+    def test_new_message_closes_the_calls(self, thread, wire, ending, is_restored):
+        it = thread(wire, [[STARTED, *call(), *ending]], tools=[TOOL])
+        it.send("Go.")
+        if is_restored:
+            it = thread(wire, [], messages=it.session.messages, tools=[TOOL])
+        assert it.pending == ['{"kg":2}']
+        with pytest.raises(ProtocolError, match="needs an answer"):
+            it.session.send()
+        it.send("Never mind.")
+        assert it.request == outline(it.session.messages) == ["user", ['{"kg":2}'], "error", "user"]
+        assert it.pending == []
+
+    def test_leaving_the_loop_at_the_end_of_a_call(self, thread, wire, style):
+        it = thread(wire, "abandoned-frontend-call")
+        with style.enter(it.session.send("Go.")) as run:
+            next(each for each in style.each(run) if each["type"] == "TOOL_CALL_END")
+        assert it.pending == ['{"kg":2}']
+        it.send("Never mind.")
+        assert it.request == ["user", ['{"kg":2}'], "error", "user"]
+
+    def test_message_that_is_not_sent_closes_nothing(self, style, wire):
+        it = Thread(style, wire, [[STARTED, *call()]])
+        it.send("Go.")
+        with pytest.raises(TransportError):
+            it.send("Never mind.")
+        assert (it.pending, outline(it.session.messages)) == (['{"kg":2}'], ["user", ['{"kg":2}']])
+
+    def test_call_of_a_finished_run_is_not_closed(self, thread, wire):
+        it = thread(wire, [[STARTED, *call(), FINISHED]], tools=[TOOL])
+        it.send("Go.")
+        with pytest.raises(ProtocolError, match="needs an answer"):
+            it.session.send("Never mind.")
+
+    @pytest.mark.parametrize("arguments", ["", '{"kg', '{"kg":2}'])
+    def test_half_streamed_call_stays_one_in_a_saved_thread(self, thread, wire, arguments):
+        said = [start("text", "a"), delta("text", "a", "Wait."), end("text", "a")]
+        it = thread(wire, [[STARTED, *said, *call(arguments, parentMessageId="a")[:2]]])
+        it.send("Go.")
+        saved = json.loads(json.dumps(it.session.messages))
+        assert outline(saved) == ["user", [arguments]]
+        for each in (it, thread(wire, [], messages=saved, tools=[TOOL])):
+            assert each.pending == []
+            with pytest.raises(ProtocolError, match="no tool call"):
+                each.session.answer("c", "")
+            each.send("Next.")
+            assert each.request == ["user", "assistant", "user"]
+
+
+@both_wires
+class TestInterrupts:
+    def test_resume_that_was_acted_on_and_then_failed(self, thread, wire):
+        it = thread(wire, "resume-acted-on-then-failed")
+        it.send("Go.")
+        stale = it.session.interrupts
+        assert (it.resume({"i": True}).status, it.session.interrupts) == ("failed", [])
+        restored = thread(wire, [], messages=it.session.messages, interrupts=stale)
+        assert restored.session.interrupts == []
+
+    def test_result_that_comes_in_a_snapshot(self, thread, wire):
+        acted = [STARTED, snapshot(holder("c", "{}"), answer("r")), FAILED]
+        it = thread(wire, [[STARTED, *call("{}"), asks()], acted])
+        it.send()
+        it.resume({"i": True})
+        assert it.session.interrupts == []
+
+    def test_question_about_a_result_stays_open(self, thread, wire):
+        asking = [STARTED, *call("{}"), result(), asks(reason="confirmation")]
+        it = thread(wire, [asking, [STARTED, snapshot(holder("c", "{}"), answer("r")), FAILED]])
+        it.send()
+        it.resume({"i": True})
+        saved = {"messages": it.session.messages, "interrupts": it.session.interrupts}
+        assert [each["id"] for each in thread(wire, [], **saved).session.interrupts] == ["i"]
+
+    def test_failed_resume_leaves_the_calls_for_the_next(self, thread, wire):
+        it = thread(wire, [[STARTED, *call("[1]"), *call("[2]", "d"), asks()], [STARTED, FAILED]])
+        it.send()
+        for _ in range(2):
+            it.resume({"i": True})
+            assert it.request == [["[1]"], ["[2]"]]
+
+
+class ErraticAgent:
+    """Knows what each of its calls means, and streams runs that end in every way."""
+
+    def __init__(self, draw):
+        self.draw, self.meant, self.count = draw, set(), 0
+        self.reuses_ids, self.names_parents = draw.random() < 0.5, draw.random() < 0.7
+        self.unfinished = None
+
+    def new_id(self):
+        self.count += 1
+        return f"id-{self.count}"
+
+    def run(self, request):
+        check_request(request["messages"], self.meant)
+        history, events = list(request["messages"]), [STARTED]
+        for _ in range(self.draw.randint(0, 2)):
+            events += self.response(history, is_answered=True)
+        if self.draw.random() < 0.4:
+            events.append(snapshot(*map(self.maybe_rekeyed, history)))
+        if self.draw.random() < 0.5:
+            events += self.response(history, is_answered=False)
+        return ReplayTransport(self.ended(events)).run(request)
+
+    def response(self, history, is_answered):
+        parent = self.new_id()
+        call_id = "call_0" if self.reuses_ids else self.new_id()
+        # Now and then it starts over with the call that it last began.
+        if self.unfinished and self.draw.random() < 0.5:
+            call_id = self.unfinished
+        arguments, cut = json.dumps({"n": self.count, "text": '}"'}), self.draw.randint(0, 12)
+        self.meant.add(arguments)
+        self.unfinished = call_id
+        function = {"name": "search" if is_answered else "bake", "arguments": arguments}
+        history.append(
+            holder(parent, "")
+            | {"toolCalls": [{"id": call_id, "type": "function", "function": function}]}
+        )
+        named = {"parentMessageId": parent} if self.names_parents else {}
+        yield start("call", call_id, toolCallName=function["name"], **named)
+        yield from (delta("call", call_id, part) for part in (arguments[:cut], arguments[cut:]))
+        yield end("call", call_id)
+        if is_answered:
+            history.append(answer(self.new_id(), arguments) | {"toolCallId": call_id})
+            yield result(history[-1]["id"], arguments, call_id)
+
+    def maybe_rekeyed(self, message):
+        is_rekeyed = message["role"] != "user" and self.draw.random() < 0.3
+        return message | {"id": self.new_id()} if is_rekeyed else message
+
+    def ended(self, events):
+        cut = events[: self.draw.randint(1, len(events))]
+        return self.draw.choice([[*events, FINISHED], [*events, CANCELLED], cut, [*cut, FAILED]])
+
+
+def check_request(messages, meant):
+    waiting = {}
+    for message in messages:
+        if message["role"] == "tool":
+            arguments = waiting.pop(message["toolCallId"])
+            assert "error" in message or message["content"] == arguments
+            continue
+        assert not waiting
+        for each in message.get("toolCalls", ()):
+            assert each["id"] not in waiting
+            assert each["function"]["arguments"] in meant
+            waiting[each["id"]] = each["function"]["arguments"]
+    assert not waiting
+    assert len({message["id"] for message in messages}) == len(messages)
+
+
+@pytest.mark.parametrize("seeds", [range(start, start + 100) for start in range(0, 400, 100)])
+def test_every_request_of_an_erratic_thread(seeds):
+    for seed in seeds:
+        draw = random.Random(seed)
+        agent, options = ErraticAgent(draw), {"tools": [TOOL], "on_warning": bool}
+        session, run = Session(agent, **options), None
+        for _ in range(8):
+            if draw.random() < 0.3:
+                saved, pending = json.dumps(session.messages), session.pending_tool_calls
+                session = Session(agent, messages=json.loads(saved), **options)
+                assert all(
+                    each in pending
+                    for each in session.pending_tool_calls
+                    if each["function"]["name"] == "bake"
+                ), seed
+            is_new_message = draw.random() < 0.5
+            for each in session.pending_tool_calls:
+                is_owed = run.status == "success" or not is_new_message
+                if each["function"]["name"] == "bake" and (is_owed or draw.random() < 0.5):
+                    session.answer(each["id"], each["function"]["arguments"])
+            run = session.send("More." if is_new_message else None).wait()
