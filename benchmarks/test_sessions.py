@@ -1,5 +1,6 @@
 """Iterating a session's run over `decode_events`, and then reading its messages."""
 
+import gc
 from contextlib import nullcontext
 from statistics import median
 from time import perf_counter
@@ -46,7 +47,7 @@ def test_recording(race, recording):
     race_reading(race, "`Session`", recording, ours, target, agrees=same_once_checked)
 
 
-@pytest.mark.parametrize(("name", "target"), zip(RUNS, [1, 0.6], strict=True))
+@pytest.mark.parametrize(("name", "target"), [*zip(RUNS, [1, 0.6], strict=True)])
 def test_traffic(race, name, target):
     body = written(RUNS[name]())
     race(f"`Session`, {name}", folding(body), by_hand(chunked(body), target))
@@ -75,7 +76,10 @@ GROWING = {
 def test_folding_is_linear(report):
     def seconds(events):
         conversation, start = Conversation(on_warning=bool), perf_counter()
+        # The smaller size never meets a full collection, which would be all that was measured.
+        gc.disable()
         DISCARD([*map(conversation.apply, events), conversation.messages])
+        gc.enable()
         return perf_counter() - start
 
     ratios = {}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from time import monotonic, sleep
 from typing import Any
 
 from agui_codec._base.exclusive import Exclusive
@@ -12,6 +13,8 @@ from agui_codec.framing import faults
 from agui_codec.pipeline.pipeline import Pipeline
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.streams.checker import EventChecker
+
+_LONGEST_FOLD = 0.2
 
 
 class RunClosed(Exception):
@@ -24,6 +27,17 @@ class Gate(Exclusive):
     def __init__(self) -> None:
         self._start()
         self.is_closed = False
+
+    def run(self, change: Callable[..., None], *arguments: Any) -> None:
+        start = monotonic()
+        while not self.enter():
+            if self.is_closed and monotonic() - start > _LONGEST_FOLD:
+                return  # Probably in a callback of the folding. The reader ends the run after it.
+            sleep(0)
+        try:
+            change(*arguments)
+        finally:
+            self.leave()
 
     def enter(self) -> bool:
         return self._try_to_claim()
@@ -49,19 +63,27 @@ class Follower(EventChecker):
         self._report = report
 
     def _produce(self) -> Any:
-        event = None if self._gate.is_closed else EventChecker._produce(self)
-        if self._gate.is_closed or (event is not None and not self._gate.enter()):
+        if self._gate.is_closed:
             raise RunClosed
-        if event is not None:
-            try:
+        view = self._pipeline.view
+        shown, delta = view.event, view.delta
+        event = EventChecker._produce(self)
+        if event is None:
+            return None
+        if not self._gate.enter():
+            raise RunClosed
+        try:
+            if self._gate.is_closed:
+                raise RunClosed
+            # The pipeline has looked up all that a plain delta holds.
+            is_plain = event is shown and delta is not None and not view.has_metadata
+            if not (is_plain and self._folder.extend(view.kind, view.item_id, delta)):
                 self._fold(event)
-            finally:
-                self._gate.leave()
+        finally:
+            self._gate.leave()
         return event
 
     def _fold(self, event: Any) -> None:
-        if self._gate.is_closed:
-            raise RunClosed
         if self._folder.apply(event) in (
             kinds.RUN_STARTED,
             kinds.RUN_FINISHED,
@@ -74,11 +96,17 @@ class Follower(EventChecker):
 
 
 class Steps(Exclusive):
-    """A generator that any thread may close, also while another one is stepping it."""
+    """The events of a sync run. Any thread may close it, also while another one is reading.
 
-    def __init__(self, steps: Generator[Any, None, None], on_closed: Callable[[], None]) -> None:
+    `connection` yields an iterator over the events, once, and is then told how that ended.
+    """
+
+    def __init__(
+        self, connection: Generator[Iterator[Any], None, None], on_closed: Callable[[], None]
+    ) -> None:
         self._start()
-        self._steps = steps
+        self._connection = connection
+        self._events: Iterator[Any] | None = None
         self._on_closed = on_closed
         self._is_closed = False
 
@@ -91,23 +119,37 @@ class Steps(Exclusive):
                 raise StopIteration
             raise faults.already_running()
         try:
-            return next(self._steps)
+            return self._step()
         finally:
             self._release()
             if self._is_closed:
-                self._close_steps()
+                self._disconnect()
 
     def close(self) -> None:
         """Abandon the run, unless it has ended."""
         if not self._is_closed:
             self._is_closed = True
             self._on_closed()
-            self._close_steps()
+            self._disconnect()
 
-    def _close_steps(self) -> None:
+    def _step(self) -> Any:
+        if self._events is None:
+            self._events = next(self._connection)
+        try:
+            event = next(self._events, None)
+        except BaseException as error:
+            self._events = None
+            return self._connection.throw(error)
+        if event is None:
+            self._events = None
+            return next(self._connection)
+        return event
+
+    def _disconnect(self) -> None:
         # Otherwise the step that is under way does this when it returns.
         if self._try_to_claim():
             try:
-                self._steps.close()
+                self._events = None
+                self._connection.close()
             finally:
                 self._release()

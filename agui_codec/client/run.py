@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Callable, Sequence
-from time import monotonic, sleep
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from agui_codec._base.display import quote
@@ -24,8 +23,6 @@ from agui_codec.streams.checking import decoder_behind
 
 Status = Ending | Literal["truncated", "rejected", "unsent"]
 AnyTransport = TypeVar("AnyTransport")
-
-_LONGEST_FOLD = 0.2
 
 
 class Request(NamedTuple):
@@ -98,7 +95,7 @@ class BaseRun(Generic[AnyTransport]):
 
     def _follower_of(self, sent: object) -> Follower:
         """The answer has begun."""
-        self._guarded(self._mark_sent)
+        self._gate.run(self._mark_sent)
         folder = self._thread.folder
         return Follower(self._pipeline, decoder_behind(sent), folder, self._gate, self._follow)
 
@@ -124,37 +121,26 @@ class BaseRun(Generic[AnyTransport]):
 
     def _complete(self) -> None:
         """The body ended after a terminal event."""
-        self._guarded(self._end, self._ending, self._error)
+        self._gate.run(self._end, self._ending, self._error)
 
     def _takes_quietly(self, error: Exception) -> bool:
         """Records what ended the reading. False if that is to be raised."""
         if isinstance(error, RunClosed) or self._gate.is_closed:
             return True
         if isinstance(error, TruncatedRunError):
-            self._guarded(self._mark_sent)
-            self._guarded(self._cut_short, error)
+            self._gate.run(self._mark_sent)
+            self._gate.run(self._cut_short, error)
             return True
         is_breach = isinstance(error, DecodeError | InvalidEventError | ProtocolError)
         status = "unsent" if not self._is_sent else "rejected" if is_breach else "truncated"
-        self._guarded(self._end, status, error)
+        self._gate.run(self._end, status, error)
         return False
 
     def _abandon(self) -> None:
         """From any thread. No event is folded after this."""
         self._gate.is_closed = True
         if self._status is None:
-            self._guarded(self._end_early)
-
-    def _guarded(self, change: Callable[..., None], *arguments: Any) -> None:
-        start = monotonic()
-        while not self._gate.enter():
-            if self._gate.is_closed and monotonic() - start > _LONGEST_FOLD:
-                return  # Probably in a callback of the folding. The reader ends the run after it.
-            sleep(0)
-        try:
-            change(*arguments)
-        finally:
-            self._gate.leave()
+            self._gate.run(self._end_early)
 
     def _end_early(self) -> None:
         if self._is_sent:

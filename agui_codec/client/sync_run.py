@@ -1,7 +1,7 @@
 """One run of a `Session`."""
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from itertools import chain
 
 from agui_codec.client.following import Steps
@@ -45,14 +45,14 @@ class Run(BaseRun[Transport]):
         if abort := getattr(self._connection, "abort", None):
             abort()
 
-    def _read(self) -> Generator[Event, None, None]:
+    def _read(self) -> Generator[Iterator[Event], None, None]:
         try:
             if not self._gate.is_closed:
                 self._connection = connection = self._transport.run(self.input)
             if not self._gate.is_closed:
                 with connection as sent:
                     # The chain hides `close`, since closing is the transport's business.
-                    yield from Pump(chain(sent), self._follower_of(sent))
+                    yield Pump(chain(sent), self._follower_of(sent))
                 self._complete()
         except Exception as error:
             if not self._takes_quietly(error):

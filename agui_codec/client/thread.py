@@ -1,6 +1,6 @@
 """What a session remembers between runs: what is still open, and what a stop cut off."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from agui_codec._base.display import quote
@@ -28,7 +28,8 @@ class ThreadState:
         # Whether the agent itself named the pending calls.
         self._are_declared = False
         self._frontend_tools: Collection[str] = ()
-        self._answered_before: set[str] = set()
+        # The interrupts that ask about a result, which therefore does not settle them.
+        self._answered_before = {each["id"] for each in self.interrupts if self._has_result(each)}
 
     def pending_calls(self) -> list[Any]:
         return self._complete_calls(self._pending)
@@ -60,14 +61,13 @@ class ThreadState:
             self.folder.state = {}
         self.folder.patcher.budget.refill()
         self._frontend_tools = frontend_tools
-        self._answered_before = {each["id"] for each in self.interrupts if self._has_result(each)}
 
     def follow(self, event: Any) -> None:
         """An event that has been folded."""
         event_type = event["type"]
         if event_type == "TOOL_CALL_START":
             self._add_call(event["toolCallId"])
-        elif event_type == "TOOL_CALL_RESULT":
+        elif event_type == "TOOL_CALL_RESULT" and self.interrupts:
             call_id = event["toolCallId"]
             self.interrupts = [
                 each for each in self.interrupts if each.get("toolCallId") != call_id
@@ -109,7 +109,7 @@ class ThreadState:
         declared = outcome.get("pendingToolCallIds")
         self._are_declared = bool(declared)
         self._pending, self._of_this_run = dict.fromkeys(declared or self._of_this_run), {}
-        for call_id in (*self._pending, *(each.get("toolCallId", "") for each in self.interrupts)):
+        for call_id in [*self._pending, *[each.get("toolCallId", "") for each in self.interrupts]]:
             self._stopped.pop(call_id, None)
 
     def _stop(self) -> None:
@@ -128,8 +128,8 @@ class ThreadState:
         return [call for call in calls if call is not None]
 
 
-def _calls_of_last_turn(messages: Sequence[JsonObject]) -> Iterator[str]:
+def _calls_of_last_turn(messages: Sequence[JsonObject]) -> list[str]:
     start = len(messages)
     while start and messages[start - 1]["role"] != "user":
         start -= 1
-    return (call["id"] for message in messages[start:] for call in message.get("toolCalls", ()))
+    return [call["id"] for message in messages[start:] for call in message.get("toolCalls", ())]

@@ -26,6 +26,9 @@ cdef class Folder:
 
     @cython.locals(kind=int)
     cpdef int apply(self, event) except -2
+
+    @cython.locals(deltas=Deltas)
+    cdef bint extend(self, int kind, item_id, delta) except -1
     cpdef end_run(self, bint was_stopped)
     cpdef join(self)
     cpdef add(self, dict message)
@@ -42,7 +45,9 @@ cdef class Folder:
     @cython.locals(deltas=Deltas)
     cdef int _fold_item(self, event, int item, int phase) except -1
 
-    @cython.locals(deltas=Deltas, by_id=dict)
+    cdef dict _open_items(self, int item)
+
+    @cython.locals(deltas=Deltas, is_call=bint)
     cdef Deltas _deltas_of(self, event, int item)
 
     @cython.locals(deltas=Deltas)

@@ -50,6 +50,13 @@ class Folder:
             self._fold_whole_message(event, kind)
         return kind
 
+    def extend(self, kind: int, item_id: str, delta: str) -> bool:
+        """Folds a delta that has no metadata. False if its event has to be applied instead."""
+        deltas = self._open_items(kind - kinds.DELTA).get(item_id)
+        if deltas is not None:
+            deltas.pieces.append(delta)
+        return deltas is not None
+
     def end_run(self, was_stopped: bool) -> None:
         """Also where no event said so."""
         self._close_all()
@@ -115,13 +122,17 @@ class Folder:
         else:
             self._texts.start(event, item == kinds.REASONING)
 
+    def _open_items(self, item: int) -> dict[str, Deltas]:
+        if item == kinds.TEXT:
+            return self._texts.open_answers
+        return self._calls.open_calls if item == kinds.TOOL_CALL else self._texts.open_reasoning
+
     def _deltas_of(self, event: Any, item: int) -> Deltas | None:
-        if item == kinds.TOOL_CALL:
-            deltas = self._calls.open_calls.get(event["toolCallId"])
-            return self._calls.open(event) if deltas is None else deltas
-        by_id = self._texts.open_answers if item == kinds.TEXT else self._texts.open_reasoning
-        deltas = by_id.get(event["messageId"])
-        return self._texts.open(event, item == kinds.REASONING) if deltas is None else deltas
+        is_call = item == kinds.TOOL_CALL
+        deltas = self._open_items(item).get(event["toolCallId" if is_call else "messageId"])
+        if deltas is not None:
+            return deltas
+        return self._calls.open(event) if is_call else self._texts.open(event, item != kinds.TEXT)
 
     def _end_item(self, event: Any, item: int) -> None:
         deltas = self._deltas_of(event, item)
@@ -129,10 +140,8 @@ class Folder:
             joining.merge_metadata(deltas.item, event)
         if item == kinds.TOOL_CALL:
             self._calls.end(event["toolCallId"], event)
-        elif item == kinds.TEXT:
-            joining.close(self._texts.open_answers, event["messageId"])
         else:
-            joining.close(self._texts.open_reasoning, event["messageId"])
+            joining.close(self._open_items(item), event["messageId"])
 
     def _close_all(self) -> None:
         self.join()

@@ -5,12 +5,13 @@ from agui_codec.conversation cimport budget as budgets
 from agui_codec.conversation.budget cimport Budget
 
 cdef object _DELETE
+cdef Py_ssize_t _MAX_KNOWN_PATHS, _LONGEST_KNOWN_PATH
 
 
 @cython.final
 cdef class Patcher:
     cdef readonly Budget budget
-    cdef dict _holder
+    cdef dict _holder, _known_paths
     cdef list _undo_steps
 
     @cython.locals(index=Py_ssize_t)
@@ -21,6 +22,7 @@ cdef class Patcher:
 
     @cython.locals(source=list)
     cdef _carry_out(self, op, operation, list path, Py_ssize_t levels)
+    cdef list _keys(self, pointer)
     cdef _undo(self)
 
     @cython.locals(place=Py_ssize_t, value=object)

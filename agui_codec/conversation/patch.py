@@ -10,6 +10,8 @@ from agui_codec.conversation.budget import Budget, OperationError
 
 # In a step of undoing, instead of the value to put back.
 _DELETE = object()
+_MAX_KNOWN_PATHS = 64
+_LONGEST_KNOWN_PATH = 100
 
 
 class PatchError(Exception):
@@ -25,6 +27,7 @@ class Patcher:
         self.budget = Budget()
         # With a holder above it, the root is a member like any other.
         self._holder: dict[str, Any] = {}
+        self._known_paths: dict[str, list[str]] = {}
         # A container, a key, what was there, and whether that has to be inserted.
         self._undo_steps: list[tuple[Any, Any, Any, bool]] = []
 
@@ -45,7 +48,7 @@ class Patcher:
     def _apply_one(self, operation: Any, index: int, levels: int) -> None:
         self.budget.earn()
         try:
-            path = _keys(operation["path"])
+            path = self._keys(operation["path"])
             self._carry_out(operation["op"], operation, path, levels + 1 - len(path))
         except OperationError as error:
             self._undo()
@@ -61,14 +64,25 @@ class Patcher:
         elif op == "remove":
             self._remove(path)
         elif op == "move":
-            self._move(_keys(operation["from"]), path, levels)
+            self._move(self._keys(operation["from"]), path, levels)
         elif op == "copy":
-            source = _keys(operation["from"])
+            source = self._keys(operation["from"])
             value = self._get(source, len(source))
             self.budget.pay_to_visit(value, levels, True)
             self._add(path, objects.copied(value))
         elif not _equal(self._get(path, len(path)), operation["value"]):
             raise OperationError("the value differs")
+
+    def _keys(self, pointer: str) -> list[str]:
+        """An agent patches the same few paths again and again."""
+        keys = self._known_paths.get(pointer)
+        if keys is None:
+            keys = _keys(pointer)
+            if len(self._known_paths) == _MAX_KNOWN_PATHS:
+                self._known_paths.clear()
+            if len(pointer) <= _LONGEST_KNOWN_PATH:
+                self._known_paths[pointer] = keys
+        return keys
 
     def _undo(self) -> None:
         for container, key, value, inserts in reversed(self._undo_steps):

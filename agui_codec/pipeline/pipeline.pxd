@@ -33,6 +33,9 @@ cdef class Pipeline(Exclusive):
     cdef take(self)
 
     @cython.final
+    cdef inline int _forget_event(self) except -1
+
+    @cython.final
     cdef inline int _raise_failure(self) except -1
 
     @cython.final

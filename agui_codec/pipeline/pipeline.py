@@ -66,6 +66,7 @@ class Pipeline(Exclusive):
         try:
             self._raise_failure()
             self.put(event, self.position.index + 1)
+            self._forget_event()
             delivered = self._delivery.take_all()
         finally:
             self._release()
@@ -99,11 +100,10 @@ class Pipeline(Exclusive):
             self._failure.__cause__ = error
         except Exception as error:
             self._failure = error
-        # So that a large event is not kept alive.
-        self.view.event = self.view.delta = None
 
     def take(self) -> Any:
         """The next checked event, or None. A failure is raised once those before it are taken."""
+        self._forget_event()
         delivery = self._delivery
         event, delivery.first = delivery.first, None
         self.has_more = delivery.later_count > 0 or self._failure is not None
@@ -112,6 +112,10 @@ class Pipeline(Exclusive):
                 self._raise_failure()
             delivery.advance()
         return event
+
+    def _forget_event(self) -> None:
+        """It may be large, and may be changed and fed again."""
+        self.view.event = self.view.delta = None
 
     def _raise_failure(self) -> None:
         if self._failure is not None:

@@ -1,0 +1,23 @@
+cimport cython
+
+from agui_codec.conversation.folding cimport Folder
+
+
+@cython.final
+cdef class ThreadState:
+    cdef readonly Folder folder
+    cdef readonly list interrupts
+    cdef dict _pending, _of_this_run, _stopped
+    cdef set _seen, _answered_before
+    cdef bint _are_declared
+    cdef object _frontend_tools
+
+    cdef _add_call(self, call_id)
+    cdef _follow_snapshot(self, messages)
+    cdef _finish(self, outcome)
+    cdef _stop(self)
+    cdef bint _has_result(self, interrupt) except -1
+
+
+@cython.locals(start=Py_ssize_t)
+cdef list _calls_of_last_turn(messages)
