@@ -29,6 +29,15 @@ def declares_another_version(started: JsonObject) -> bool:
     return version is not None and bool(version != PROTOCOL_VERSION)
 
 
+def version_doubt(version: str) -> str:
+    """What to say about a peer's version that is newer than ours or unreadable; else nothing."""
+    found = _VERSION.fullmatch(version)
+    if found and (int(found[1]), int(found[2])) <= _OUR_VERSION:
+        return ""
+    how = "newer than" if found else "not comparable with"
+    return f"{quote(version)}, which is {how} {PROTOCOL_VERSION}"
+
+
 class Compatibility:
     def __init__(self, position: Position) -> None:
         self._position = position
@@ -63,12 +72,8 @@ class Compatibility:
         return event if upgraded is run_input else {**event, "input": upgraded}
 
     def _check_version(self, version: object) -> None:
-        if not isinstance(version, str):
-            return
-        found = _VERSION.fullmatch(version)
-        if not found or (int(found[1]), int(found[2])) > _OUR_VERSION:
-            how = "newer than" if found else "not comparable with"
-            note = f"the producer speaks {quote(version)}, which is {how} {PROTOCOL_VERSION}"
+        if isinstance(version, str) and (doubt := version_doubt(version)):
+            note = f"the producer speaks {doubt}"
             self._position.warn("protocol-version", ("protocolVersion",), note)
 
     def _as_reasoning(self, event: JsonObject) -> JsonObject:
