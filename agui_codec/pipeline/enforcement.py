@@ -7,6 +7,7 @@ from agui_codec._base.objects import JsonObject, Path
 from agui_codec._base.warning import MAX_WARNINGS_PER_EVENT
 from agui_codec.pipeline.validation import check_for
 from agui_codec.pipeline.violation import Violation, Warn
+from agui_codec.schema.clean import is_clean
 from agui_codec.schema.kinds import Choice, Kind, ListOf, Record, TextOr, Union
 
 
@@ -27,7 +28,7 @@ def enforce(value: Any, kind: Kind, warn: Warn) -> JsonObject | None:
             raise
         # What is stripped is not judged, so the verdict waits for the copy.
         value = _strip_and_report(value, kind, warn)
-        if value is not None:
+        if value is not None and not (isinstance(kind, Record) and is_clean(value, kind)):
             check(value)
     clean: JsonObject | None = value
     return clean
@@ -82,6 +83,8 @@ class _Stripper:
         return kept
 
     def _record(self, members: JsonObject, record: Record, path: Path) -> JsonObject:
+        if is_clean(members, record):
+            return members
         kept = {}
         for key, member in members.items():
             field, count = record.fields.get(key), len(self.losses)
