@@ -2,12 +2,19 @@ import json
 
 import orjson
 import pytest
+from ag_ui import core
 from ag_ui.encoder import EventEncoder as OfficialEncoder
 
 from agui_codec import PROTOBUF_MEDIA_TYPE, decode_events, encode_protobuf, encode_sse
 from agui_codec.sdk import EventEncoder, to_model
 from benchmarks.peers import Peer
-from benchmarks.workloads import RECORDINGS, TOKENS, events_of
+from benchmarks.workloads import RECORDED, TOKENS, events_of
+
+# The official models of 1.0 cannot hold a retired part.
+AS_MODELS = [each for each in RECORDED if b'"binary"' not in each.body]
+every_long_recording = pytest.mark.parametrize(
+    "recording", [each for each in RECORDED if each.is_long], ids=lambda each: each.name
+)
 
 
 def encoding(encode, events):
@@ -31,6 +38,13 @@ def test_dicts_to_sse(race):
     race("Token dicts to SSE", encoding(encode_sse, events), orjson_one_liner(events, 2))
 
 
+@every_long_recording
+def test_dicts_of_each_recording(race, recording):
+    events = events_of(recording.body)
+    peer = orjson_one_liner(events, 1.2)
+    race("`encode_sse`", encoding(encode_sse, events), peer, recording=recording)
+
+
 def test_dicts_to_protobuf(race):
     def same_events(ours, theirs):
         return list(decode_events(ours, PROTOBUF_MEDIA_TYPE)) == events_of(b"".join(theirs))
@@ -46,17 +60,37 @@ def same_text(ours, theirs):
     return ours == [frame.translate(escapes) for frame in theirs]
 
 
-def race_official(race, work, body, target):
-    models = [to_model(event) for event in events_of(body)]
+class TracedContent(core.TextMessageContentEvent):
+    trace_id: str = "4bf92f3577b34da6"
+
+
+def race_official(race, work, models, target, **options):
     peer = Peer("official encoder", [encoding(OfficialEncoder().encode, models)], target, same_text)
-    race(work, encoding(EventEncoder().encode, models), peer)
+    race(work, encoding(EventEncoder().encode, models), peer, **options)
+
+
+def models_of(body):
+    return [to_model(event) for event in events_of(body)]
 
 
 def test_token_models(race):
-    race_official(race, "`sdk.EventEncoder`, token models", TOKENS, 12)
+    race_official(race, "`sdk.EventEncoder`, token models", models_of(TOKENS), 12)
 
 
-@pytest.mark.parametrize("path", sorted(RECORDINGS.glob("*.sse")), ids=lambda path: path.stem)
-def test_models_of_each_recording(race, path):
-    body = path.read_bytes()
-    race_official(race, f"`sdk.EventEncoder`, {path.stem}", body * (1 + 200_000 // len(body)), 1)
+def test_subclassed_models(race):
+    models = [TracedContent(**event) for event in events_of(TOKENS) if "delta" in event]
+    race_official(race, "`sdk.EventEncoder`, subclassed token models", models, 5)
+
+
+def test_snapshots_of_message_models(race):
+    models = [model for each in AS_MODELS for model in models_of(each.body)]
+    snapshots = [model for model in models if isinstance(model, core.MessagesSnapshotEvent)]
+    race_official(race, "`sdk.EventEncoder`, every recorded messages snapshot", snapshots * 20, 5)
+
+
+@pytest.mark.parametrize("recording", AS_MODELS, ids=lambda each: each.name)
+def test_models_of_each_recording(race, recording):
+    target = 5 if recording.is_long else None
+    race_official(
+        race, "`sdk.EventEncoder`", models_of(recording.body), target, recording=recording
+    )

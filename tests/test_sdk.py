@@ -4,17 +4,29 @@ import re
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from importlib.metadata import version
+from typing import Annotated
 
 import pytest
 from ag_ui import core, encoder
-from pydantic import BaseModel, ValidationError, field_serializer
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    computed_field,
+    field_serializer,
+    model_serializer,
+)
 
 from agui_codec import EncodeError, Encoder, decode_events, encode_message, encode_sse
+from agui_codec.codec import general_encode
 from agui_codec.sdk import AGUI_MEDIA_TYPE, EventEncoder, from_model, to_model
 from tests.support import (
     both_wires,
     every_clean_recording,
     every_corpus_event,
+    needs_both_engines,
     recorded_events,
     run_python,
 )
@@ -54,6 +66,59 @@ class Shouting(core.TextMessageContentEvent):
         return text.upper()
 
 
+class Traced(core.TextMessageContentEvent):
+    trace_ids: list[str] | None = None
+    cost: float = 1
+    at: datetime | None = None
+    note: str | None = "none yet"
+
+
+class Hidden(core.TextMessageContentEvent):
+    secret: str = Field("hunter2", exclude=True)
+
+
+class Masked(core.TextMessageContentEvent):
+    secrets: list[Annotated[str, PlainSerializer(lambda _: "***")]] = Field(["hunter2"])
+
+
+class Measured(core.TextMessageContentEvent):
+    @computed_field
+    def size(self) -> int:
+        return len(self.delta)
+
+
+class Redacted(core.TextMessageContentEvent):
+    def model_dump_json(self, **options):
+        return super().model_dump_json(**options, exclude={"delta"})
+
+
+class Replaced(core.TextMessageContentEvent):
+    @model_serializer
+    def _omit_fields_without_value(self):
+        return {"type": "RAW", "event": 1}
+
+
+class Boundless(core.TextMessageContentEvent):
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+
+class PrivateMessage(core.UserMessage):
+    secret: str = "hunter2"
+
+
+def snapshot(*messages):
+    return core.MessagesSnapshotEvent(type="MESSAGES_SNAPSHOT", messages=list(messages))
+
+
+def thread():
+    call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+    return snapshot(
+        {"id": "u", "role": "user", "content": "hi"},
+        {"id": "a", "role": "assistant", "toolCalls": [call]},
+        {"id": "t", "role": "tool", "toolCallId": "c", "content": "é"},
+    )
+
+
 class Oven(BaseModel):
     lit_at: datetime = datetime(2026, 3, 1, tzinfo=timezone.utc)
     note: str | None = None
@@ -86,6 +151,19 @@ def test_recording(recording):
         delta,
         lambda: delta(delta='"\\\n\x00\x7f\x85\u2028é🌲', timestamp="12"),
         lambda: delta(Shouting),
+        lambda: delta(Traced, trace_ids=["a"], cost=0.25, note=None),
+        lambda: delta(Traced),
+        lambda: delta(Traced, cost=2, at=datetime(2026, 3, 1)),
+        lambda: delta(Hidden),
+        lambda: delta(Masked),
+        lambda: delta(Measured),
+        lambda: delta(Redacted),
+        lambda: delta(Replaced),
+        lambda: delta(Boundless, raw_event=[float("inf")]),
+        thread,
+        snapshot,
+        lambda: snapshot(PrivateMessage(id="u", role="user", content="hi")),
+        lambda: mutated(snapshot(), messages=[{"id": "u", "tool_calls": None}]),
         lambda: delta(Shouting, delta="\u2029"),
         lambda: delta(raw_event={"a": [None, 1.0, 0.1, True], "b": {}}),
         lambda: mutated(delta(), delta="changed", timestamp=5),
@@ -107,6 +185,16 @@ def test_recording(recording):
 )
 def test_output_equals_the_official_encoders(build):
     assert EventEncoder().encode(build()) == official(build())
+    assert encode_sse(build()) == general_encode.encode_sse(build())
+
+
+@needs_both_engines
+@pytest.mark.parametrize("build", [delta, thread, lambda: delta(Traced, cost=0.5, trace_ids=["a"])])
+def test_snapshots_and_subclasses_are_written_without_pydantic(build, monkeypatch):
+    expected = official(build())
+    for method in ("model_dump", "model_dump_json"):
+        monkeypatch.setattr(BaseModel, method, None)
+    assert EventEncoder().encode(build()) == encode_sse(build()).decode() == expected
 
 
 @needs_1_0

@@ -5,6 +5,13 @@ from agui_codec.codec.general_encode import (
     encode_protobuf,
     encode_sse,
     encode_sse_text,
+    sse_frame_and_event,
 )
 
-__all__ = ["encode_message", "encode_protobuf", "encode_sse", "encode_sse_text"]
+__all__ = [
+    "encode_message",
+    "encode_protobuf",
+    "encode_sse",
+    "encode_sse_text",
+    "sse_frame_and_event",
+]

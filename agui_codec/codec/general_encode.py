@@ -18,7 +18,16 @@ _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators
 
 def encode_sse(event: object) -> bytes:
     """One whole SSE frame."""
-    return _sse_text(event).encode()
+    return sse_frame_and_event(event)[0]
+
+
+def sse_frame_and_event(event: object) -> tuple[bytes, dict[str, Any]]:
+    """The frame, and the event that a consumer will decode from it."""
+    try:
+        plain = plain_event(event)
+    except Unwritable as error:
+        raise error.as_error() from None
+    return _frame(_to_json(plain)).encode(), plain
 
 
 def encode_message(event: object) -> bytes:
@@ -45,7 +54,7 @@ def encode_sse_text(event: Any) -> str:
             return _frame(event.model_dump_json(**dump_options(event)))
         except ValueError:
             pass  # Ours escapes a lone surrogate, and names the path of anything else.
-    return _sse_text(event)
+    return encode_sse(event).decode()
 
 
 def json_bytes(plain: object) -> bytes:
@@ -54,13 +63,6 @@ def json_bytes(plain: object) -> bytes:
 
 def escape_character(found: re.Match[str]) -> str:
     return f"\\u{ord(found[0]):04x}"
-
-
-def _sse_text(event: object) -> str:
-    try:
-        return _frame(_to_json(plain_event(event)))
-    except Unwritable as error:
-        raise error.as_error() from None
 
 
 def _frame(payload: str) -> str:

@@ -18,9 +18,9 @@ class Unwritable(Exception):
         self.path = (*path, *self.path)
         return self
 
-    def as_error(self) -> EncodeError:
+    def as_error(self, whole: str = "the event") -> EncodeError:
         path = pointer(self.path)
-        return EncodeError(f"cannot encode {path or 'the event'}: {self.problem}", path=path)
+        return EncodeError(f"cannot encode {path or whole}: {self.problem}", path=path)
 
 
 def wrong_type(expected: str, value: object, *path: str) -> Unwritable:

@@ -12,7 +12,7 @@ typedef struct {
     uint8_t *start;
     uint8_t *at;
     uint8_t *limit;
-    uint8_t on_stack[2048];
+    uint8_t on_stack[8192];
 } agui_output;
 
 static inline void agui_output_open(agui_output *out) {

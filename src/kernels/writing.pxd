@@ -3,6 +3,7 @@
 # A Cython function that writes a value gives True once it has, and False, with the output in any
 # state, to leave the whole event to the general path.
 
+from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 
@@ -19,7 +20,20 @@ cdef extern from "output.h":
 
 cdef extern from "json_output.h":
     int put_json_string "agui_put_json_string"(Output* out, object text) except -1
+    int put_json_key "agui_put_json_key"(Output* out, object key) except -1
+    int enclose "agui_enclose"(Output* out, size_t offset, uint8_t opener, uint8_t closer) except -1
+    bint put_short_float "agui_put_short_float"(Output* out, double value) except -1
     int put_json_integer "agui_put_json_integer"(Output* out, int64_t value) except -1
+
+
+cdef extern from "members.h":
+    bint take_member "agui_take_member"(
+        dict members, Py_ssize_t* position, PyObject** key, PyObject** value
+    )
+    PyObject* take_item "agui_take_item"(list items, Py_ssize_t index)
+    void release "agui_release"(PyObject* member)
+    bint may_be_snake_case "agui_may_be_snake_case"(object key)
+    bint is_type_key "agui_is_type_key"(object key)
 
 
 cdef extern from "proto_output.h":

@@ -1,9 +1,11 @@
 import copy
 import enum
+import json
 from collections import OrderedDict
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from random import Random
 from types import MappingProxyType
 from uuid import UUID
 
@@ -125,12 +127,35 @@ def test_sse_is_one_line_and_keeps_every_character():
     assert round_trip(SSE, custom({text: text})) == custom({text: text})
 
 
-@pytest.mark.parametrize("length", [1, 2, 3, 4, 7, 8, 9, 16, 17, 33, 64, 65, 3000])
+@pytest.mark.parametrize("length", [1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 32, 33, 64, 65, 513, 9000])
 def test_sse_escapes_at_every_position(length):
     for position in {0, length // 2, length - 1, *range(min(length, 20))}:
         for special in '"\\\n\x00\x1f':
             event = custom("x" * position + special + "x" * (length - position - 1))
             assert round_trip(SSE, event) == event
+
+
+def as_json_writes(value):
+    text = json.dumps(custom(value), ensure_ascii=False, separators=(",", ":"))
+    return f"data: {text}\n\n".encode()
+
+
+@pytest.mark.parametrize(
+    "alphabet", ["abcdefghijklmnopqrstuvwxyz_\x7f", "aé\n\xff", "a한\t", "🌲\x01"]
+)
+def test_sse_strings_of_every_length(alphabet):
+    for length in (*range(70), 511, 512, 513, 20_000):
+        text = (alphabet * length)[:length]
+        assert encode_sse(custom({text: [text]})) == as_json_writes({text: [text]})
+
+
+def test_sse_numbers():
+    random = Random(1)
+    edges = [10**power + step for power in range(20) for step in (-1, 0, 1)]
+    integers = [*edges, 2**63 - 1, 2**63, *(random.getrandbits(n % 63 + 1) for n in range(3000))]
+    floats = [number / 10**places for number in integers for places in (0, 2, 4, 6, 7)]
+    for number in (*integers, *floats):
+        assert encode_sse(custom([number, -number])) == as_json_writes([number, -number])
 
 
 def test_sse_carries_what_the_protocol_does_not_describe():

@@ -3,7 +3,7 @@
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t, uint64_t
 
-from agui_codec.codec.json_writer cimport write_json_event
+from agui_codec.codec.json_writer cimport without_absent, write_json_event
 from kernels.reading cimport utf8_text
 from agui_codec.codec.model_writer cimport model_members, write_json_model
 from kernels.writing cimport Output, output_close, output_open, put
@@ -17,14 +17,31 @@ ctypedef bint (*Writer)(Output* out, object event) except -1
 
 def encode_sse(event):
     """One whole SSE frame."""
-    frame = written(write_sse_frame, event, False)
-    return general.encode_sse(event) if frame is None else frame
+    frame = written(write_sse_frame, event, False) if type(event) is dict else None
+    return frame_and_plain(event)[0] if frame is None else frame
+
+
+def sse_frame_and_event(event):
+    """The frame, and the event that a consumer will read in it, which may be `event` itself."""
+    return frame_and_plain(event)
+
+
+cdef tuple frame_and_plain(event):
+    members = as_dict(event)
+    while members is not None:
+        frame = written(write_sse_frame, members, False)
+        if frame is not None:
+            return frame, members
+        members = without_absent(<dict>members)
+    return general.sse_frame_and_event(event)
 
 
 def encode_sse_text(event):
     """One whole SSE frame as text. A model is written as the official encoder writes it."""
-    frame = written(write_sse_text, event, True)
-    return general.encode_sse_text(event) if frame is None else frame
+    frame = written(write_sse_frame, event, True)
+    if frame is not None:
+        return frame
+    return general.encode_sse_text(event) if is_model(event) else encode_sse(event).decode()
 
 
 def encode_message(event):
@@ -58,12 +75,7 @@ cdef inline object as_dict(event):
     return event if type(event) is dict else None
 
 
-cdef bint write_sse_frame(Output* out, event) except -1:
-    event = as_dict(event)
-    return event is not None and write_sse_text(out, event)
-
-
-cdef inline bint write_sse_text(Output* out, event) except -1:
+cdef inline bint write_sse_frame(Output* out, event) except -1:
     put(out, b"data: ", 6)
     if type(event) is dict:
         return write_json_event(out, <dict>event) and put(out, b"\n\n", 2) == 0
