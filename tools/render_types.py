@@ -13,7 +13,15 @@ Generated from agui_codec/schema/protocol.py by `make generate`.
 """
 # fmt: off
 
-from typing import Any, Literal, TypeAlias, TypedDict
+import sys
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
+
+if not TYPE_CHECKING and sys.version_info < (3, 12):
+    # Before 3.12, pydantic takes only this TypedDict. It is installed wherever pydantic is.
+    try:  # noqa: SIM105
+        from typing_extensions import TypedDict
+    except ImportError:
+        pass
 '''
 
 _BASIC_TYPES = {
