@@ -74,6 +74,18 @@ class InvalidEventError(CodecError):
         raise self
 
 
+class RunInputError(CodecError):
+    """A request is refused. Answer it with `status`: 400, 413, 415 or 422.
+
+    For a 422, `path` is a JSON pointer to the malformed field.
+    """
+
+    def __init__(self, message: str, *, status: int = 400, path: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        self.path = path
+
+
 class TransportError(CodecError):
     """The run could not be started."""
 

@@ -4,34 +4,33 @@ from typing import Any, cast
 
 from agui_codec._base.display import pointer
 from agui_codec._base.objects import Path
-from agui_codec._base.warning import OnWarning, StreamWarning
+from agui_codec._base.warning import MAX_WARNINGS_PER_EVENT, OnWarning, StreamWarning
 from agui_codec.codec.plain import plain_value
 from agui_codec.codec.unwritable import Unwritable
 from agui_codec.errors import ProtocolError
 from agui_codec.events import RunAgentInput
+from agui_codec.pipeline.compat import version_doubt
 from agui_codec.pipeline.enforcement import enforce
 from agui_codec.pipeline.retired_parts import upgrade_messages
 from agui_codec.pipeline.violation import Violation
+from agui_codec.schema.clean import is_clean
 from agui_codec.schema.protocol import PROTOCOL_VERSION, RUN_AGENT_INPUT
 
 
 def checked_input(value: object, on_warning: OnWarning) -> RunAgentInput:
     """A copy without optional nulls, retired shapes or unknown material."""
-
-    def warn(kind: str, path: Path, note: str) -> None:
-        # An upgrade that loses nothing is routine here.
-        if kind != "retired-part":
-            on_warning(StreamWarning(kind, pointer(path), _describe(path, note)))
-
     try:
-        members = plain_value(value, RUN_AGENT_INPUT)
-        if isinstance(members, dict):
-            members = upgrade_messages(members, (), warn)
-        return cast(RunAgentInput, enforce(members, RUN_AGENT_INPUT, warn))
-    except (Unwritable, Violation) as error:
-        raise ProtocolError(
-            _describe(error.path, error.problem), path=pointer(error.path)
-        ) from None
+        return _enforced(plain_value(value, RUN_AGENT_INPUT), on_warning)
+    except Unwritable as error:
+        raise _refusal(error) from None
+
+
+def received_input(value: Any, on_warning: OnWarning) -> RunAgentInput:
+    """As a server takes it: plain JSON without optional nulls, of which no copy is made."""
+    run_input = _enforced(value, on_warning)
+    if doubt := version_doubt(run_input.get("protocolVersion", PROTOCOL_VERSION)):
+        on_warning(_warning("protocol-version", ("protocolVersion",), f"the client speaks {doubt}"))
+    return run_input
 
 
 def outgoing_input(value: Any, on_warning: OnWarning) -> RunAgentInput:
@@ -41,6 +40,35 @@ def outgoing_input(value: Any, on_warning: OnWarning) -> RunAgentInput:
     if not (isinstance(value, dict) and "protocolVersion" in value):
         run_input.setdefault("protocolVersion", PROTOCOL_VERSION)
     return run_input
+
+
+def _enforced(members: Any, on_warning: OnWarning) -> RunAgentInput:
+    count = 0
+
+    def warn(kind: str, path: Path, note: str) -> None:
+        nonlocal count
+        # An upgrade that loses nothing is routine here.
+        if kind != "retired-part" and (count := count + 1) <= MAX_WARNINGS_PER_EVENT + 1:
+            if count > MAX_WARNINGS_PER_EVENT:
+                path, note = (), "further warnings about it are left out"
+            on_warning(_warning(kind, path, note))
+
+    try:
+        if not is_clean(members, RUN_AGENT_INPUT):
+            if isinstance(members, dict):
+                members = upgrade_messages(members, (), warn)
+            members = enforce(members, RUN_AGENT_INPUT, warn)
+    except Violation as error:
+        raise _refusal(error) from None
+    return cast(RunAgentInput, members)
+
+
+def _warning(kind: str, path: Path, note: str) -> StreamWarning:
+    return StreamWarning(kind, pointer(path), _describe(path, note))
+
+
+def _refusal(error: Unwritable | Violation) -> ProtocolError:
+    return ProtocolError(_describe(error.path, error.problem), path=pointer(error.path))
 
 
 def _describe(path: Path, note: str) -> str:

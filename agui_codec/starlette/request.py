@@ -3,14 +3,15 @@
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from agui_codec._base.payload import parse_value
-from agui_codec._base.warning import OnWarning, handler_or_log
-from agui_codec.errors import ProtocolError
+from agui_codec._base.warning import OnWarning
+from agui_codec.errors import RunInputError
 from agui_codec.events import RunAgentInput
-from agui_codec.pipeline.run_input import checked_input
-
-# A request carries the whole history, attachments included.
-DEFAULT_MAX_REQUEST_SIZE = 32 * 1024 * 1024
+from agui_codec.server.request import (
+    DEFAULT_MAX_REQUEST_SIZE,
+    check_content_type,
+    check_size,
+    parse_run_input,
+)
 
 
 async def read_run_input(
@@ -19,31 +20,15 @@ async def read_run_input(
     max_size: int = DEFAULT_MAX_REQUEST_SIZE,
     on_warning: OnWarning | None = None,
 ) -> RunAgentInput:
-    """The enforced input. Raises `HTTPException` with status 400, 413, 415 or 422."""
-    # Any web page may post other types across origins without asking first.
-    if (
-        request.headers.get("content-type", "").partition(";")[0].strip().lower()
-        != "application/json"
-    ):
-        raise HTTPException(415, "the run input must be sent as application/json")
+    """`parse_run_input` on a request. Raises `HTTPException` with status 400, 413, 415 or 422."""
     try:
-        value = parse_value((await _body(request, max_size)).decode("utf-8-sig"))
+        check_content_type(request.headers.get("content-type"))
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            check_size(len(body), max_size)
+        return parse_run_input(body, max_size=max_size, on_warning=on_warning)
     except ClientDisconnect:
         raise HTTPException(400, "the run input was cut off") from None
-    except UnicodeDecodeError:
-        raise HTTPException(400, "the run input is not UTF-8") from None
-    except ValueError as error:
-        raise HTTPException(400, f"the run input {error}") from None
-    try:
-        return checked_input(value, handler_or_log(on_warning))
-    except ProtocolError as error:
-        raise HTTPException(422, str(error)) from None
-
-
-async def _body(request: Request, max_size: int) -> bytearray:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > max_size:
-            raise HTTPException(413, f"the run input is larger than {max_size} bytes")
-    return body
+    except RunInputError as error:
+        raise HTTPException(error.status, str(error)) from None

@@ -1,24 +1,31 @@
 import asyncio
 import logging
 import threading
+from contextlib import ExitStack
 from itertools import count
 from typing import Annotated
 
 import anyio
+import fastapi
 import httpx2
 import pytest
 from ag_ui import core
 from fastapi import Depends, FastAPI, Request
+from pydantic import TypeAdapter
 from starlette.background import BackgroundTask
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.responses import PlainTextResponse
 
 from agui_codec import ConfigError, decode_events
-from agui_codec.events import RunAgentInput
+from agui_codec.cli.mock_agent import mock_agent
+from agui_codec.events import Event, RunAgentInput
 from agui_codec.starlette import EventStreamResponse, read_run_input
 from tests.support import PROTOBUF, SSE, both_wires
 from tests.support.runs import FAILED, FINISHED, STARTED, run_input, user
 from tests.support.server import eventually
 
 RUN = [STARTED, FINISHED]
+TICK = {"type": "CUSTOM", "name": "acme.tick", "value": 1}
 
 
 @pytest.fixture(scope="module")
@@ -87,19 +94,21 @@ def test_keep_alive_comments_on_sse_only(server, client, wire):
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-def test_producer_that_never_waits_is_stopped_when_the_client_leaves(server, client, is_async):
+def test_burst_stops_quietly_when_the_client_leaves(server, client, caplog, is_async):
     stopped = []
 
     def produce(_):
         try:
-            yield from (STARTED for _ in count())
+            yield STARTED
+            yield from (TICK for _ in count())
         finally:
             stopped.append(True)
 
     async def produce_async(_):
         try:
+            yield STARTED
             while True:
-                yield STARTED
+                yield TICK
         finally:
             stopped.append(True)
 
@@ -107,6 +116,7 @@ def test_producer_that_never_waits_is_stopped_when_the_client_leaves(server, cli
     with client.stream("POST", url, json=run_input()) as response:
         assert next(response.iter_bytes())
     eventually(lambda: stopped == [True])
+    assert caplog.messages == []
 
 
 @pytest.mark.parametrize("leaves", [True, False])
@@ -129,19 +139,125 @@ def test_producer_with_its_own_tasks_and_async_cleanup(server, client, caplog, l
         assert next(events) == STARTED
         assert leaves or [event["type"] for event in events] == ["RUN_ERROR"]
     eventually(lambda: cleaned)
-    assert [record.message for record in caplog.records] == ["the event stream failed"] * (
-        not leaves
-    )
+    assert ["/event" in message for message in caplog.messages] == [True] * (not leaves)
 
 
-def test_producer_that_awaits_a_cancelled_task_fails_the_run(server, client):
+@pytest.mark.parametrize("moment", ["burst", "stalled write", "wait", "finish"])
+def test_finally_may_await_whenever_the_client_leaves(server, client, moment):
+    saved, has_left = [], threading.Event()
+
     async def produce(_):
-        yield STARTED
-        task = asyncio.create_task(asyncio.sleep(3600))
-        task.cancel()
-        await task
+        try:
+            yield STARTED
+            while moment in ("burst", "stalled write"):
+                yield TICK | {"value": "x" * (1 if moment == "burst" else 2**22)}
+            if moment == "wait":
+                await anyio.sleep_forever()
+            yield FINISHED
+        finally:
+            while not has_left.is_set():
+                await anyio.sleep(0.001)
+            await anyio.sleep(0.05)
+            saved.append(True)
 
-    assert post(client, server.agent(produce))[1][-1]["type"] == "RUN_ERROR"
+    with client.stream("POST", server.agent(produce, protobuf=False), json=run_input()) as response:
+        events = decode_events(response.iter_bytes())
+        assert next(events) == STARTED
+        assert moment != "finish" or next(events) == FINISHED
+    has_left.set()
+    eventually(lambda: saved)
+
+
+def test_failed_start_closes_the_producer():
+    closed = []
+
+    async def produce():
+        try:
+            yield STARTED
+        finally:
+            closed.append(True)
+
+    async def send(message):
+        raise ConnectionResetError
+
+    async def main():
+        events = produce()
+        await anext(events)
+        with pytest.raises(ConnectionResetError):
+            await EventStreamResponse(events)({"type": "http", "headers": []}, None, send)
+        assert closed == [True]
+
+    asyncio.run(main())
+
+
+def test_blocked_sync_producers_starve_nobody(server, client):
+    waiting, release = [], threading.Event()
+
+    def produce(_):
+        waiting.append(True)
+        release.wait(60)
+        yield RUN
+
+    async def unrelated(request):
+        return PlainTextResponse(await anyio.to_thread.run_sync(str, "free"))
+
+    url = server.agent(produce)
+    with ExitStack() as stack:
+        stack.callback(release.set)
+        for _ in range(50):
+            stack.enter_context(client.stream("POST", url, json=run_input()))
+        eventually(lambda: len(waiting) == 50)
+        assert client.get(server.handle(unrelated)).text == "free"
+
+
+@both_wires
+def test_gzip_middleware_holds_nothing_back(server, client, wire):
+    received = threading.Event()
+
+    def produce():
+        yield STARTED
+        yield FINISHED if received.wait(5) else FAILED
+
+    url = server.mount(GZipMiddleware(EventStreamResponse(produce()), minimum_size=1))
+    headers = {"accept": wire.content_type, "accept-encoding": "gzip"}
+    with client.stream("POST", url, headers=headers) as response:
+        events = decode_events(response.iter_bytes(), wire.content_type)
+        assert next(events) == STARTED
+        received.set()
+        assert list(events) == [FINISHED]
+
+
+def test_checks_can_be_turned_off(server, client):
+    assert post(client, server.agent(lambda _: [TICK]))[1][0]["type"] == "RUN_ERROR"
+    assert post(client, server.agent(lambda _: [TICK], check=False))[1] == [TICK]
+
+
+def test_mock_agent_serves_a_broken_recording(server, client):
+    assert post(client, server.mount(mock_agent([TICK], 0, protobuf=True)))[1] == [TICK]
+
+
+def test_fastapi_documents_the_endpoint_and_takes_our_types(server, client):
+    app = FastAPI()
+
+    @app.post("/{path}", response_class=EventStreamResponse)
+    async def agent(sent: RunAgentInput):
+        return EventStreamResponse([STARTED | {"input": sent}, FINISHED])
+
+    operation = app.openapi()["paths"]["/{path}"]["post"]
+    assert list(operation["responses"]["200"]["content"]) == [SSE.content_type]
+    assert post(client, server.mount(app))[1][0]["input"] == run_input()
+    assert TypeAdapter(Event).validate_python(TICK) == TICK
+
+
+@pytest.mark.skipif(not hasattr(fastapi, "sse"), reason="this FastAPI has no yielding endpoints")
+def test_fastapi_endpoint_that_yields(server, client):
+    app = FastAPI()
+
+    @app.post("/{path}", response_class=EventStreamResponse)
+    async def agent():
+        yield RUN
+
+    assert post(client, server.mount(app))[1] == RUN
 
 
 def test_response_on_trio():
@@ -236,7 +352,7 @@ def test_input_is_enforced_for_the_producer(client, fastapi_url):
         (b"{}", "text/plain", 415, "application/json"),
         (b"null", "Application/JSON; charset=utf-8", 422, "expected an object"),
         (b'{"threadId":"t","runId":["\\ud83d"]}', "application/json", 422, "/runId"),
-        (b'{"thread_id":"t"}', "application/json", 422, "camelCase"),
+        (b'{"thread_id":"t"}', "application/json", 422, "/runId"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

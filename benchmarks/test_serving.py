@@ -1,0 +1,161 @@
+"""The producer's side: a checked response body, and reading a request."""
+
+import asyncio
+import json
+import subprocess
+import sys
+
+import pytest
+from ag_ui import core
+from ag_ui.encoder import EventEncoder as OfficialEncoder
+
+from agui_codec.sdk import to_model
+from agui_codec.server import EventStream, parse_run_input
+from benchmarks.peers import Peer
+from benchmarks.test_encoding import every_long_recording
+from benchmarks.workloads import RECORDINGS, events_of
+
+
+def same_events(ours, theirs):
+    return events_of(b"".join(ours)) == events_of(b"".join(theirs))
+
+
+def agent(models):
+    yield from models
+
+
+async def async_agent(models):
+    for model in models:
+        yield model
+
+
+def official_body(models):
+    encode = OfficialEncoder().encode
+    for model in agent(models):
+        yield encode(model).encode()
+
+
+async def official_async_body(models):
+    encode = OfficialEncoder().encode
+    async for model in async_agent(models):
+        yield encode(model).encode()
+
+
+def iterating(make_body):
+    def contender(sink):
+        for chunk in make_body():
+            sink(chunk)
+
+    return contender
+
+
+@every_long_recording
+@pytest.mark.parametrize("source", ["list", "generator"])
+def test_event_stream(race, recording, source):
+    models = [to_model(event) for event in events_of(recording.body)]
+    ours = iterating(lambda: EventStream(models if source == "list" else agent(models)))
+    peer = Peer("official encoder", [iterating(lambda: official_body(models))], 3, same_events)
+    race(f"`EventStream`, {source}", ours, peer, recording=recording)
+
+
+@every_long_recording
+@pytest.mark.parametrize("door", ["send_to", "async for"])
+def test_async_event_stream(race, recording, door):
+    models = [to_model(event) for event in events_of(recording.body)]
+
+    async def pull(body, write):
+        async for chunk in body:
+            await write(chunk)
+
+    def writing(send):
+        def contender(sink):
+            async def write(chunk):
+                sink(chunk)
+
+            loop.run_until_complete(send(write))
+
+        return contender
+
+    def ours(write):
+        stream = EventStream(async_agent(models))
+        return stream.send_to(write) if door == "send_to" else pull(stream, write)
+
+    theirs = writing(lambda write: pull(official_async_body(models), write))
+    loop = asyncio.new_event_loop()
+    try:
+        peer = Peer("official encoder", [theirs], 3, same_events)
+        race(f"`EventStream`, `{door}`", writing(ours), peer, recording=recording)
+    finally:
+        loop.close()
+
+
+def long_thread():
+    """The messages of all the recorded runs, over and over, each under an id of its own."""
+    lines = (RECORDINGS / "folded.jsonl").read_bytes().splitlines()
+    recorded = [message for line in lines for message in json.loads(line)["messages"]]
+    recorded = [message for message in recorded if "binary" not in json.dumps(message)]
+    messages = [recorded[n % len(recorded)] | {"id": f"{n:036}"} for n in range(1000)]
+    return {"threadId": "t", "runId": "r", "state": {}, "messages": messages, "tools": []}
+
+
+@pytest.mark.parametrize("spelling", ["camelCase", "snake_case"])
+def test_parse_run_input(race, spelling):
+    model = core.RunAgentInput.model_validate(long_thread())
+    body = model.model_dump_json(by_alias=spelling == "camelCase").encode()
+    peer = Peer(
+        "`RunAgentInput.model_validate_json`",
+        [lambda sink: sink(core.RunAgentInput.model_validate_json(body))],
+        2.5 if spelling == "camelCase" else None,
+        lambda ours, theirs: ours == [theirs[0].model_dump(by_alias=True)],
+    )
+    work = f"`parse_run_input`, 1,000 messages in {spelling}"
+    race(work, lambda sink: sink(parse_run_input(body)), peer)
+
+
+def _request(key, item, values_in_item):
+    count = min(499_000 // values_in_item, (2**25 - 200) // (len(item) + 1))
+    items = b",".join([item] * count)
+    if key == "content":
+        key, items = "messages", b'{"id":"","role":"user","content":[%s]}' % items
+    other = b"" if key == "messages" else b'"messages":[],'
+    return b'{"threadId":"","runId":"",%s"%s":[%s]}' % (other, key.encode(), items)
+
+
+WORST_REQUESTS = {
+    "empty lists": ("state", b"[]", 1),
+    "small objects": ("state", b'{"%s":{}}' % (b"k" * 100), 2),
+    "hard floats": ("state", b"2.2250738585072011" + b"1" * 40 + b"e-308", 1),
+    "long integers": ("state", b"9" * 4300, 1),
+    "wide text": ("state", b'"\\ud83c\\udf32%s"' % (b"x" * (2**25 - 300)), 1),
+    "escapes": ("state", b'"%s"' % (b"\\n" * (2**24 - 300)), 1),
+    "nulls": ("messages", b'{"id":"","role":"assistant","name":null}', 4),
+    "snake_case": ("messages", b'{"id":"","role":"tool","content":"","tool_call_id":""}', 5),
+    "unknown fields": ("messages", b'{"id":"","role":"assistant","x":0}', 4),
+    "unknown roles": ("messages", b'{"role":"x"}', 2),
+    "unknown parts": ("content", b'{"type":"x"}', 2),
+    "binary parts": ("content", b'{"type":"binary","mime_type":"","url":"x"}', 4),
+}
+
+
+def cost_of(name):
+    """In a process of its own: the seconds, and the peak of memory in MB."""
+    code = (
+        "import sys, time; from agui_codec.server import *\n"
+        "body, start = sys.stdin.buffer.read(), time.perf_counter()\n"
+        "try: parse_run_input(body, on_warning=bool)\n"
+        f"except RunInputError as error: assert error.status == {413 if name is None else None}\n"
+        "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]\n"
+        "print(time.perf_counter() - start, int(peak) / 1000)"
+    )
+    body = b"[%s[]]" % (b"[]," * 11_000_000) if name is None else _request(*WORST_REQUESTS[name])
+    return [*map(float, subprocess.check_output([sys.executable, "-c", code], input=body).split())]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
+def test_worst_requests(report):
+    costs = {name: cost_of(name) for name in WORST_REQUESTS}
+    for place, (title, unit, target) in enumerate([("Slowest", " s", 1), ("Largest", " MB", 500)]):
+        worst = max(costs, key=lambda name: costs[name][place])
+        work = f"{title} of {len(costs)} worst accepted requests"
+        report(work, worst, costs[worst][place], unit, target, at_most=True)
+    report("Refusing 33 MB of `[[],[],...]`", "", 1000 * cost_of(None)[0], " ms")

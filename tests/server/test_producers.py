@@ -1,0 +1,419 @@
+"""How an EventStream runs, pauses and stops its source."""
+
+import asyncio
+import sqlite3
+import threading
+from contextvars import ContextVar
+from itertools import count
+
+import pytest
+
+from agui_codec.server import EventStream, delivery
+from tests.server.doors import by_aiter, by_iter, by_send_to, every_door
+from tests.support import PROTOBUF, SSE, both_wires, run_python
+from tests.support.runs import FINISHED, STARTED, event
+
+anyio = pytest.importorskip("anyio")
+
+KEEP_ALIVE = b": keep-alive\n\n"
+TICK = event("CUSTOM", name="acme.tick", value="x" * 1000)
+both_loops = pytest.mark.parametrize("backend", ["asyncio", "trio"])
+user = ContextVar("user")
+
+
+async def until(condition):
+    with anyio.fail_after(30):
+        while not condition():
+            await anyio.sleep(0.001)
+
+
+async def turns(number=50):
+    for _ in range(number):
+        await anyio.sleep(0)
+
+
+def take(door, stream, each):
+    """Calls `each` with every chunk as it comes."""
+
+    async def write(chunk):
+        each(chunk)
+
+    async def pull():
+        async for chunk in stream:
+            each(chunk)
+
+    if door is by_iter:
+        for chunk in stream:
+            each(chunk)
+    else:
+        asyncio.run(pull() if door is by_aiter else stream.send_to(write))
+
+
+@every_door
+@pytest.mark.parametrize("is_async", [False, True])
+def test_keep_alives_while_the_source_waits(door, is_async):
+    chunks, enough = [], threading.Event()
+
+    def produce():
+        yield STARTED
+        assert enough.wait(30)
+        yield FINISHED
+
+    async def produce_async():
+        yield STARTED
+        await until(enough.is_set)
+        yield FINISHED
+
+    def note(chunk):
+        chunks.append(chunk)
+        if chunks.count(KEEP_ALIVE) == 3:
+            enough.set()
+
+    take(door, EventStream(produce_async() if is_async else produce(), keep_alive=0.005), note)
+    assert [each for each in chunks if each != KEEP_ALIVE] == [
+        *map(SSE.encode, [STARTED, FINISHED])
+    ]
+
+
+@every_door
+def test_no_keep_alives_on_protobuf(door):
+    async def produce():
+        yield STARTED
+        await asyncio.sleep(0.03)
+        yield FINISHED
+
+    assert len(door(EventStream(produce(), "*/*", keep_alive=0.001))) == 2
+
+
+@every_door
+def test_an_event_is_out_before_an_async_source_blocks(door):
+    arrived = threading.Event()
+
+    async def produce():
+        yield STARTED
+        assert arrived.wait(5)
+        yield FINISHED
+
+    chunks = []
+    take(door, EventStream(produce()), lambda chunk: (chunks.append(chunk), arrived.set()))
+    assert chunks[-1] == SSE.encode(FINISHED)
+
+
+@both_wires
+@every_door
+def test_a_sync_source_keeps_one_thread_and_one_context(wire, door):
+    seen = []
+
+    def produce():
+        database = sqlite3.connect(":memory:")
+        try:
+            seen.append(user.get())
+            token = user.set("agent")
+            yield STARTED
+            for _ in range(200):
+                database.execute("select 1")
+                yield TICK
+            seen.append(user.get())
+            user.reset(token)
+            yield FINISHED
+        finally:
+            database.close()
+
+    token = user.set("view")
+    stream = EventStream(produce(), wire.content_type)
+    user.reset(token)
+    assert (door(stream)[-1], seen) == (wire.encode(FINISHED), ["view", "agent"])
+
+
+@every_door
+def test_an_async_source_keeps_one_task(door):
+    async def produce():
+        with anyio.fail_after(30):
+            task = asyncio.current_task()
+            yield STARTED
+            await asyncio.sleep(0.01)
+            assert asyncio.current_task() is task
+        yield FINISHED
+
+    assert SSE.encode(FINISHED) in door(EventStream(produce(), keep_alive=0.001))
+
+
+class Endless:
+    def __init__(self, item=TICK):
+        self.item, self.count, self.closed = item, 0, False
+
+    def sync(self):
+        try:
+            yield STARTED
+            for self.count in count():
+                yield self.item
+        finally:
+            self.closed = True
+
+    async def awaiting(self):
+        try:
+            yield STARTED
+            for self.count in count():
+                yield self.item
+        finally:
+            await anyio.sleep(0.001)
+            self.closed = True
+
+
+endless = pytest.mark.parametrize("produce", [Endless.sync, Endless.awaiting])
+
+
+@endless
+@both_wires
+@pytest.mark.parametrize("how", ["close", "drop"])
+def test_sync_reader_that_stalls_and_leaves(produce, wire, how):
+    source = Endless()
+    stream = EventStream(produce(source), wire.content_type)
+    chunks = iter(stream)
+    next(chunks)
+    threading.Event().wait(0.03)
+    assert source.count < 150
+    if how == "close":
+        stream.close()
+    del chunks
+    assert source.closed
+
+
+@endless
+@both_loops
+@pytest.mark.parametrize("item", [TICK, []], ids=["events", "nothing"])
+def test_async_reader_that_stalls_and_leaves(produce, backend, item):
+    async def main():
+        source = Endless(item)
+        stream = EventStream(produce(source))
+        chunks = aiter(stream)
+        await anext(chunks)
+        await anyio.sleep(0.03)
+        assert not item or source.count < 150
+        await stream.aclose()
+        assert source.closed
+        await chunks.aclose()
+
+    anyio.run(main, backend=backend)
+
+
+@endless
+@both_loops
+@pytest.mark.parametrize("error", [ConnectionResetError, ValueError])
+def test_a_write_that_fails(produce, backend, error, caplog):
+    source, raised = Endless(), []
+
+    async def write(chunk):
+        raise error
+
+    async def main():
+        try:
+            await EventStream(produce(source)).send_to(write)
+        except ValueError:
+            raised.append(ValueError)
+
+    anyio.run(main, backend=backend)
+    assert (source.closed, caplog.records) == (True, [])
+    assert raised == [ValueError] * (error is ValueError)
+
+
+def test_a_keep_alive_finds_that_the_client_has_left():
+    async def produce():
+        yield STARTED
+        await asyncio.Event().wait()
+
+    async def write(chunk):
+        if chunk == KEEP_ALIVE:
+            raise ConnectionResetError
+
+    asyncio.run(asyncio.wait_for(EventStream(produce(), keep_alive=0.001).send_to(write), 30))
+
+
+def test_a_keep_alive_never_overlaps_a_write():
+    writing, chunks = [], []
+
+    async def produce():
+        yield STARTED
+        await until(lambda: writing == [KEEP_ALIVE])
+        yield FINISHED
+
+    async def write(chunk):
+        assert not writing
+        writing.append(chunk)
+        await asyncio.sleep(0.02)
+        chunks.append(writing.pop())
+
+    asyncio.run(EventStream(produce(), keep_alive=0.001).send_to(write))
+    assert SSE.encode(FINISHED) in chunks
+
+
+def test_closing_a_sync_reader_cancels_an_async_source_that_waits():
+    saved = []
+
+    async def produce():
+        try:
+            yield STARTED
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(0.001)
+            saved.append(True)
+
+    chunks = iter(EventStream(produce()))
+    next(chunks)
+    chunks.close()
+    assert saved == [True]
+
+
+@pytest.mark.parametrize("is_stalled", [False, True])
+@pytest.mark.parametrize("delay", range(12))
+def test_cleanup_survives_cancellation_at_any_moment(delay, is_stalled, caplog):
+    saved = []
+
+    async def produce():
+        saved.append("begun")
+        try:
+            yield STARTED
+            await asyncio.sleep(0)
+            yield TICK
+            yield FINISHED
+        finally:
+            await turns(20)
+            saved.append("saved")
+
+    async def write(chunk):
+        await (asyncio.Event().wait() if is_stalled else asyncio.sleep(0))
+
+    async def main():
+        task = asyncio.create_task(EventStream(produce()).send_to(write))
+        await turns(delay + 1)
+        while task.cancel():
+            await asyncio.sleep(0)
+        await until(lambda: len(asyncio.all_tasks()) == 1)
+
+    asyncio.run(main())
+    assert saved == (["begun", "saved"] if delay or saved else [])
+    assert caplog.records == []
+
+
+@both_loops
+def test_what_follows_the_last_yield_is_done_though_the_client_left(backend):
+    saved = []
+
+    async def produce():
+        yield [STARTED, FINISHED]
+        await turns()
+        saved.append(True)
+        yield STARTED
+        saved.append(False)
+
+    async def write(chunk):
+        leaving.cancel()
+        await anyio.sleep_forever()
+
+    async def main():
+        nonlocal leaving
+        stream = EventStream(produce())
+        with anyio.CancelScope() as leaving:
+            await stream.send_to(write)
+        await stream.aclose()
+
+    leaving = None
+    anyio.run(main, backend=backend)
+    assert saved == [True]
+
+
+def test_so_it_is_in_a_sync_source():
+    saved = []
+
+    def produce():
+        yield [STARTED, FINISHED]
+        saved.append(True)
+
+    chunks = iter(EventStream(produce(), PROTOBUF.content_type))
+    next(chunks)
+    chunks.close()
+    assert saved == [True]
+
+
+@both_loops
+def test_a_source_cannot_linger_for_ever(backend, monkeypatch, caplog):
+    monkeypatch.setattr(delivery, "TIDYING_SECONDS", 0.01)
+
+    async def produce():
+        yield [STARTED, FINISHED]
+        await anyio.sleep_forever()
+
+    async def write(chunk):
+        raise ConnectionResetError
+
+    async def main():
+        with anyio.fail_after(30):
+            await EventStream(produce()).send_to(write)
+
+    anyio.run(main, backend=backend)
+    assert "long after its run had ended" in caplog.text
+
+
+@pytest.mark.parametrize("door", [by_aiter, by_send_to])
+def test_a_source_that_awaits_a_cancelled_task_fails_the_run(door):
+    async def produce():
+        yield STARTED
+        task = asyncio.create_task(asyncio.sleep(3600))
+        task.cancel()
+        await task
+
+    assert b"RUN_ERROR" in door(EventStream(produce()))[-1]
+
+
+def test_two_thousand_runs_at_once():
+    async def run(number, everyone):
+        async def produce():
+            yield STARTED
+            begun.append(number)
+            if len(begun) == 2000:
+                everyone.set()
+            await everyone.wait()
+            yield [TICK | {"value": number}, FINISHED]
+
+        return b"".join([chunk async for chunk in EventStream(produce())])
+
+    async def main():
+        everyone = asyncio.Event()
+        return await asyncio.gather(*(run(number, everyone) for number in range(2000)))
+
+    begun = []
+    for number, body in enumerate(asyncio.run(main())):
+        whole = SSE.body([STARTED, TICK | {"value": number}, FINISHED])
+        assert body.replace(KEEP_ALIVE, b"") == whole
+
+
+def test_a_source_that_was_never_started_is_closed():
+    closed = []
+
+    class Rows:
+        def __iter__(self):
+            raise AssertionError
+
+        def close(self):
+            closed.append("sync")
+
+    class AsyncRows:
+        def __aiter__(self):
+            raise AssertionError
+
+        async def aclose(self):
+            closed.append("async")
+
+    EventStream(Rows()).close()
+    asyncio.run(EventStream(Rows()).aclose())
+    asyncio.run(EventStream(AsyncRows()).aclose())
+    assert closed == ["sync", "sync", "async"]
+
+
+def test_an_abandoned_stream_does_not_keep_the_program_alive():
+    result = run_python("""
+from itertools import repeat
+from agui_codec.server import EventStream
+chunks = iter(EventStream(repeat({"type": "A"}), check=False))
+next(chunks)""")
+    assert (result.returncode, result.stderr) == (0, "")

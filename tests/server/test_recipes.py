@@ -1,0 +1,220 @@
+"""Runs the recipes of docs/serving.md on real servers."""
+
+import asyncio
+import re
+import threading
+from contextlib import contextmanager
+from types import ModuleType
+
+import django
+import httpx2
+import pytest
+from aiohttp import web
+from django.conf import settings
+from django.core.asgi import get_asgi_application
+from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
+from django.core.wsgi import get_wsgi_application
+from django.urls import re_path
+from werkzeug.serving import make_server
+
+from agui_codec import decode_events, read_events
+from agui_codec.client import AsyncHttpTransport, HttpTransport, Session
+from agui_codec.server import RunWriter
+from tests.support import ROOT, SSE, both_wires
+from tests.support.runs import FINISHED, STARTED, chunk, event, run_input, snapshot, user
+from tests.support.server import eventually
+
+
+@pytest.fixture(scope="module")
+def manual():
+    page = (ROOT / "docs" / "serving.md").read_text("utf-8")
+    module = ModuleType("manual")
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(code, vars(module))
+    # Django sets itself up once in a process.
+    urls = ModuleType("urls")
+    urls.urlpatterns = [re_path("", module.django_view)]
+    middleware = [
+        "django.middleware.gzip.GZipMiddleware",
+        "django.middleware.csrf.CsrfViewMiddleware",
+    ]
+    settings.configure(
+        ROOT_URLCONF=urls, ALLOWED_HOSTS=["127.0.0.1"], MIDDLEWARE=middleware, LOGGING_CONFIG=None
+    )
+    django.setup()
+    return module
+
+
+@contextmanager
+def wsgi_server(server):
+    thread = threading.Thread(target=server.serve_forever, args=(0.01,))
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{server.server_port}/"
+    finally:
+        server.shutdown()
+        server.server_close()
+        thread.join()
+
+
+@contextmanager
+def aiohttp_server(app):
+    loop, runner = asyncio.new_event_loop(), web.AppRunner(app, shutdown_timeout=1)
+    loop.run_until_complete(runner.setup())
+    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}/"
+    finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result(30)
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+def mounted(server, app, path="/"):
+    return server.mount(lambda scope, *channels: app(scope | {"path": path}, *channels))
+
+
+@pytest.fixture(
+    scope="module", params=["fastapi", "aiohttp", "flask", "django-wsgi", "django-asgi"]
+)
+def url(request, manual, server):
+    if request.param == "fastapi":
+        yield mounted(server, manual.fastapi_app)
+    elif request.param == "django-asgi":
+        yield mounted(server, get_asgi_application())
+    elif request.param == "aiohttp":
+        with aiohttp_server(manual.aiohttp_app) as url:
+            yield url
+    elif request.param == "flask":
+        with wsgi_server(make_server("127.0.0.1", 0, manual.flask_app, threaded=True)) as url:
+            yield url
+    else:
+        django_server = ThreadedWSGIServer(("127.0.0.1", 0), WSGIRequestHandler)
+        django_server.set_app(get_wsgi_application())
+        with wsgi_server(django_server) as url:
+            yield url
+
+
+@pytest.fixture(scope="module")
+def client():
+    with httpx2.Client(timeout=30, limits=httpx2.Limits(max_keepalive_connections=0)) as client:
+        yield client
+
+
+@pytest.mark.parametrize("protobuf", [False, True])
+def test_two_turns(url, client, protobuf):
+    session = Session(HttpTransport(url, protobuf=protobuf, client=client), on_warning=pytest.fail)
+    for prompt in ("How hot?", "x" * 3_000_000):
+        run = session.send(prompt)
+        list(run)
+        assert (run.status, run.text) == ("success", "Let me check.")
+    assert session.messages[-1]["content"] == '{"degrees":230}'
+
+
+def test_refusals(url, client):
+    assert (
+        client.post(url, content=b"{}", headers={"content-type": "text/plain"}).status_code == 415
+    )
+    response = client.post(url, json={"threadId": "<script>", "runId": 7})
+    assert (response.status_code, "/runId" in response.text) == (422, True)
+    assert "html" not in response.headers["content-type"]
+
+
+@both_wires
+@pytest.mark.parametrize("is_async", [False, True])
+def test_events_stream_and_leaving_closes_the_agent(
+    url, client, manual, monkeypatch, wire, is_async
+):
+    received, closed = threading.Event(), []
+
+    def bake(run_input):
+        run = RunWriter(run_input)
+        try:
+            yield run.start()
+            assert received.wait(30)
+            while True:
+                yield run.text("x" * 1000)
+        finally:
+            closed.append(True)
+
+    async def bake_async(run_input):
+        run = RunWriter(run_input)
+        try:
+            yield run.start()
+            while not received.is_set():
+                await asyncio.sleep(0.001)
+            while True:
+                yield run.text("x" * 1000)
+        finally:
+            await asyncio.sleep(0.01)
+            closed.append(True)
+
+    monkeypatch.setattr(manual, "bake", bake_async if is_async else bake)
+    headers = {"accept": wire.content_type, "accept-encoding": "gzip"}
+    with client.stream("POST", url, json=run_input(), headers=headers) as response:
+        assert response.headers["content-type"] == wire.content_type
+        events = read_events(response.iter_bytes(), wire.content_type)
+        assert next(events)["type"] == "RUN_STARTED"
+        received.set()
+        assert next(events)["type"] == "TEXT_MESSAGE_START"
+    eventually(lambda: closed)
+
+
+@pytest.fixture
+def gateway(manual, server, monkeypatch):
+    def to(upstream_url):
+        monkeypatch.setattr(manual, "upstream", AsyncHttpTransport(upstream_url, keep_raw=False))
+        return mounted(server, manual.fastapi_app, "/gateway")
+
+    return to
+
+
+@both_wires
+def test_gateway_redacts(gateway, server, client, wire):
+    tokens = ["Use s", "k-se", "cret" * 6 + "\nor sk", "-secret" * 4]
+    upstream = [
+        STARTED,
+        *(chunk("text", "m", delta=token, rawEvent=token) for token in tokens),
+        *(chunk("call", "c", toolCallName="f", delta=token) for token in tokens),
+        event("RAW", event="secret"),
+        snapshot(user("sk" + "-secret" * 4)),
+        FINISHED,
+    ]
+    url = gateway(server.agent(lambda _: upstream))
+    body = client.post(url, json=run_input(), headers={"accept": wire.content_type}).content
+    events = list(read_events(body, wire.content_type, on_warning=pytest.fail))
+    assert "".join(each.get("delta", "") for each in events) == "Use [redacted]\nor [redacted]" * 2
+    assert (events[-1], b"cret" in body) == (FINISHED, False)
+
+
+@pytest.mark.parametrize(
+    ("steps", "status", "code"),
+    [
+        ([b"secret"], 401, "upstream_401"),
+        ([b"secret"], 429, "upstream_429"),
+        ([SSE.encode(STARTED)], 200, "truncated"),
+        ([SSE.encode(STARTED), b'data: {"secret'], 200, "truncated"),
+    ],
+)
+def test_gateway_tells_failures_apart(gateway, server, client, steps, status, code):
+    url = gateway(server.script(steps, status))
+    body = client.post(url, json=run_input(), headers={"accept": SSE.content_type}).content
+    assert (list(decode_events(body))[-1]["code"], b"secret" in body) == (code, False)
+
+
+def test_leaving_the_gateway_leaves_the_upstream(gateway, server, client):
+    closed = []
+
+    async def upstream(_):
+        try:
+            yield STARTED
+            await asyncio.Event().wait()
+        finally:
+            closed.append(True)
+
+    with client.stream("POST", gateway(server.agent(upstream)), json=run_input()) as response:
+        assert next(response.iter_bytes())
+    eventually(lambda: closed)
