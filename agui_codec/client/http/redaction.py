@@ -1,4 +1,4 @@
-"""Keeps a request's credentials out of the errors that quote the server's answer."""
+"""Keeps a request's credentials out of the errors that quote the server or the HTTP library."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,6 +7,9 @@ from urllib.parse import unquote_plus, urlsplit
 _SECRET_NAME = re.compile("auth|cookie|credential|key|pass|secret|session|sig|token", re.IGNORECASE)
 # Replacing anything shorter would garble ordinary words.
 _SHORTEST_SECRET = 6
+_QUERY = re.compile(r"(?<=\S)\?[^\s'\"]+")
+# These errors of httpx and requests quote the header, escaped so that it would not be recognised.
+_MALFORMED_HEADER = ("LocalProtocolError", "InvalidHeader")
 
 
 def secrets_of(url: str, headers: Iterable[tuple[str, str]], auth: Iterable[str]) -> list[str]:
@@ -32,6 +35,30 @@ def without_cut_secret(text: str, secrets: Iterable[str]) -> str:
             if text.endswith(secret[:length]):
                 return text[:-length]
     return text
+
+
+def first_safe_text(error: BaseException, secrets: list[str]) -> str:
+    """What an HTTP library's error says or, if it says nothing, the one that led to it."""
+    return next(filter(None, (_safe_text(each, secrets) for each in _chain(error))), "")
+
+
+def safe_cause(error: BaseException, secrets: list[str]) -> BaseException | None:
+    """The error, unless it or one that led to it has something to hide."""
+    return error if all(_safe_text(each, secrets) == str(each) for each in _chain(error)) else None
+
+
+def _safe_text(error: BaseException, secrets: list[str]) -> str:
+    if type(error).__name__ in _MALFORMED_HEADER:
+        return "a header is malformed"
+    return _QUERY.sub("?[redacted]", redacted(str(error), secrets))
+
+
+def _chain(error: BaseException | None) -> list[BaseException]:
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain
 
 
 def _forms(value: str) -> Iterator[str]:

@@ -1,9 +1,11 @@
 """An agent's URL and headers, checked once. They hold secrets, so no message repeats them."""
 
 import re
+from base64 import b64encode
 from collections.abc import Mapping
 from urllib.parse import unquote, urlsplit
 
+from agui_codec.client.http.compression import ACCEPT_ENCODING
 from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 from agui_codec.errors import ConfigError
 
@@ -30,8 +32,16 @@ class Endpoint:
         self.auth: tuple[str, str] | None = None
         if parts.username or parts.password:
             self.auth = unquote(parts.username or ""), unquote(parts.password or "")
+        self.uses_tls = parts.scheme == "https"
+        given = _checked(dict(headers or {}))
+        # Then the client's own way of signing in is turned off.
+        self.signs_in_by_url = self.auth is not None and "authorization" not in given
+        if self.auth is not None:
+            credentials = b64encode(":".join(self.auth).encode()).decode()
+            given.setdefault("authorization", f"Basic {credentials}")
         self.headers = {
-            **_checked(dict(headers or {})),
+            "accept-encoding": ACCEPT_ENCODING,
+            **given,
             "content-type": "application/json",
             "accept": f"{SSE_MEDIA_TYPE}, {PROTOBUF_MEDIA_TYPE}" if protobuf else SSE_MEDIA_TYPE,
         }

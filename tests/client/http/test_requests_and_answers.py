@@ -1,0 +1,265 @@
+"""What every library sends, and what is made of its answer."""
+
+import asyncio
+import json
+import os
+import socket
+import traceback
+from itertools import repeat
+
+import anyio
+import httpx2
+import pytest
+
+from agui_codec import (
+    DecodeError,
+    FrameTooLargeError,
+    HttpStatusError,
+    ProtocolError,
+    TransportError,
+)
+from agui_codec.client import AsyncHttpTransport
+from agui_codec.starlette import EventStreamResponse
+from tests.client.http.conftest import CALLERS, only
+from tests.client.http.peer import CLOSE, END, RUN, SECRET, WHOLE_RUN, chunk, head
+from tests.support import PROTOBUF, RECORDINGS, both_wires, portable_events, sse
+from tests.support.runs import STARTED, delta, run_input, user
+from tests.support.server import eventually
+
+FOREVER = 3600
+
+
+@both_wires
+def test_our_client_against_our_server(via, server, wire):
+    events = [
+        event
+        for recording in RECORDINGS[:1] + RECORDINGS[-2:]
+        for event in portable_events(recording)
+    ]
+    content_types = []
+
+    async def handler(request):
+        response = EventStreamResponse(events)
+
+        async def app(scope, receive, send):
+            async def note(message):
+                content_types.extend(
+                    v for n, v in message.get("headers", []) if n == b"content-type"
+                )
+                await send(message)
+
+            await response(scope, receive, note)
+
+        return app
+
+    assert via.collect(server.handle(handler), protobuf=wire is PROTOBUF) == (events, None)
+    assert content_types == [wire.content_type.encode()]
+
+
+@pytest.mark.parametrize(
+    ("protobuf", "accept"),
+    [(False, "text/event-stream"), (True, f"text/event-stream, {PROTOBUF.content_type}")],
+)
+def test_request(via, server, protobuf, accept):
+    seen, warnings = [], []
+    url = server.script([sse(*RUN)], seen=seen).replace("//", "//me:p%40ss@")
+    activity = {"id": "a", "role": "activity", "activityType": "", "content": {}}
+    sent = run_input(messages=[user("한\ud83d"), activity], parentRunId=None, extra=1)
+    options = {"headers": {"X-Trace": "7", "Accept": "*/*"}, "on_warning": warnings.append}
+    assert via.collect(url, sent, protobuf=protobuf, **options) == (RUN, None)
+    ((request, body),) = seen
+    assert body == run_input(messages=[user("한\ud83d")], protocolVersion="1.0")
+    assert (request.method, request.headers.getlist("accept")) == ("POST", [accept])
+    assert request.headers["content-type"] == "application/json"
+    assert (request.headers["x-trace"], request.headers["authorization"]) == (
+        "7",
+        "Basic bWU6cEBzcw==",
+    )
+    assert [warning.path for warning in warnings] == ["/extra"]
+
+
+def test_version_can_be_withheld_from_an_older_server(via, server):
+    seen = []
+    via.collect(server.script([], seen=seen), run_input(protocolVersion=None))
+    assert seen[0][1] == run_input()
+
+
+@pytest.mark.parametrize("content", [7, object()])
+def test_malformed_input_is_never_sent(via, server, content):
+    seen = []
+    with pytest.raises(ProtocolError, match="run input at /messages/0/content"):
+        via.collect(server.script([], seen=seen), run_input(messages=[user(content)]))
+    assert seen == []
+
+
+@only(CALLERS)
+def test_callers_client_is_used_and_stays_open(via, server):
+    seen = []
+    via.configure(headers={"x-own": "1"})
+    url = server.script([sse(*RUN)], seen=seen)
+    assert [via.collect(url), via.collect(url)] == [(RUN, None)] * 2
+    assert [request.headers["x-own"] for request, _ in seen] == ["1", "1"]
+
+
+@pytest.mark.parametrize("status", [301, 303, 307])
+def test_no_redirect_is_followed(via, peer, status):
+    server = peer([head(status, location="/moved"), chunk(b"moved"), END], WHOLE_RUN)
+    with pytest.raises(HttpStatusError, match="redirects are not followed") as raised:
+        via.collect(server.url)
+    error = raised.value
+    assert (error.status, error.headers["location"], error.body) == (status, "/moved", "moved")
+    assert len(server.requests) == 1
+
+
+def test_refusal_with_no_body_and_a_repeated_header(via, peer):
+    answer = b"HTTP/1.1 429 X\r\nContent-Length: 0\r\nVary: a\r\nVary: b\r\n\r\n"
+    with pytest.raises(HttpStatusError, match="HTTP 429") as raised:
+        via.collect(peer([answer]).url)
+    assert (raised.value.headers, raised.value.body) == (
+        {"content-length": "0", "vary": "a, b"},
+        "",
+    )
+
+
+def test_connection_closed_with_no_answer_is_not_retried(via, peer):
+    server = peer(WHOLE_RUN, [CLOSE], WHOLE_RUN)
+    via.collect(server.url)
+    with pytest.raises(TransportError, match="could not be started"):
+        via.collect(server.url)
+    assert len(server.requests) == 2
+
+
+def test_large_request_and_an_escaped_query_arrive_unchanged(via, peer):
+    server = peer(WHOLE_RUN)
+    sent = run_input(messages=[user("x" * 300_000)], protocolVersion="1.0")
+    assert via.collect(f"{server.url[:-1]}?sig=a%2Fb%3D", sent) == (RUN, None)
+    assert server.requests[0].startswith(b"POST /?sig=a%2Fb%3D HTTP/1.1")
+    assert json.loads(server.requests[0].partition(b"\r\n\r\n")[2]) == sent
+
+
+def test_decoder_options(via, server):
+    assert type(via.collect(server.script([sse(*RUN)]), max_frame_size=9)[1]) is FrameTooLargeError
+
+
+def test_401_hides_the_credentials_that_the_server_echoes(via, server):
+    body = f"bad token {SECRET}, key k3y-in-query, password pa55word".encode()
+    url = server.script([body], 401, www_authenticate=f"Bearer {SECRET}")
+    url = url.replace("//", "//me:pa55word@") + "?api_key=k3y-in-query"
+    transport = via.transport(url, headers={"Authorization": f"Bearer {SECRET}"})
+    with pytest.raises(HttpStatusError) as raised, via.style.run(transport):
+        pytest.fail("the block was entered")
+    error = raised.value
+    assert (error.status, error.headers["www-authenticate"]) == (401, "[redacted]")
+    assert error.body == "bad token [redacted], key [redacted], password [redacted]"
+    shown = f"{error!r} {vars(error)} {transport!r}"
+    assert server.origin in shown
+    assert not any(secret in shown for secret in (SECRET, "k3y-in-query", "pa55word"))
+
+
+@pytest.mark.parametrize(
+    "echo", [f"{'x' * 2040}{SECRET}/1", f"{SECRET}\\/1"], ids=["cut", "escaped"]
+)
+@only(CALLERS)
+def test_secret_of_the_callers_client_is_hidden_in_any_form(via, server, echo):
+    via.configure(headers={"x-token": f"{SECRET}/1"})
+    with pytest.raises(HttpStatusError) as raised:
+        via.collect(server.script([echo.encode()], 401))
+    assert SECRET[:6] not in raised.value.body
+
+
+def test_secret_in_the_query_of_the_callers_client_is_hidden(style, server):
+    client = getattr(httpx2, style.client_class)(params={"token": SECRET})
+    with style.enter(client), pytest.raises(HttpStatusError) as raised:
+        style.collect(server.script([SECRET.encode()], 401), client=client)
+    assert raised.value.body == "[redacted]"
+
+
+@only(CALLERS)
+def test_malformed_header_of_the_callers_client_is_not_shown(via, peer):
+    via.configure(headers={"x-token": f"{SECRET}\n"})
+    with pytest.raises(TransportError) as raised:
+        via.collect(peer(WHOLE_RUN).url)
+    assert SECRET not in "".join(traceback.format_exception(raised.value))
+
+
+def test_endless_error_body_is_cut(via, server):
+    with pytest.raises(HttpStatusError) as raised:
+        via.collect(server.script(repeat("é".encode() * 100), 500))
+    assert raised.value.body == "é" * 2048
+
+
+@pytest.mark.parametrize("content_type", ["text/html", "application/json"])
+def test_200_that_is_no_stream(via, server, content_type):
+    with pytest.raises(DecodeError, match=f"{content_type}.*starts with '<h1>Sign in"):
+        via.collect(server.script([b"<h1>Sign in"], content_type=content_type))
+
+
+def test_refused_connection(via):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unused.getsockname()[1]}/"
+        with pytest.raises(TransportError, match="could not be started") as plain:
+            via.collect(url)
+        with pytest.raises(TransportError, match="could not be started") as with_query:
+            via.collect(f"{url}?k={SECRET}|")
+    assert "Connect" in type(plain.value.__cause__).__name__
+    assert SECRET not in "".join(traceback.format_exception(with_query.value))
+
+
+def test_answer_that_is_not_http_does_not_show_the_query(via, peer):
+    with pytest.raises(TransportError) as raised:
+        via.collect(peer([b"nonsense\r\n\r\n", CLOSE]).url + f"?k={SECRET}")
+    assert SECRET not in "".join(traceback.format_exception(raised.value))
+
+
+def endless_agent(server):
+    stopped = []
+
+    async def produce(_):
+        try:
+            yield STARTED
+            await anyio.sleep(FOREVER)
+        finally:
+            stopped.append(True)
+
+    return server.agent(produce), stopped
+
+
+def test_early_break_stops_the_producer(via, server):
+    url, stopped = endless_agent(server)
+    with via.run(url) as events:
+        assert next(events) == STARTED
+    eventually(lambda: stopped and server.connection_count == 0)
+
+
+def test_500_concurrent_runs_lose_no_event_and_leave_no_socket(server):
+    resource = pytest.importorskip("resource")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
+    arrived, all_arrived = [], asyncio.Event()
+
+    async def produce(sent):
+        arrived.append(sent["runId"])
+        if len(arrived) == 500:
+            all_arrived.set()
+        await all_arrived.wait()
+        for index in range(20):
+            yield delta("text", sent["runId"], str(index))
+
+    async def one(transport, run_id):
+        async with transport.run(run_input(runId=run_id)) as events:
+            return [event async for event in events]
+
+    async def main():
+        url = server.agent(produce)
+        transports = [
+            AsyncHttpTransport(url, protobuf=each, connect_timeout=60) for each in (False, True)
+        ]
+        return await asyncio.gather(*(one(transports[i % 2], str(i)) for i in range(500)))
+
+    eventually(lambda: server.connection_count == 0)
+    open_before = len(os.listdir("/dev/fd"))
+    assert asyncio.run(main()) == [
+        [delta("text", str(run), str(index)) for index in range(20)] for run in range(500)
+    ]
+    eventually(lambda: not server.connection_count and len(os.listdir("/dev/fd")) <= open_before)
