@@ -8,7 +8,7 @@ _SECRET_NAME = re.compile("auth|cookie|credential|key|pass|secret|session|sig|to
 # Replacing anything shorter would garble ordinary words.
 _SHORTEST_SECRET = 6
 _QUERY = re.compile(r"(?<=\S)\?[^\s'\"]+")
-# These errors of httpx and requests quote the header, escaped so that it would not be recognised.
+# Errors about a malformed header quote it, escaped so that it would not be recognised.
 _MALFORMED_HEADER = ("LocalProtocolError", "InvalidHeader")
 
 
@@ -48,7 +48,7 @@ def safe_cause(error: BaseException, secrets: list[str]) -> BaseException | None
 
 
 def _safe_text(error: BaseException, secrets: list[str]) -> str:
-    if type(error).__name__ in _MALFORMED_HEADER:
+    if type(error).__name__ in _MALFORMED_HEADER or str(error).startswith("Invalid header "):
         return "a header is malformed"
     return _QUERY.sub("?[redacted]", redacted(str(error), secrets))
 
