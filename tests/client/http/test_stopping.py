@@ -1,6 +1,7 @@
 """`abort` from another thread, and cancellation, end a run at any point."""
 
 import asyncio
+import gzip
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +14,8 @@ import pytest
 from agui_codec import TransportError, TruncatedRunError
 from agui_codec.client import HttpTransport
 from tests.client.http.conftest import AWAITING, BLOCKING, only
-from tests.client.http.peer import FALLS_SILENT, RUN, WHOLE_RUN, head, no_thread_is_left
-from tests.support import sse
+from tests.client.http.peer import FALLS_SILENT, RUN, WHOLE_RUN, chunk, head, no_thread_is_left
+from tests.support import collect, sse
 from tests.support.runs import STARTED, run_input
 from tests.support.server import eventually
 
@@ -126,6 +127,31 @@ def test_abort_of_a_finished_run_spares_its_connection(via, peer):
     assert len(server.connections) == 1
 
 
+@only(["requests"])
+def test_abort_spares_a_connection_that_a_hook_has_freed(via, peer):
+    server = peer(WHOLE_RUN, WHOLE_RUN)
+    run = via.transport(server.url).run(run_input())
+    via.client.hooks["response"] = [lambda response, **_: response.content and run.abort()]
+    with pytest.raises(TransportError, match=ABANDONED), run:
+        pass
+    no_thread_is_left()
+    via.client.hooks["response"] = []
+    assert via.collect(server.url) == (RUN, None)
+    assert len(server.connections) == 1
+
+
+@only(BLOCKING)
+def test_abort_does_not_wait_for_a_compressed_chunk_to_be_used_up(via, peer):
+    body = gzip.compress(sse(STARTED) * 20_000)
+    server = peer([head(content_encoding="gzip") + chunk(body)])
+    run = via.transport(server.url).run(run_input())
+    with run as events:
+        next(events)
+        run.abort()
+        rest, error = collect(events)
+    assert (len(rest) < 2000, type(error)) == (True, TruncatedRunError)
+
+
 @contextmanager
 def mock_that_falls_silent():
     released = threading.Event()
@@ -160,7 +186,7 @@ def test_timeouts_where_there_is_no_socket(timeout):
                 next(events)
 
 
-def serve_http2(listener):
+def serve_http2(listener, streams):
     """Leaves the first run silent until it has answered the second in full."""
     import h2.config
     import h2.connection
@@ -173,27 +199,44 @@ def serve_http2(listener):
             for event in protocol.receive_data(data):
                 if isinstance(event, h2.events.StreamEnded):
                     stream, is_first = event.stream_id, event.stream_id == 1
+                    streams.append(stream)
                     headers = [(":status", "200"), ("content-type", "text/event-stream")]
                     protocol.send_headers(stream, headers)
                     protocol.send_data(stream, sse(*RUN[: 1 if is_first else 2]), not is_first)
             connection.sendall(protocol.data_to_send())
-            if protocol.highest_inbound_stream_id > 1 and not protocol.streams[3].open:
+            if len(streams) > 1:
                 protocol.send_data(1, b": ping\n\n")
                 connection.sendall(protocol.data_to_send())
 
 
-def test_abort_spares_an_http2_connection_that_others_share():
+@contextmanager
+def http2_client(streams):
     pytest.importorskip("h2")
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve_http2, args=(listener,), daemon=True).start()
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        threading.Thread(target=serve_http2, args=(listener, streams), daemon=True).start()
         with httpx2.Client(http1=False, http2=True) as client:
-            transport = HttpTransport(url, client=client)
-            with aborted_after(transport, TruncatedRunError) as received:
-                eventually(lambda: received)
-            with HttpTransport(url, client=client, timeout=8).run(run_input()) as events:
-                assert list(events) == RUN
-    no_thread_is_left()
+            yield client, f"http://127.0.0.1:{listener.getsockname()[1]}/"
+
+
+def test_abort_spares_an_http2_connection_that_others_share():
+    with http2_client([]) as (client, url):
+        with aborted_after(HttpTransport(url, client=client), TruncatedRunError) as received:
+            eventually(lambda: received)
+        with HttpTransport(url, client=client, timeout=8).run(run_input()) as events:
+            assert list(events) == RUN
+        no_thread_is_left()
+
+
+def test_aborted_run_is_never_sent_on_a_shared_http2_connection():
+    streams, in_hook, aborted = [], threading.Event(), threading.Event()
+    with http2_client(streams) as (client, url):
+        with HttpTransport(url, client=client).run(run_input()):
+            client.event_hooks["request"].append(lambda _: (in_hook.set(), aborted.wait(30)))
+            with aborted_after(HttpTransport(url, client=client), TransportError):
+                assert in_hook.wait(30)
+            aborted.set()
+        no_thread_is_left()
+    assert streams == [1]
 
 
 async def cancel_by_scope(read, steps):

@@ -84,11 +84,12 @@ def test_no_answer_to_a_request_that_was_sent(via, peer, timeout):
 
 
 @only(CALLERS)
-def test_headers_that_drip_on_a_reused_connection(via, peer):
+@pytest.mark.parametrize("timeout", ["timeout", "idle_timeout"])
+def test_headers_that_drip_on_a_reused_connection(via, peer, timeout):
     server = peer(WHOLE_RUN, chain([b"HTTP/1.1 200 OK\r\nx: "], cycle([0.02, b"x"])))
     via.collect(server.url)
-    with pytest.raises(TruncatedRunError, match="its timeout"):
-        via.collect(server.url, timeout=ENOUGH)
+    with pytest.raises(TruncatedRunError, match=f"its {timeout}"):
+        via.collect(server.url, **{timeout: ENOUGH})
     assert len(server.connections) == 1
     server.sees_every_connection_closed()
 
