@@ -5,6 +5,7 @@ the body beforehand, so that its own speed does not decide how many events one r
 """
 
 import asyncio
+import re
 import subprocess
 import sys
 from contextlib import ExitStack, closing
@@ -20,18 +21,20 @@ import requests
 from ag_ui import core
 from pydantic import TypeAdapter
 
+from agui_codec import check_events
 from agui_codec.client import AsyncHttpTransport, AsyncSession, HttpTransport, Session
-from agui_codec.sdk import to_model
+from agui_codec.sdk import from_model, to_model
 from benchmarks.workloads import DISCARD, RECORDINGS, frames_of
 
 ROUNDS = 11
 # In a run of this length the events outweigh the request, which costs the same for any length.
 LONG_RUN = 5000
+TOKEN = re.compile(rb'"TEXT_MESSAGE_(CONTENT|CHUNK)"')
 
 
 def lengthened(frames):
     """The same run with a longer text: the stretch that holds its tokens comes several times."""
-    tokens = [place for place, frame in enumerate(frames) if b'"TEXT_MESSAGE_CONTENT"' in frame]
+    tokens = [place for place, frame in enumerate(frames) if TOKEN.search(frame)]
     first, end = tokens[0], tokens[-1] + 1
     return frames[:first] + frames[first:end] * (LONG_RUN // (end - first)) + frames[end:]
 
@@ -139,7 +142,9 @@ def ratio(ours, theirs, url):
     events, models = [], []
     ours(url, events.append)
     theirs(url, models.append)
-    assert [*map(to_model, events)] == models
+    # A session also turns chunk events into starts, deltas and ends.
+    checked = check_events(map(from_model, models))
+    assert [*map(to_model, events)] == [*map(to_model, checked)]
     return median(cpu_seconds(theirs, url) / cpu_seconds(ours, url) for _ in range(ROUNDS))
 
 
