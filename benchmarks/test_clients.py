@@ -39,14 +39,14 @@ def lengthened(frames):
     return frames[:first] + frames[first:end] * (LONG_RUN // (end - first)) + frames[end:]
 
 
-RECORDED = {
+TEXT_RUNS = {
     path.stem: frames_of(path.read_bytes())
     for path in sorted(RECORDINGS.glob("*.sse"))
     if "-long-text" in path.stem or "-text-raw" in path.stem
 }
 BODIES = {
-    **{f"recorded/{name}": frames for name, frames in RECORDED.items()},
-    **{f"long/{name}": lengthened(frames) for name, frames in RECORDED.items()},
+    **{f"recorded/{name}": frames for name, frames in TEXT_RUNS.items()},
+    **{f"long/{name}": lengthened(frames) for name, frames in TEXT_RUNS.items()},
 }
 RUN_INPUT = {"threadId": "t", "runId": "r", "messages": []}
 PARSE = TypeAdapter(core.Event).validate_json
@@ -153,8 +153,8 @@ def test_cpu_per_event(report, origin, client):
     build, target = CLIENTS[client]
     with ExitStack() as stack:
         ours, theirs = build(stack), official(stack)
-        long = [ratio(ours, theirs, f"{origin}/long/{name}") for name in RECORDED]
-        recorded = [ratio(ours, theirs, f"{origin}/recorded/{name}") for name in RECORDED]
+        long = [ratio(ours, theirs, f"{origin}/long/{name}") for name in TEXT_RUNS]
+        recorded = [ratio(ours, theirs, f"{origin}/recorded/{name}") for name in TEXT_RUNS]
     work, against = f"Client CPU, `Session` on {client}", "httpx-sse with the official models"
     report(f"{work}, long runs, median", against, median(long), target=target)
     report(f"{work}, long runs, worst", against, min(long), target=target)
