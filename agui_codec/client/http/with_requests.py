@@ -75,7 +75,7 @@ def _chunks(raw: Any) -> Iterator[bytes]:
 
 
 def _chunks_below_urllib3(body: http.client.HTTPResponse, raw: Any) -> Iterator[bytes]:
-    """urllib3's own `read1` costs three times as much for each HTTP chunk, and is new in 2.2."""
+    """urllib3's own `read1` costs over twice as much for each HTTP chunk, and is new in 2.2."""
     read = body.read1
     while chunk := read(_READ_SIZE):
         yield chunk
