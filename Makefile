@@ -8,6 +8,8 @@ COMPILED_PYTHON := $(patsubst %.pxd,%.py,$(filter agui_codec/%,$(CYTHON_SOURCES)
 TREE := agui_codec src tools tests corpus docs setup.py pyproject.toml $(wildcard *.md) LICENSE
 FUZZERS ?= sse frames json reader clean protobuf encoders
 FUZZ_SECONDS ?= 600
+# Many tests wait for a socket or a timer, so this suits two cores as well as more.
+WORKERS ?= --numprocesses 3 --dist worksteal
 OLD_SDKS := 0.1.10 0.1.22
 
 .PHONY: demo build test lint bench generate interop sanitize fuzz neon dist test-dist clean
@@ -19,8 +21,8 @@ demo: build
 build: $(VENV)/.built
 
 test: build $(VENV)/.group-test
-	AGUI_CODEC_PURE=0 $(BIN)/python -m pytest -q
-	AGUI_CODEC_PURE=1 $(BIN)/python -m pytest -q
+	AGUI_CODEC_PURE=0 $(BIN)/python -m pytest -q $(WORKERS)
+	AGUI_CODEC_PURE=1 $(BIN)/python -m pytest -q $(WORKERS)
 
 lint: build $(VENV)/.group-lint
 	$(BIN)/ruff check .

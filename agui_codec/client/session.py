@@ -8,13 +8,12 @@ from agui_codec._base.display import quote
 from agui_codec._base.warning import OnWarning, handler_or_log
 from agui_codec.client.async_run import AsyncRun
 from agui_codec.client.interrupts import checked_interrupt, resume_entries
-from agui_codec.client.request_history import error_result, without_calls
+from agui_codec.client.outgoing import error_result, outgoing_input, without_calls
 from agui_codec.client.run import AnyTransport, BaseRun, Request
 from agui_codec.client.sync_run import Run
 from agui_codec.client.thread import ThreadState
 from agui_codec.client.transport import AsyncTransport, Transport
 from agui_codec.conversation.conversation import Conversation
-from agui_codec.conversation.history import with_results_behind_calls
 from agui_codec.errors import ProtocolError
 from agui_codec.events import (
     ContentPart,
@@ -27,7 +26,6 @@ from agui_codec.events import (
     ToolMessage,
 )
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
-from agui_codec.pipeline.run_input import outgoing_input
 
 AnyRun = TypeVar("AnyRun", bound=BaseRun[Any])
 
@@ -166,7 +164,7 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
             added.append({"id": str(uuid4()), "role": "user", "content": content})
         # Activities are left out before the check, as a patch may have made their content any JSON.
         history = [each for each in self.messages if each["role"] != "activity"]
-        messages = with_results_behind_calls([*without_calls(history, left_out), *added])
+        messages = [*without_calls(history, left_out), *added]
         run_input = outgoing_input(self._input(messages, resume, options), on_warning)
         self._thread.check_answered({tool["name"] for tool in run_input["tools"]}, bool(added))
         if added:

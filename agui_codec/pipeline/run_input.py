@@ -33,15 +33,6 @@ def received_input(value: Any, on_warning: OnWarning) -> RunAgentInput:
     return run_input
 
 
-def outgoing_input(value: Any, on_warning: OnWarning) -> RunAgentInput:
-    """As a client sends it. A `protocolVersion` of None declares none, for an older server."""
-    run_input = checked_input(value, on_warning)
-    run_input["messages"] = [each for each in run_input["messages"] if each["role"] != "activity"]
-    if not (isinstance(value, dict) and "protocolVersion" in value):
-        run_input.setdefault("protocolVersion", PROTOCOL_VERSION)
-    return run_input
-
-
 def _enforced(members: Any, on_warning: OnWarning) -> RunAgentInput:
     count = 0
 

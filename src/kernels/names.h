@@ -70,13 +70,4 @@ static inline int agui_name_index(agui_name_table *table, PyObject *text) {
     return name ? name->index : AGUI_MAX_NAMES;
 }
 
-/* Writes the name in quotes, and then the colon if `is_key`. */
-static inline int agui_put_name(agui_output *out, const agui_known_name *name, int is_key) {
-    if (agui_reserve(out, sizeof name->quoted) < 0) return -1;
-    uint8_t *at = out->at;
-    out->at = at + name->size + 2 + is_key;
-    memcpy(at, name->quoted, sizeof name->quoted);
-    return 0;
-}
-
 #endif

@@ -15,12 +15,12 @@ from agui_codec.client.http.blocking import HttpRun, Post
 from agui_codec.client.http.deadline import Timeouts
 from agui_codec.client.http.endpoint import Endpoint
 from agui_codec.client.http.exchange import Exchange
+from agui_codec.client.outgoing import outgoing_input
 from agui_codec.client.transport import AsSent
 from agui_codec.codec.event_decoder import EventDecoder
 from agui_codec.codec.general_encode import json_bytes
 from agui_codec.errors import ConfigError
 from agui_codec.events import RunAgentInput
-from agui_codec.pipeline.run_input import outgoing_input
 from agui_codec.streams.adapters import DecoderOptions
 
 if TYPE_CHECKING:

@@ -1,8 +1,6 @@
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t
 
-from kernels.writing cimport Output
-
 
 cdef extern from "names.h":
     enum:
@@ -29,7 +27,6 @@ cdef extern from "names.h":
     size_t address_bucket "agui_address_bucket"(object text)
     Name* find_name "agui_find_name"(NameTable* table, object text)
     int name_index "agui_name_index"(NameTable* table, PyObject* text)
-    int put_name "agui_put_name"(Output* out, const Name* name, bint is_key) except -1
 
 
 cdef NameTable* name_table() noexcept

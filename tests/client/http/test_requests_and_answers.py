@@ -251,7 +251,7 @@ def test_500_concurrent_runs_lose_no_event_and_leave_no_socket(server):
             return [event async for event in events]
 
     async def main():
-        url = server.agent(produce)
+        url = server.agent(produce, check=False)
         transports = [
             AsyncHttpTransport(url, protobuf=each, connect_timeout=60) for each in (False, True)
         ]

@@ -1,12 +1,27 @@
-"""The messages of a request: a history that a model accepts."""
+"""What a client sends: an input whose history a model accepts."""
 
 from collections.abc import Iterable
 from typing import Any
 from uuid import uuid4
 
 from agui_codec._base.objects import JsonObject, without
+from agui_codec._base.warning import OnWarning
+from agui_codec.conversation.history import with_results_behind_calls
+from agui_codec.events import RunAgentInput
+from agui_codec.pipeline.run_input import checked_input
+from agui_codec.schema.protocol import PROTOCOL_VERSION
 
 _STOPPED = "The run was stopped before this tool call had a result."
+
+
+def outgoing_input(value: Any, on_warning: OnWarning) -> RunAgentInput:
+    """As a client sends it. A `protocolVersion` of None declares none, for an older server."""
+    run_input = checked_input(value, on_warning)
+    messages = [each for each in run_input["messages"] if each["role"] != "activity"]
+    run_input["messages"] = with_results_behind_calls(messages)
+    if not (isinstance(value, dict) and "protocolVersion" in value):
+        run_input.setdefault("protocolVersion", PROTOCOL_VERSION)
+    return run_input
 
 
 def error_result(call: JsonObject) -> JsonObject:
