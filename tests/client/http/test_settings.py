@@ -30,7 +30,7 @@ from tests.support import run_python
         *(
             {"connect_timeout": 0},
             {"idle_timeout": -1},
-            {"client": object()},
+            {"client": "httpx"},
             {"max_frame_size": 0},
         ),
     ],
