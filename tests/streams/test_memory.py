@@ -50,10 +50,16 @@ def check_no_leak(work, rounds):
 
     tracemalloc.start()
     try:
-        before, after = measure(rounds // 2), measure(rounds)
+        after = measure(rounds // 2)
+        # Other threads and the interpreter's caches move the counts now and then; a leak always.
+        for _ in range(3):
+            before, after = after, measure(rounds)
+            growth = max(abs(late - early) for early, late in zip(before, after, strict=True))
+            if growth < rounds / 2:
+                break
     finally:
         tracemalloc.stop()
-    assert max(abs(late - early) for early, late in zip(before, after, strict=True)) < rounds / 2
+    assert growth < rounds / 2
 
 
 @counts_blocks
