@@ -1,5 +1,9 @@
 cimport cython
 
+cdef int _DEEPEST_COPY
+
+cpdef copied(value)
+
 
 @cython.locals(members=dict)
-cpdef copied(value)
+cdef _copied(value, int levels)

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 JsonObject: TypeAlias = dict[str, Any]
 Path: TypeAlias = tuple[str | int, ...]
 
+_DEEPEST_COPY = 400
+
 
 def without(members: JsonObject, *keys: str) -> JsonObject:
     return {key: value for key, value in members.items() if key not in keys}
@@ -17,12 +19,19 @@ def only(members: JsonObject, *keys: str) -> JsonObject:
 
 def copied(value: Any) -> Any:
     """`copy.deepcopy` for JSON, at a fraction of the cost."""
-    if isinstance(value, list):
-        return [copied(item) for item in value]
-    if not isinstance(value, dict):
+    return _copied(value, _DEEPEST_COPY)
+
+
+def _copied(value: Any, levels: int) -> Any:
+    if not isinstance(value, (dict, list)):
         return value
+    if not levels:
+        # Compiled, nothing else would stop at a cycle.
+        raise RecursionError("the value contains itself, or is nested far too deeply")
+    if isinstance(value, list):
+        return [_copied(item, levels - 1) for item in value]
     members = dict(value)
     for key, member in members.items():
         if isinstance(member, (dict, list)):
-            members[key] = copied(member)
+            members[key] = _copied(member, levels - 1)
     return members

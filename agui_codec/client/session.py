@@ -155,12 +155,13 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
 
     def _new_run(self, content: object, resume: list[ResumeEntry], options: _Options) -> AnyRun:
         on_warning = self.conversation.on_warning = handler_or_log(self._on_warning)
-        left_out, added = self._thread.folder.half_streamed_calls(), []
+        left_out = self._thread.folder.half_streamed_calls() + self._thread.stopped_calls(False)
+        added = []
         if content is None:
             # The agent may yet stream them again, so they stay open in the conversation.
-            left_out += self._thread.stopped_calls()
+            left_out += self._thread.stopped_calls(True)
         else:
-            added = [*map(error_result, self._thread.stopped_calls())]
+            added = [*map(error_result, self._thread.stopped_calls(True))]
             added.append({"id": str(uuid4()), "role": "user", "content": content})
         # Activities are left out before the check, as a patch may have made their content any JSON.
         history = [each for each in self.messages if each["role"] != "activity"]

@@ -7,8 +7,8 @@ from agui_codec.conversation.folding cimport Folder
 cdef class ThreadState:
     cdef readonly Folder folder
     cdef readonly list interrupts
-    cdef dict _pending, _of_this_run, _stopped
-    cdef set _seen, _answered_before
+    cdef dict _pending, _of_this_run, _stopped, _seen
+    cdef set _answered_before
     cdef bint _are_declared
     cdef object _frontend_tools
 
@@ -19,5 +19,4 @@ cdef class ThreadState:
     cdef bint _has_result(self, interrupt) except -1
 
 
-@cython.locals(start=Py_ssize_t)
-cdef list _calls_of_last_turn(messages)
+cdef dict _calls_of_last_turn(messages)

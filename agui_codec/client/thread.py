@@ -20,11 +20,14 @@ class ThreadState:
             if each["reason"] != "tool_call" or not self._has_result(each)
         ]
         # All of these hold the ids of calls, and may hold some that have been answered since.
-        self._pending = dict.fromkeys(_calls_of_last_turn(folder.messages()))
-        self._seen = set(self._pending)
+        last_turn = _calls_of_last_turn(folder.messages())
+        self._pending = dict.fromkeys(last_turn)
         self._of_this_run: dict[str, None] = {}
-        # Nothing tells whether the last run of a saved thread was stopped, so it counts as one.
-        self._stopped = {} if self.interrupts else dict(self._pending)
+        # How many calls had each id when it was last seen.
+        self._seen = {call_id: folder.call_count(call_id) for call_id in last_turn}
+        # Whether a stop is the only likely reason for the lack of a result. Nothing tells how the
+        # last run of a saved thread ended, but an agent that went on may just not report any.
+        self._stopped = {} if self.interrupts else last_turn
         # Whether the agent itself named the pending calls.
         self._are_declared = False
         self._frontend_tools: Collection[str] = ()
@@ -34,9 +37,11 @@ class ThreadState:
     def pending_calls(self) -> list[Any]:
         return self._complete_calls(self._pending)
 
-    def stopped_calls(self) -> list[Any]:
-        """Those that a stop left without a result."""
-        return self._complete_calls(self._stopped)
+    def stopped_calls(self, surely: bool) -> list[Any]:
+        """Those that a stop surely left without a result, or those that it only may have."""
+        return self._complete_calls(
+            [each for each in self._stopped if self._stopped[each] == surely]
+        )
 
     def check_answered(self, frontend_tools: Collection[str], closes_stopped: bool) -> None:
         """Some agents never report their own tools' results, so only ours hold a run up."""
@@ -86,13 +91,13 @@ class ThreadState:
 
     def _add_call(self, call_id: str) -> None:
         self._pending[call_id] = self._of_this_run[call_id] = None
-        self._seen.add(call_id)
+        self._seen[call_id] = self.folder.call_count(call_id)
         self._stopped.pop(call_id, None)
         self._are_declared = False
 
     def _follow_snapshot(self, messages: Sequence[JsonObject]) -> None:
         for call_id in _calls_of_last_turn(messages):
-            if call_id not in self._seen:
+            if self.folder.call_count(call_id) > self._seen.get(call_id, 0):
                 self._add_call(call_id)
         self.interrupts = [
             each
@@ -117,7 +122,7 @@ class ThreadState:
         awaiting_approval = {interrupt.get("toolCallId") for interrupt in self.interrupts}
         for call_id in self._of_this_run if self.interrupts else self._pending:
             if call_id not in awaiting_approval:
-                self._stopped[call_id] = None
+                self._stopped[call_id] = True
         self._of_this_run = {}
 
     def _has_result(self, interrupt: Interrupt) -> bool:
@@ -128,8 +133,14 @@ class ThreadState:
         return [call for call in calls if call is not None]
 
 
-def _calls_of_last_turn(messages: Sequence[JsonObject]) -> list[str]:
-    start = len(messages)
-    while start and messages[start - 1]["role"] != "user":
-        start -= 1
-    return [call["id"] for message in messages[start:] for call in message.get("toolCalls", ())]
+def _calls_of_last_turn(messages: Sequence[JsonObject]) -> dict[str, bool]:
+    """Their ids in order, and for each whether no later message has the agent's text."""
+    found, is_last_word = [], True
+    for message in reversed(messages):
+        if message["role"] == "user":
+            break
+        found += [(call["id"], is_last_word) for call in reversed(message.get("toolCalls", ()))]
+        is_last_word = is_last_word and not (
+            message["role"] == "assistant" and message.get("content")
+        )
+    return dict(reversed(found))

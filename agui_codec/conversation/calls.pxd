@@ -11,7 +11,7 @@ from agui_codec.conversation.history cimport Call, History
 @cython.final
 cdef class _Streaming:
     cdef object parent_id, complete_arguments
-    cdef bint starts_over
+    cdef bint starts_over, keeps_arguments
 
 
 @cython.final
@@ -39,6 +39,9 @@ cdef class Calls:
 
     @cython.locals(parent=Entry)
     cdef _place(self, dict members, event)
+
+    @cython.locals(call=Call)
+    cdef dict _place_result(self, message_id, event)
     cdef _reopen(self, Call call, _Streaming streaming, event)
     cdef _start_over(self, Call call, _Streaming streaming, event)
 

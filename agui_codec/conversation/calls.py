@@ -18,6 +18,7 @@ class _Streaming:
     parent_id: str | None
     # Whether the next delta starts the arguments over, rather than continues them.
     starts_over: bool
+    keeps_arguments: bool
     # What a call that was complete had, to go back to if this telling of it is cut off.
     complete_arguments: str | None
 
@@ -75,6 +76,9 @@ class Calls:
         if call is None:
             return
         _unmark(call.members)
+        # Without a delta it keeps its arguments, unless they cannot be its own.
+        if streaming is not None and streaming.starts_over and not streaming.keeps_arguments:
+            self._start_over(call, streaming, event)
         if streaming is not None and streaming.parent_id and call_id not in self._answered_in_run:
             # A new response would have come in a new message.
             self._drop_if_replayed(self._history.call_within(streaming.parent_id, call_id), event)
@@ -86,12 +90,12 @@ class Calls:
         earlier = None if known is None else self._history.call_answered_by(known)
         if known is not None and known.message["content"] == event["content"]:
             self._drop_if_replayed(earlier, event)
-        if known is not None and (earlier is None or self._history.waiting_call(call_id) is None):
+        is_awaited = self._history.waiting_call(call_id) is not None
+        if known is not None and (earlier is None or not is_awaited):
             message = known.message
         else:
             own_id = message_id if known is None else self._history.entries.unused_id(message_id)
-            message = {"id": own_id, "role": "tool", "toolCallId": call_id}
-            self._history.add_result(message, message_id)
+            message = self._place_result(own_id, event)
         replace_content(message, event)
         joining.merge_metadata(message, event)
 
@@ -108,8 +112,11 @@ class Calls:
     def is_complete(self, call: Call) -> bool:
         """The deltas have been joined."""
         call_id = call.members["id"]
-        if call_id in self._streaming and call is self._history.newest_call(call_id):
-            return False
+        if call is self._history.newest_call(call_id):
+            if call_id in self._streaming:
+                return False
+            if call_id in self._continuable:
+                return True  # If its arguments are malformed, that is what the model wrote.
         return _looks_complete(call)
 
     def _place(self, members: JsonObject, event: Any) -> None:
@@ -131,6 +138,17 @@ class Calls:
             holder["subagentRunId"] = event["subagentRunId"]
         self._history.append(holder)
 
+    def _place_result(self, message_id: str, event: Any) -> JsonObject:
+        """The agent's result takes the place of one that the application gave for the same call."""
+        call = self._history.newest_call(event["toolCallId"])
+        if call is None or call.own_result is None:
+            message = {"id": message_id, "role": "tool", "toolCallId": event["toolCallId"]}
+            self._history.add_result(message, event["messageId"])
+            return message
+        if call.own_result["content"] != event["content"]:
+            call.own_result.pop("error", None)
+        return call.own_result
+
     def _reopen(self, call: Call, streaming: _Streaming, event: Any) -> None:
         call_id, function = call.members["id"], call.members["function"]
         arguments = function["arguments"]
@@ -138,12 +156,14 @@ class Calls:
             streaming.complete_arguments = arguments
         may_go_on = call_id in self._continuable and not _scan_of(call).is_whole(arguments)
         streaming.starts_over = bool(arguments) and not may_go_on
+        is_renamed = function["name"] != event["toolCallName"]
+        streaming.keeps_arguments = not (is_renamed or _scan_of(call).is_unclosed(arguments))
         is_in_its_parent = streaming.parent_id == call.holder.message["id"]
         if self._history.is_before_last_user_message(call.holder) and not is_in_its_parent:
             # Its result has to follow that message, or the agent would not be continued.
             self._history.remove_waiting_call(call)
             self._place(call.members, event)
-        if function["name"] != event["toolCallName"]:
+        if is_renamed:
             function["name"] = event["toolCallName"]
             note = f"the known call {quote(call_id)} was renamed"
             self._reporter.warn(event, "renamed-call", ("toolCallName",), note)
@@ -152,7 +172,7 @@ class Calls:
         streaming.starts_over = False
         call.members["function"]["arguments"], call.scan = "", None
         note = f"the call {quote(event['toolCallId'])} is streamed again, and starts over"
-        self._reporter.warn(event, "repeated-call", ("delta",), note)
+        self._reporter.warn(event, "repeated-call", ("toolCallId",), note)
 
     def _drop_if_replayed(self, answered: Call | None, event: Any) -> None:
         """Drops the newest call with the event's id, if it only tells of `answered` again."""

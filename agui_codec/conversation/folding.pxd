@@ -31,6 +31,9 @@ cdef class Folder:
     cdef bint extend(self, int kind, item_id, delta) except -1
     cpdef end_run(self, bint was_stopped)
     cpdef join(self)
+    cpdef call_count(self, call_id)
+
+    @cython.locals(call=Call)
     cpdef add(self, dict message)
 
     @cython.locals(call=Call)

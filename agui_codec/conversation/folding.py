@@ -82,6 +82,9 @@ class Folder:
 
     def add(self, message: JsonObject) -> None:
         if message["role"] == "tool":
+            call = self._history.waiting_call(message["toolCallId"])
+            if call is not None:
+                call.own_result = message
             self._history.add_result(message, message["id"])
         else:
             self._history.append(message)
@@ -93,6 +96,9 @@ class Folder:
         if call is None or call.is_answered:
             return None
         return None if is_complete and not self._calls.is_complete(call) else call.members
+
+    def call_count(self, call_id: str) -> int:
+        return len(self._history.calls_with(call_id))
 
     def has_result(self, call_id: str) -> bool:
         call = self._history.newest_call(call_id)

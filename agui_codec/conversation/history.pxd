@@ -7,7 +7,7 @@ from agui_codec.conversation.entries cimport Entries, Entry
 
 @cython.final
 cdef class Call:
-    cdef dict members
+    cdef dict members, own_result
     cdef Entry holder
     cdef bint is_answered
     cdef object scan

@@ -14,6 +14,8 @@ class Call:
     members: JsonObject
     holder: Entry
     is_answered: bool
+    # The result that the application gave it, rather than the agent.
+    own_result: JsonObject | None
     # How far its arguments have been read, for whoever needs to know.
     scan: Any
 
@@ -174,6 +176,7 @@ class History:
     def _index_call(self, holder: Entry, members: JsonObject) -> None:
         call = Call()
         call.members, call.holder, call.is_answered, call.scan = members, holder, False, None
+        call.own_result = None
         self._calls.setdefault(members["id"], []).append(call)
         self._waiting.setdefault(members["id"], []).append(call)
         self._held.setdefault((holder.message["id"], members["id"]), call)

@@ -45,7 +45,7 @@ class Pipeline(Exclusive):
         self._start()
         self._middleware = tuple(middleware)
         self.view = EventView()
-        self.view.event = None
+        self._forget_event()
         self.position = Position(self.view, warning.handler_or_log(on_warning))
         self._delivery = Delivery(self.position)
         self._verifier = Verifier(self._delivery)

@@ -11,7 +11,7 @@
 /* Before Python 3.12 the cycle collector runs inside allocations, and walks a large value again
  * and again while it is built, which doubles the time. Later versions wait for the next bytecode.
  * No bytecode runs while a builder is open, so no other thread sees the pause. */
-#define AGUI_SIZE_TO_PAUSE_COLLECTOR (PY_VERSION_HEX < 0x030C0000 ? 4096 : PY_SSIZE_T_MAX)
+#define AGUI_CONTAINERS_TO_PAUSE_COLLECTOR 64
 
 typedef struct {
     agui_string_cache strings;
@@ -27,7 +27,10 @@ typedef struct {
     agui_caches *caches;
     /* A hash of the sizes of the containers so far. */
     size_t outline;
+    size_t container_count;
     int paused_collector;
+    /* Whether a CR or an LF has been passed as white space. */
+    int saw_line_end;
     PyObject *on_stack[128];
 } agui_builder;
 
@@ -37,13 +40,13 @@ static inline void agui_clear_caches(agui_caches *caches) {
 }
 
 static inline void agui_builder_open(agui_builder *builder, agui_caches *caches,
-                                     const uint8_t *input, Py_ssize_t input_size) {
+                                     const uint8_t *input) {
     builder->input = input;
     builder->start = builder->top = builder->on_stack;
     builder->limit = builder->on_stack + sizeof builder->on_stack / sizeof(PyObject *);
     builder->caches = caches;
-    builder->outline = 0;
-    builder->paused_collector = input_size > AGUI_SIZE_TO_PAUSE_COLLECTOR && PyGC_Disable();
+    builder->outline = builder->container_count = 0;
+    builder->paused_collector = builder->saw_line_end = 0;
 }
 
 static inline Py_ssize_t agui_height(const agui_builder *builder) {
@@ -134,16 +137,24 @@ static inline void agui_put_into(PyObject *container, PyObject *key, int index, 
     }
 }
 
+static inline void agui_count_container(agui_builder *builder, size_t size_and_kind) {
+    builder->outline = builder->outline * 7 + size_and_kind;
+    if (PY_VERSION_HEX < 0x030C0000 &&
+        ++builder->container_count == AGUI_CONTAINERS_TO_PAUSE_COLLECTOR) {
+        builder->paused_collector = PyGC_Disable();
+    }
+}
+
 /* Of the whole stack. An event that recurs gets a shape, and so needs no template. */
 static inline PyObject *agui_event_dict(agui_builder *builder) {
-    builder->outline = builder->outline * 7 + (size_t)agui_height(builder);
+    agui_count_container(builder, (size_t)agui_height(builder));
     return agui_dict_by_insertion(builder->start, agui_height(builder) / 2);
 }
 
 /* `height` is the stack's height when the container began. */
 static inline int agui_close_dict(agui_builder *builder, Py_ssize_t height) {
     Py_ssize_t size = (agui_height(builder) - height) / 2;
-    builder->outline = builder->outline * 7 + (size_t)size;
+    agui_count_container(builder, 2 * (size_t)size + 2);
     PyObject *dict = agui_dict(&builder->caches->dicts, builder->start + height, size);
     agui_drop_to(builder, height);
     return agui_push(builder, dict);
@@ -153,7 +164,7 @@ static inline int agui_close_list(agui_builder *builder, Py_ssize_t height) {
     Py_ssize_t size = agui_height(builder) - height;
     PyObject *list = PyList_New(size);
     if (!list) return 0;
-    builder->outline = builder->outline * 5 + (size_t)size + 1;
+    agui_count_container(builder, 2 * (size_t)size + 1);
     builder->top -= size;
     for (Py_ssize_t i = 0; i < size; i++) PyList_SET_ITEM(list, i, builder->top[i]);
     return agui_push(builder, list);

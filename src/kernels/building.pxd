@@ -22,11 +22,10 @@ cdef extern from "builder.h":
         PyObject** start
         PyObject** top
         size_t outline
+        bint saw_line_end
 
     void clear_caches "agui_clear_caches"(Caches* caches)
-    void builder_open "agui_builder_open"(
-        Builder* builder, Caches* caches, Cursor input, Py_ssize_t input_size
-    )
+    void builder_open "agui_builder_open"(Builder* builder, Caches* caches, Cursor input)
     void builder_close "agui_builder_close"(Builder* builder)
     void abandon "agui_abandon"(Builder* builder)
     object builder_result "agui_builder_result"(Builder* builder, bint is_built)

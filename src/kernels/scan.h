@@ -34,6 +34,12 @@ static inline const uint8_t *agui_find_line_end(const uint8_t *at, const uint8_t
     return at;
 }
 
+/* The size of the two line ends at `at`, if they are of the usual kinds, or 0. */
+static inline int agui_blank_line_size(const uint8_t *at, const uint8_t *end) {
+    if (end - at >= 2 && memcmp(at, "\n\n", 2) == 0) return 2;
+    return end - at >= 4 && memcmp(at, "\r\n\r\n", 4) == 0 ? 4 : 0;
+}
+
 #ifdef AGUI_VECTOR
 static inline agui_mask agui_string_stops(const uint8_t *at) {
     agui_vector block = agui_load(at);

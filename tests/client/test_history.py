@@ -415,3 +415,48 @@ def test_every_request_of_an_erratic_thread(seeds):
                 if each["function"]["name"] == "bake" and (is_owed or draw.random() < 0.5):
                     session.answer(each["id"], each["function"]["arguments"])
             run = session.send("More." if is_new_message else None).wait()
+
+
+@both_wires
+class TestUntidyEndings:
+    def test_call_without_arguments_does_not_inherit_those_of_a_cut_one(self, thread, wire):
+        bare = [start("call", "c", toolCallName="clock"), end("call", "c")]
+        it = thread(wire, [[STARTED, *call('{"kg')[:2]], [STARTED, *bare, FINISHED]])
+        it.send("Go.")
+        it.send("What time is it?")
+        assert it.pending == [""]
+
+    def test_real_result_takes_the_place_of_the_error_that_closed_its_call(self, thread, wire):
+        it = thread(wire, [[STARTED, *call()], [STARTED, result("r", "real"), FINISHED]])
+        it.send("Go.")
+        it.send("Go on.")
+        assert outline(it.session.messages) == ["user", ['{"kg":2}'], "tool", "user"]
+        assert it.session.messages[2]["content"] == "real"
+
+    def test_answer_that_the_agent_echoes_is_there_once(self, thread, wire):
+        it = thread(wire, [[STARTED, *call(), FINISHED], [STARTED, result("r", "no"), FINISHED]])
+        it.send("Go.")
+        it.session.answer("c", "no", error="refused")
+        it.send()
+        assert outline(it.session.messages) == ["user", ['{"kg":2}'], "error"]
+
+    def test_malformed_arguments_of_a_finished_run_can_be_answered(self, thread, wire):
+        it = thread(wire, [[STARTED, *call('{"size": "5" nail"}'), FINISHED]], tools=[TOOL])
+        it.send("Go.")
+        it.session.answer(it.session.pending_tool_calls[0]["id"], "", error="bad JSON")
+        it.send()
+        assert it.request == ["user", ['{"size": "5" nail"}'], "error"]
+
+    def test_reused_id_that_comes_only_in_snapshots(self, thread, wire):
+        told = [user(""), holder("a", "[1]"), answer("r"), holder("b", "[2]")]
+        it = thread(wire, [[STARTED, snapshot(*told[:count]), FINISHED] for count in (2, 4)])
+        it.send()
+        it.session.answer("c", "ok")
+        it.send()
+        assert it.pending == ["[2]"]
+
+    def test_saved_call_that_the_agent_went_on_from_gets_no_error(self, thread, wire):
+        saved = [user(""), holder("a", "{}"), {"id": "m", "role": "assistant", "content": "Done."}]
+        it = thread(wire, [], messages=saved)
+        it.send("More.")
+        assert (it.request, it.session.messages[:3]) == (["user", "assistant", "user"], saved)

@@ -302,3 +302,10 @@ def test_long_conversation_is_freed():
     del conversation
     gc.collect()
     assert reference() is None
+
+
+def test_value_that_contains_itself():
+    cycle = {}
+    cycle["itself"] = [cycle]
+    with pytest.raises(RecursionError):
+        Conversation().apply(event("STATE_SNAPSHOT", snapshot=cycle))

@@ -16,4 +16,5 @@ cdef class EventDecoder(Decoder):
     cdef readonly int64_t frame_offset
     cdef readonly Py_ssize_t frame_size
 
+    cdef _produce(self)
     cdef int _set_up(self, content_type, max_frame_size, on_warning, bint keep_raw) except -1

@@ -8,7 +8,7 @@ from agui_codec.codec.json_reader cimport read_json_event
 from agui_codec.codec.media cimport wire_of
 from agui_codec.codec.protobuf.proto_reader cimport read_proto_event
 from agui_codec.framing.length_prefix cimport PrefixFramer
-from agui_codec.framing.sse cimport SseFramer
+from agui_codec.framing.sse cimport SseFramer, pass_frame, payload_ahead
 from kernels.reading cimport Cursor, Span, utf8_text
 
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
@@ -48,10 +48,23 @@ cdef class EventDecoder(Decoder):
         Decoder.stop(self)
         return forget_streams()
 
+    cdef _produce(self):
+        """Reading a JSON object also finds the end of its line, which saves the framer's pass."""
+        cdef Span payload
+        if self.is_sse and self.keep_raw and self.framer is not None:
+            if payload_ahead(<SseFramer>self.framer, &payload):
+                event = read_json_event(&payload, True, True, self.view)
+                if event is not None:
+                    pass_frame(<SseFramer>self.framer, payload)
+                    self.frame_offset, self.frame_size = self.framer.frame_offset, payload.size
+                    self.event_index += 1
+                    return event
+        return Decoder._produce(self)
+
     cdef object convert(self, Span payload):
         self.frame_offset, self.frame_size = self.framer.frame_offset, payload.size
         if self.is_sse:
-            event = read_json_event(payload, self.keep_raw, self.view)
+            event = read_json_event(&payload, False, self.keep_raw, self.view)
         else:
             event = read_proto_event(payload, self.keep_raw, self.view)
         if event is None:

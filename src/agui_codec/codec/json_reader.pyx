@@ -8,7 +8,14 @@ from agui_codec.codec.json_shape cimport json_shape_of
 from agui_codec.codec.json_tokens cimport skip_space
 from agui_codec.codec.json_values cimport read_delta, read_members, read_scalar
 from agui_codec.codec.shape cimport Scalar
-from agui_codec.codec.shapes cimport Payload, Shapes, is_worth_a_shape, read_by_shape, remember
+from agui_codec.codec.shapes cimport (
+    Payload,
+    Shapes,
+    ends_at,
+    is_worth_a_shape,
+    read_by_shape,
+    remember,
+)
 from agui_codec.schema.clean cimport Findings, is_clean_event, show
 from agui_codec.schema.names cimport interned_name
 from agui_codec.schema.rules cimport DELTA
@@ -21,7 +28,7 @@ from kernels.building cimport (
     new_event_dict,
     push,
 )
-from kernels.reading cimport Cursor, is_utf8
+from kernels.reading cimport Cursor
 
 from agui_codec._base import limits
 
@@ -34,28 +41,28 @@ cdef PyObject* raw_type = interned_name("RAW")
 def read_json_object(bytes document not None):
     """The object in a whole document, or None to leave the document to `json`."""
     cdef Builder values
-    cdef Span text = Span(<Cursor>document, len(document))
-    if not is_utf8(text.start, text.start + text.size):
-        return None
-    builder_open(&values, &caches_of_this_thread().values, text.start, text.size)
-    cdef bint is_read = read_outermost(&values, text, NULL)
+    cdef Payload text
+    text.span.start, text.span.size, text.is_open_ended = <Cursor>document, len(document), False
+    builder_open(&values, &caches_of_this_thread().values, text.span.start)
+    cdef bint is_read = read_outermost(&values, &text, NULL)
     members = builder_result(&values, is_read and close_dict(&values, 0))
     builder_close(&values)
     forget_streams()
     return members
 
 
-cdef object read_json_event(Span text, bint keep_raw, EventView view):
+cdef object read_json_event(Span* text, bint is_open_ended, bint keep_raw, EventView view):
     """The event, False for one that is dropped, or None to leave it to the general path.
 
-    The text is valid UTF-8. A clean event is also shown in `view`, unless that is None.
+    An open-ended text is cut down to the one line that holds the event, before a blank one. What
+    `keep_raw` passes over is not checked for being UTF-8. A clean event is shown in any `view`.
     """
     cdef Builder values
     cdef Payload payload
-    payload.span, payload.label = text, 0
+    payload.span, payload.is_open_ended, payload.label = text[0], is_open_ended, 0
     payload.keep_raw, payload.read_scalar = keep_raw, read_json_scalar
     cdef ThreadCaches* caches = caches_of_this_thread()
-    builder_open(&values, &caches.values, text.start, text.size)
+    builder_open(&values, &caches.values, text.start)
     try:
         if caches.shapes.count:
             event = read_by_shape(&caches.shapes, &payload, &values, view)
@@ -63,6 +70,7 @@ cdef object read_json_event(Span text, bint keep_raw, EventView view):
                 return event
         return read_unshaped(&caches.shapes, &payload, &values, view)
     finally:
+        text.size = payload.span.size
         builder_close(&values)
 
 
@@ -76,7 +84,7 @@ cdef inline object read_unshaped(Shapes* shapes, Payload* payload, Builder* valu
     cdef Findings found
     cdef bint skipped_event = False
     cdef PyObject* event_type = NULL
-    if read_outermost(values, payload.span, NULL if payload.keep_raw else &skipped_event):
+    if read_outermost(values, payload, NULL if payload.keep_raw else &skipped_event):
         event_type = type_among(values)
     if event_type == raw_type and not payload.keep_raw:
         return False
@@ -91,13 +99,18 @@ cdef inline object read_unshaped(Shapes* shapes, Payload* payload, Builder* valu
     return event
 
 
-cdef inline bint read_outermost(Builder* values, Span text, bint* skipped_event) noexcept:
+cdef inline bint read_outermost(Builder* values, Payload* text, bint* skipped_event) noexcept:
     """Leaves the members of the text's one object on the stack."""
-    cdef Cursor end = text.start + text.size, at = skip_space(text.start, end)
+    cdef Cursor start = text.span.start, end = start + text.span.size
+    cdef Cursor at = start if text.is_open_ended else skip_space(start, end)
     if at == end or at[0] != c"{":
         return False
     at = read_members(values, at, end, max_depth, skipped_event)
-    return at != NULL and skip_space(at, end) == end
+    if at == NULL or text.is_open_ended:
+        return at != NULL and not values.saw_line_end and ends_at(text, at)
+    # No shape may hold a line end, since it may be compared with an open-ended text.
+    values.saw_line_end |= start[0] != c"{" or at < end
+    return skip_space(at, end) == end
 
 
 cdef inline PyObject* type_among(Builder* members) noexcept:

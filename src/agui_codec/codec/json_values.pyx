@@ -1,6 +1,6 @@
 """Valid JSON to what `json.loads` gives.
 
-The input is valid UTF-8. `levels` is how deep containers may still go, the one being read included.
+`levels` is how deep containers may still go, the one being read included.
 """
 
 from cpython.ref cimport PyObject
@@ -15,7 +15,6 @@ from agui_codec.codec.json_tokens cimport (
     scan_number,
     scan_rest_of_string,
     scan_word,
-    skip_space,
 )
 from agui_codec.schema.names cimport interned_name
 from kernels.building cimport (
@@ -35,7 +34,7 @@ from kernels.building cimport (
     push_shared,
     push_text,
 )
-from kernels.reading cimport find_string_stop_within
+from kernels.reading cimport find_string_stop_within, is_utf8
 
 # The string cache gives these very objects for their spellings.
 cdef PyObject* type_key = interned_name("type")
@@ -50,9 +49,9 @@ cdef Cursor read_members(
     """With `skipped_event`, raw payloads are passed over, and it says whether "event" was one."""
     # So start nearly all events, and many of the objects in them.
     if end - at > 8 and memcmp(at, b'{"type":', 8) == 0:
-        at = skip_space(at + 8, end) if push_shared(values, type_key) else NULL
+        at = pass_space(values, at + 8, end) if push_shared(values, type_key) else NULL
     else:
-        at = skip_space(at + 1, end)
+        at = pass_space(values, at + 1, end)
         if at < end and at[0] == c"}":
             return at + 1
         at = read_key(values, at, end)
@@ -60,11 +59,22 @@ cdef Cursor read_members(
         at = read_member_value(values, at, end, levels - 1, skipped_event)
         if at == NULL:
             break
-        at = skip_space(at, end)
+        at = pass_space(values, at, end)
         if at == end or at[0] != c",":
             return at + 1 if at < end and at[0] == c"}" else NULL
-        at = read_key(values, skip_space(at + 1, end), end)
+        at = read_key(values, pass_space(values, at + 1, end), end)
     return NULL
+
+
+cdef inline Cursor pass_space(Builder* values, Cursor at, Cursor end) noexcept:
+    return pass_more_space(values, at, end) if at < end and at[0] <= c" " else at
+
+
+cdef Cursor pass_more_space(Builder* values, Cursor at, Cursor end) noexcept:
+    while at < end and at[0] in b" \t\n\r":
+        values.saw_line_end |= at[0] in b"\n\r"
+        at += 1
+    return at
 
 
 cdef inline Cursor read_key(Builder* values, Cursor at, Cursor end) noexcept:
@@ -73,8 +83,8 @@ cdef inline Cursor read_key(Builder* values, Cursor at, Cursor end) noexcept:
     if at == NULL:
         return NULL
     if at == end or at[0] != c":":
-        at = skip_space(at, end)
-    return skip_space(at + 1, end) if at < end and at[0] == c":" else NULL
+        at = pass_space(values, at, end)
+    return pass_space(values, at + 1, end) if at < end and at[0] == c":" else NULL
 
 
 cdef inline Cursor read_member_value(
@@ -92,17 +102,17 @@ cdef inline Cursor read_member_value(
 
 
 cdef Cursor read_items(Builder* values, Cursor at, Cursor end, int levels) noexcept:
-    at = skip_space(at + 1, end)
+    at = pass_space(values, at + 1, end)
     if at < end and at[0] == c"]":
         return at + 1
     while True:
         at = read_value(values, at, end, levels - 1)
         if at == NULL:
             return NULL
-        at = skip_space(at, end)
+        at = pass_space(values, at, end)
         if at == end or at[0] != c",":
             return at + 1 if at < end and at[0] == c"]" else NULL
-        at = skip_space(at + 1, end)
+        at = pass_space(values, at + 1, end)
 
 
 cdef inline Cursor read_value(Builder* values, Cursor at, Cursor end, int levels) noexcept:
@@ -152,7 +162,9 @@ cdef Cursor read_escaped_string(
     Builder* values, Cursor at, Cursor stop, Cursor end, bint may_recur
 ) noexcept:
     cdef Cursor after = scan_rest_of_string(values.input, stop, end)
-    return after if after != NULL and push_unescaped(values, at + 1, after - 1, may_recur) else NULL
+    if after == NULL or not is_utf8(at, after):
+        return NULL
+    return after if push_unescaped(values, at + 1, after - 1, may_recur) else NULL
 
 
 cdef Cursor read_number(Builder* values, Cursor at, Cursor end) noexcept:

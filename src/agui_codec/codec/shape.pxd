@@ -39,6 +39,9 @@ cdef class Shape:
     cdef int wear
     # Only ever compared.
     cdef void* last_id
+    cdef int id_repeats
+    # The id, once it may no longer differ.
+    cdef Scalar* pinned
     # All but the constants, such as the event's type, in the order of the payload.
     cdef Scalar[MAX_SCALARS] scalars
     cdef int scalar_count

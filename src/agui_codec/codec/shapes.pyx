@@ -18,8 +18,8 @@ from kernels.reading cimport count_same
 cdef enum:
     # A shape is then learned again, since the values that repeat change over time.
     MAX_WEAR = 1000
-    # That comes sooner once the events have moved on to another message.
-    WEAR_OF_A_NEW_ID = 40
+    # Another id that comes this often in a row is left to get a shape of its own.
+    REPEATS_TO_PIN = 10
 
 
 cdef object read_by_shape(Shapes* shapes, Payload* payload, Builder* values, EventView view):
@@ -27,7 +27,7 @@ cdef object read_by_shape(Shapes* shapes, Payload* payload, Builder* values, Eve
     cdef Scalar* changed[MAX_SCALARS]
     cdef Shape shape
     cdef int i
-    for i in range(shapes.count if payload.span.size <= MAX_SHAPE_SIZE else 0):
+    for i in range(shapes.count):
         # Owned, since a copy may start a collection, whose finalizers may clear the shapes.
         shape = <Shape>shapes.known[i]
         if shape.label != payload.label or (shape.has_raw and not payload.keep_raw):
@@ -43,7 +43,7 @@ cdef inline bint read_changes(
     Shape shape, Payload* payload, Builder* values, Scalar** changed
 ) noexcept:
     """Pushes each scalar that differs, and notes which it is. False if anything else does."""
-    cdef Cursor at = payload.span.start, end = at + payload.span.size
+    cdef Cursor at = payload.span.start, end = at + min(payload.span.size, MAX_SHAPE_SIZE)
     cdef Py_ssize_t same, offset = 0
     cdef Scalar* scalar = shape.scalars
     cdef Scalar* last = scalar + shape.scalar_count
@@ -51,11 +51,11 @@ cdef inline bint read_changes(
         same = count_same(at, shape.start + offset, min(end - at, shape.size - offset))
         at, offset = at + same, offset + same
         if offset == shape.size:
-            return at == end
+            return ends_at(payload, at)
         # A JSON number that has grown differs just after its end.
         while scalar < last and scalar.end < offset:
             scalar += 1
-        if scalar == last or scalar.start > offset:
+        if scalar == last or scalar.start > offset or scalar == shape.pinned:
             return False
         at = payload.read_scalar(values, at - (offset - scalar.start), end, scalar)
         if at == NULL or not may_stand_for(scalar, values.top[-1]):
@@ -78,8 +78,9 @@ cdef inline void note_use(Shapes* shapes, int i) noexcept:
     if (<Shape>shape).wear >= MAX_WEAR:
         shapes.known[i], shapes.known[shapes.count - 1] = shapes.known[shapes.count - 1], shape
         drop_last(shapes)
-    elif i:
+    elif i and shapes.last_used == shape:
         shapes.known[i], shapes.known[i - 1] = shapes.known[i - 1], shape
+    shapes.last_used = shape
 
 
 cdef inline object build(Shape shape, Builder* values, Scalar** changed, EventView view):
@@ -93,14 +94,20 @@ cdef inline object build(Shape shape, Builder* values, Scalar** changed, EventVi
         put(containers, &changed[i].place, values.start[i])
         if changed[i].member != NULL:
             found.values[changed[i].member.role] = values.start[i]
+            if changed[i].member.role == ITEM_ID:
+                note_other_id(shape, changed[i], values.start[i])
     for i in range(1, shape.container_count):
         put(containers, &shape.containers[i], containers[i])
-    if found.values[ITEM_ID] != shape.found.values[ITEM_ID]:
-        shape.wear += WEAR_OF_A_NEW_ID if found.values[ITEM_ID] == shape.last_id else 0
-        shape.last_id = found.values[ITEM_ID]
     if view is not None:
         show(view, <object>containers[0], &found)
     return <object>containers[0]
+
+
+cdef inline void note_other_id(Shape shape, Scalar* scalar, PyObject* item_id) noexcept:
+    shape.id_repeats = shape.id_repeats + 1 if item_id == shape.last_id else 0
+    shape.last_id = item_id
+    if shape.id_repeats == REPEATS_TO_PIN:
+        shape.pinned = scalar
 
 
 cdef inline bint push_containers(Shape shape, Builder* values) noexcept:

@@ -4,7 +4,6 @@ cimport cython
 from libc.string cimport memcmp
 
 from kernels.reading cimport (
-    Cursor,
     buffer_append,
     buffer_clear,
     buffer_free,
@@ -18,7 +17,6 @@ from agui_codec.framing.sse_fields import with_field
 
 cdef enum:
     BOM_SIZE = 3
-    DATA_PREFIX_SIZE = 6  # "data: "
     NOT_DATA = -1
 
 
@@ -57,28 +55,15 @@ cdef int read_lines(SseFramer framer, Span* payload) except -1:
 cdef inline bint read_plain_frame(SseFramer framer, Span* payload) noexcept:
     """Nearly every frame is one data line and a blank one, and lies within its chunk."""
     cdef int high = 0
-    cdef Cursor start, stop, end = framer.end
-    if framer.data.start != NULL or framer.partial_line.size or framer.after_cr:
+    if not payload_ahead(framer, payload):
         return False
-    if end - framer.at < DATA_PREFIX_SIZE or memcmp(framer.at, b"data: ", DATA_PREFIX_SIZE):
+    cdef Cursor end = payload.start + payload.size, stop = find_line_end(payload.start, end, &high)
+    if not blank_line_size(stop, end) or (high and not is_utf8(payload.start, stop)):
         return False
-    start = framer.at + DATA_PREFIX_SIZE
-    stop = find_line_end(start, end, &high)
-    cdef Py_ssize_t ending = blank_line_ending(stop, end)
-    if not ending or stop - start > framer.cap or (high and not is_utf8(start, stop)):
-        return False
-    payload[0] = Span(start, stop - start)
-    framer.at, framer.dispatched = stop + ending, framer.keeps_fields
-    framer.frame_offset = framer.line_offset
-    framer.line_offset = framer.end_offset - (end - framer.at)
+    payload.size = stop - payload.start
+    pass_frame(framer, payload[0])
+    framer.dispatched = framer.keeps_fields
     return True
-
-
-cdef inline Py_ssize_t blank_line_ending(Cursor at, Cursor end) noexcept:
-    """The size of the two line ends at `at`, or 0."""
-    if end - at >= 2 and memcmp(at, b"\n\n", 2) == 0:
-        return 2
-    return 4 if end - at >= 4 and memcmp(at, b"\r\n\r\n", 4) == 0 else 0
 
 
 cdef inline bint is_line_end(unsigned char byte) noexcept:

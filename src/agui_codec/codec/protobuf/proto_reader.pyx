@@ -81,10 +81,11 @@ cdef object read_proto_event(Span frame, bint keep_raw, EventView view):
         return None
     cdef Payload body
     body.span.start, body.span.size, body.label = at, end - at, arm.tag
+    body.is_open_ended = False
     body.keep_raw, body.read_scalar = keep_raw, read_proto_scalar
     cdef ThreadCaches* caches = caches_of_this_thread()
     reader.keep_raw, reader.items_left = keep_raw, max_described_items
-    builder_open(&reader.values, &caches.values, frame.start, frame.size)
+    builder_open(&reader.values, &caches.values, frame.start)
     try:
         event = read_by_shape(&caches.shapes, &body, &reader.values, view)
         if event is not None:
