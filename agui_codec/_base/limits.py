@@ -6,6 +6,9 @@ from agui_codec.errors import ConfigError
 
 DEFAULT_MAX_FRAME_SIZE = 8 * 1024 * 1024
 
+# What is kept of the first line of a body that is not SSE, to say what it is instead.
+STRAY_LINE_SIZE = 128
+
 # Levels of JSON objects and arrays. The event itself is the first.
 MAX_DEPTH = 128
 

@@ -1,5 +1,6 @@
 """The framers' errors, worded once so that both engines say the same."""
 
+from agui_codec._base.display import quote
 from agui_codec.errors import DecodeError, FrameTooLargeError, TruncatedRunError
 
 
@@ -27,6 +28,14 @@ def bad_utf8(error: UnicodeDecodeError, line_offset: int, ends_body: bool) -> Ex
         message = f"the body ended inside the character at byte {offset}"
         return TruncatedRunError(message, offset=offset)
     return DecodeError(f"invalid UTF-8 at byte {offset}", offset=offset)
+
+
+def not_sse(first_line: bytes) -> DecodeError:
+    looks = {b"{": "JSON or JSON lines", b"[": "a JSON array", b"<": "an HTML page"}
+    looks_like = looks.get(first_line.lstrip()[:1])
+    what = f"looks like {looks_like}, not" if looks_like else "is not"
+    message = f"the body {what} an event stream: no line is an SSE field"
+    return DecodeError(f"{message}, and the first is {quote(first_line)}", offset=0)
 
 
 def not_bytes(chunk: object) -> TypeError:

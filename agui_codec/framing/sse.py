@@ -3,9 +3,9 @@
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 
-from agui_codec._base.limits import checked_frame_size
+from agui_codec._base.limits import STRAY_LINE_SIZE, checked_frame_size
 from agui_codec.framing import faults
-from agui_codec.framing.sse_fields import with_field
+from agui_codec.framing.sse_fields import is_field_or_comment, with_field
 
 # A chunk is split into lines this much at a time, so a huge one is never held twice.
 _WINDOW = 64 * 1024
@@ -26,6 +26,8 @@ class SseFramer:
         self._cap = checked_frame_size(max_frame_size)
         self._keeps_fields = keeps_fields
         self._line_offset = 0
+        self._is_sse = False
+        self._stray_line = b""
         self._partial_line = bytearray()
         self._after_cr = False
         self._data: bytearray | None = None
@@ -45,6 +47,8 @@ class SseFramer:
             self._read_line(self._take_partial_line(), ends_body=True)
         if self._data is not None:
             yield self._dispatch(self._data)
+        elif self._stray_line and not (self._is_sse or self._keeps_fields):
+            raise faults.not_sse(self._stray_line)
 
     def _skip_split_crlf(self, window: bytes) -> bytes:
         follows_cr, self._after_cr = self._after_cr, window.endswith(b"\r")
@@ -72,7 +76,7 @@ class SseFramer:
             self._line_offset += len(ended_line)
 
     def _dispatch(self, data: bytearray) -> str:
-        self._data, self.frame_size = None, len(data)
+        self._data, self.frame_size, self._is_sse = None, len(data), True
         return data.decode()
 
     def _hold(self, piece: bytes) -> None:
@@ -104,6 +108,9 @@ class SseFramer:
             if self._keeps_fields:
                 fields = with_field(content.decode(), self.event, self.id, self.retry)
                 self.event, self.id, self.retry = fields
+            elif not self._is_sse and content.strip():
+                self._is_sse = is_field_or_comment(content)
+                self._stray_line = self._stray_line or content[:STRAY_LINE_SIZE]
 
     def _add_data(self, value: bytes) -> None:
         if self._data is None:

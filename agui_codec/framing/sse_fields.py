@@ -3,6 +3,11 @@
 _MAX_RETRY_DIGITS = 18
 
 
+def is_field_or_comment(line: bytes) -> bool:
+    """Only the start of the line is looked at."""
+    return line[:6].partition(b":")[0] in (b"", b"data", b"event", b"id", b"retry")
+
+
 def with_field(
     line: str, event: str | None, last_id: str | None, retry: int | None
 ) -> tuple[str | None, str | None, int | None]:

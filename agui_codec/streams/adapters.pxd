@@ -1,2 +1,2 @@
+from agui_codec.streams cimport pump as pumps
 from agui_codec.streams cimport reader as readers
-from agui_codec.streams.pump cimport Pump

@@ -17,10 +17,10 @@ from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.errors import InvalidEventError
 from agui_codec.framing.incremental import Failed
 from agui_codec.pipeline.pipeline import Middleware
+from agui_codec.streams import pump as pumps
 from agui_codec.streams import reader as readers
 from agui_codec.streams.async_pump import AsyncPump
 from agui_codec.streams.checking import checker_for
-from agui_codec.streams.pump import Pump
 from agui_codec.streams.reader import EventReader
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ def decode_events(
 ) -> ClosingIterator[Event | InvalidEventError]:
     """The events of a response body, exactly as they were sent."""
     try:
-        return Pump(chunks, readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw))
+        decoder = readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw)
+        return pumps.new_pump(chunks, decoder)
     except Exception:
         _close(chunks)
         raise
@@ -70,7 +71,7 @@ def read_events(
     """The events of a response body, through the whole pipeline."""
     try:
         reader = readers.new_reader(content_type, middleware, max_frame_size, on_warning, keep_raw)
-        return Pump(chunks, reader)
+        return pumps.new_pump(chunks, reader)
     except Exception:
         _close(chunks)
         raise
@@ -84,7 +85,7 @@ def check_events(
 ) -> ClosingIterator[Event]:
     """Events as sent, from any carrier, through the whole pipeline."""
     try:
-        return Pump(events, checker_for(events, middleware, on_warning))
+        return pumps.new_pump(events, checker_for(events, middleware, on_warning))
     except Exception:
         _close(events)
         raise

@@ -22,6 +22,9 @@ class Pump(Exclusive):
     _driven: Incremental | None
 
     def __init__(self, source: Iterable[Any], driven: Incremental) -> None:
+        self._set_up(source, driven)
+
+    def _set_up(self, source: Iterable[Any], driven: Incremental) -> None:
         self._start()
         self._driven = None
         self._is_closed = False
@@ -88,3 +91,10 @@ class Pump(Exclusive):
         self._driven = self._pieces = self._source = None
         for close in closers:
             close()
+
+
+def new_pump(source: Iterable[Any], driven: Incremental) -> Pump:
+    """Compiled, this costs half as much as calling the class."""
+    pump = Pump.__new__(Pump)
+    pump._set_up(source, driven)
+    return pump

@@ -15,7 +15,7 @@
 #define AGUI_TEMPLATE_BITS 6
 #define AGUI_TEMPLATE_MEMBERS 24
 /* Keys that are seen less often than this do not repay a template. */
-#define AGUI_MISSES_TO_LEARN 4
+#define AGUI_MISSES_TO_LEARN 3
 /* A template is then learned again, since the values that recur change from message to message. */
 #define AGUI_TEMPLATE_USES 64
 

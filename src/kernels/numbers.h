@@ -5,12 +5,24 @@
 #include <Python.h>
 #include <float.h>
 #include <stdint.h>
+#include <string.h>
 
 /* At most 18 digits, after an optional minus. */
 static inline int64_t agui_integer_value(const uint8_t *at, const uint8_t *end) {
     int is_negative = *at == '-';
     int64_t value = 0;
-    for (at += is_negative; end - at >= 4; at += 4) {
+    at += is_negative;
+    /* A timestamp has ten digits or more. */
+    if (PY_LITTLE_ENDIAN && end - at >= 8) {
+        uint64_t word;
+        memcpy(&word, at, 8);
+        word &= 0x0F0F0F0F0F0F0F0Fu;
+        word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFu;
+        word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFu;
+        value = (int64_t)((word * 10000 + (word >> 32)) & 0xFFFFFFFFu);
+        at += 8;
+    }
+    for (; end - at >= 4; at += 4) {
         value = value * 10000 + (at[0] * 1000 + at[1] * 100 + at[2] * 10 + at[3] - '0' * 1111);
     }
     for (; at < end; at++) value = value * 10 + (*at - '0');

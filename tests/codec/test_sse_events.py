@@ -8,6 +8,7 @@ from agui_codec import (
     DecodeError,
     EventDecoder,
     InvalidEventError,
+    SseDecoder,
     TruncatedRunError,
     decode_events,
 )
@@ -225,3 +226,24 @@ def test_engines_agree_on_damaged_json(payloads, data):
 def test_engines_agree_on_awkward_streams(body, cuts):
     native = drain(EventDecoder(), split_at(body, cuts))
     assert exactly(native) == exactly(drain(python_engine.EventDecoder(), [body]))
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b'{"type":"A"}\n{"type":"B"}\n', "looks like JSON or JSON lines"),
+        (b'\xef\xbb\xbf\r\n [\r\n{"data": 1}]', "looks like a JSON array"),
+        (b"<html>\n\n<p>data: none</p>", "looks like an HTML page"),
+        (b"Bad gateway\x1b", r"is not an event stream.*'Bad gateway\\x1b'"),
+    ],
+)
+def test_body_with_text_but_no_sse(body, cause):
+    for chunks in chunkings(body):
+        with pytest.raises(DecodeError, match=cause):
+            list(decode_events(chunks))
+    assert drain(SseDecoder(), [body]) == ([], None)
+
+
+@pytest.mark.parametrize("body", [b"", b" \n\r\n", b"oak\n: ping\n", b"id\nash", b"oak\ndata:\n\n"])
+def test_body_without_events_that_is_sse_all_the_same(body):
+    assert list(decode_events(body)) == []

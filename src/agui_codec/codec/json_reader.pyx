@@ -16,21 +16,27 @@ from agui_codec.codec.shapes cimport (
     read_by_shape,
     remember,
 )
-from agui_codec.schema.clean cimport Findings, is_clean_event, show
+from agui_codec.schema.clean cimport Findings, fits_scalar, is_clean_event, show
 from agui_codec.schema.names cimport interned_name
-from agui_codec.schema.rules cimport DELTA
+from agui_codec.schema.rules cimport DELTA, INTEGER, Member
 from kernels.building cimport (
     Builder,
     builder_close,
     builder_open,
     builder_result,
     close_dict,
+    integer_value,
     new_event_dict,
     push,
+    push_integer,
 )
-from kernels.reading cimport Cursor
+from kernels.reading cimport Cursor, find_non_digit
 
 from agui_codec._base import limits
+
+cdef enum:
+    # Any integer of this many digits is below 2^53.
+    MAX_SAFE_DIGITS = 15
 
 cdef int max_depth = limits.MAX_DEPTH
 # The string cache gives these very objects for their spellings.
@@ -75,9 +81,17 @@ cdef object read_json_event(Span* text, bint is_open_ended, bint keep_raw, Event
 
 
 cdef Cursor read_json_scalar(Builder* values, Cursor at, Cursor end, Scalar* scalar) noexcept:
-    if scalar.member != NULL and scalar.member.role == DELTA:
-        return read_delta(values, at, end, 0)
-    return read_scalar(values, at, end)
+    cdef Member* member = scalar.member
+    if member == NULL:
+        return read_scalar(values, at, end)
+    if member.role == DELTA:
+        return read_delta(values, at, end, 0) if at < end and at[0] == c'"' else NULL
+    cdef Cursor after = find_non_digit(at, end) if member.rule.form == INTEGER else at
+    # The usual timestamp or count needs no second look.
+    if 0 < after - at <= MAX_SAFE_DIGITS and at[0] != c"0" and after < end and after[0] in b",}":
+        return after if push_integer(values, integer_value(at, after)) else NULL
+    after = read_scalar(values, at, end)
+    return after if after != NULL and fits_scalar(member, values.top[-1]) else NULL
 
 
 cdef inline object read_unshaped(Shapes* shapes, Payload* payload, Builder* values, EventView view):

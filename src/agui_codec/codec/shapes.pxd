@@ -24,7 +24,7 @@ cdef struct Shapes:
     unsigned char sightings[SIGHTING_SLOTS]
 
 
-# Pushes the value at `at`, which stands where the shape has `scalar`.
+# Pushes the value at `at`, if it may stand where the shape has `scalar`.
 ctypedef Cursor (*ScalarReader)(Builder* values, Cursor at, Cursor end, Scalar* scalar) noexcept
 
 

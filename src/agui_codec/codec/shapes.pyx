@@ -9,10 +9,9 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.string cimport memmove, memset
 
 from agui_codec.codec.shape cimport MAX_SCALARS, Place
-from agui_codec.schema.clean cimport Findings, fits_scalar, show
-from agui_codec.schema.rules cimport ITEM_ID, STRING
+from agui_codec.schema.clean cimport Findings, show
+from agui_codec.schema.rules cimport ITEM_ID
 from kernels.building cimport abandon, height_of, new_copy, push, put_into
-from kernels.inspecting cimport is_text
 from kernels.reading cimport count_same
 
 cdef enum:
@@ -58,18 +57,10 @@ cdef inline bint read_changes(
         if scalar == last or scalar.start > offset or scalar == shape.pinned:
             return False
         at = payload.read_scalar(values, at - (offset - scalar.start), end, scalar)
-        if at == NULL or not may_stand_for(scalar, values.top[-1]):
+        if at == NULL:
             return False
         changed[0], offset = scalar, scalar.end
         changed, scalar = changed + 1, scalar + 1
-
-
-cdef inline bint may_stand_for(Scalar* scalar, PyObject* value) noexcept:
-    if scalar.member == NULL:
-        return True
-    if scalar.member.rule.form == STRING:
-        return is_text(value)
-    return fits_scalar(scalar.member, value)
 
 
 cdef inline void note_use(Shapes* shapes, int i) noexcept:

@@ -20,6 +20,9 @@ cdef class SseFramer(Framer):
     cdef Span data
     cdef Buffer joined
     cdef bint dispatched
+    # Until a line shows that the body is SSE, the start of its first line of text is kept.
+    cdef bint is_sse
+    cdef bytes stray_line
     # The offset in the body after the chunk's last LF, and the chunk's own end that it is for.
     cdef int64_t lines_end_offset
     cdef int64_t lines_end_known_at
@@ -56,5 +59,5 @@ cdef inline void pass_frame(SseFramer framer, Span payload) noexcept:
     """A blank line follows this payload from `payload_ahead`."""
     framer.at = payload.start + payload.size
     framer.at += blank_line_size(framer.at, framer.end)
-    framer.frame_offset = framer.line_offset
+    framer.frame_offset, framer.is_sse = framer.line_offset, True
     framer.line_offset = framer.end_offset - (framer.end - framer.at)

@@ -12,8 +12,9 @@ from kernels.reading cimport (
     utf8_text,
 )
 
+from agui_codec._base.limits import STRAY_LINE_SIZE
 from agui_codec.framing import faults
-from agui_codec.framing.sse_fields import with_field
+from agui_codec.framing.sse_fields import is_field_or_comment, with_field
 
 cdef enum:
     BOM_SIZE = 3
@@ -34,6 +35,8 @@ cdef class SseFramer(Framer):
     cdef int read_end(self, Span* payload) except -1:
         if self.partial_line.size:
             read_partial_line(self, ends_body=True)
+        if self.stray_line is not None and not self.is_sse:
+            raise faults.not_sse(self.stray_line)
         return dispatch(self, payload)
 
 
@@ -144,6 +147,15 @@ cdef inline int read_line(SseFramer framer, Span line, bint high, bint ends_body
         add_data(framer, Span(content.start + value_start, content.size - value_start))
     elif framer.keeps_fields:
         read_field(framer, utf8_text(content.start, content.size))
+    elif not framer.is_sse:
+        read_stray_line(framer, (<const char*>content.start)[:content.size])
+    return 0
+
+
+cdef int read_stray_line(SseFramer framer, bytes line) except -1:
+    if line.strip():
+        framer.is_sse = is_field_or_comment(line)
+        framer.stray_line = framer.stray_line or line[:STRAY_LINE_SIZE]
     return 0
 
 
@@ -191,7 +203,7 @@ cdef int refuse_utf8(SseFramer framer, Span line, bint ends_body) except -1:
 
 cdef inline int add_data(SseFramer framer, Span value) except -1:
     if framer.data.start == NULL:
-        framer.data = value
+        framer.data, framer.is_sse = value, True
         framer.frame_offset = framer.line_offset
         return 0
     own_data(framer)

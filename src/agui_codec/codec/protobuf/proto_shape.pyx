@@ -14,9 +14,13 @@ from agui_codec.codec.protobuf.wire_table cimport (
     base_field_table,
 )
 from agui_codec.codec.shape cimport Place, new_shape
-from agui_codec.schema.clean cimport member_of
+from agui_codec.schema.clean cimport fits_scalar, member_of
 from agui_codec.schema.rules cimport DELTA, INTEGER
 from kernels.building cimport new_text, push, push_integer, push_text
+
+from agui_codec._base import limits
+
+cdef uint64_t max_safe_integer = limits.MAX_SAFE_INTEGER
 
 
 cdef Shape proto_shape_of(Span body, Field* arm, dict event, Findings* found):
@@ -54,10 +58,12 @@ cdef Cursor read_proto_scalar(Builder* values, Cursor at, Cursor end, Scalar* sc
     cdef Cursor after = NULL
     if scalar.member.rule.form == INTEGER:
         after = scan_varint(at, end, &number)
-        if after == NULL or after - at != scalar.end - scalar.start:
+        if after == NULL or after - at != scalar.end - scalar.start or number > max_safe_integer:
             return NULL
         return after if push_integer(values, <int64_t>number) else NULL
     at = scan_length(at, end, &after)
     if at != NULL and scalar.member.role == DELTA:
         return after if push(values, new_text(at, after - at)) else NULL
-    return after if at != NULL and push_text(values, at, after) else NULL
+    if at == NULL or not push_text(values, at, after):
+        return NULL
+    return after if fits_scalar(scalar.member, values.top[-1]) else NULL
