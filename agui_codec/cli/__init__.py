@@ -9,9 +9,11 @@ from importlib.metadata import version
 from agui_codec._base.engine import ENGINE
 from agui_codec._base.extras import MissingExtraError
 from agui_codec.cli import check, decode, encode, run, serve
+from agui_codec.cli.forms import UnknownFormError
 from agui_codec.cli.output import complain
 from agui_codec.errors import CodecError
 
+_UNKNOWN_FORM = 2
 _INTERRUPTED = 130
 
 
@@ -28,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     except (CodecError, OSError, MissingExtraError) as error:
         complain(str(error))
-        status = options.failure_status
+        status = _UNKNOWN_FORM if isinstance(error, UnknownFormError) else options.failure_status
     return status
 
 

@@ -1,57 +1,75 @@
-"""Check a stream against the protocol. Exits with 0 if clean, 1 if rejected, 3 if truncated."""
+"""Check a stream or a live agent. Exits with 0 if clean, 1 if rejected, 3 if truncated."""
 
 import argparse
+from pathlib import Path
 
-from agui_codec._base.warning import StreamWarning
-from agui_codec.cli.output import write_json_line, write_line
+from agui_codec._base.display import label
+from agui_codec.cli.live import check_agent
+from agui_codec.cli.output import complain, warnings_on_stderr, write_json_line, write_line
 from agui_codec.cli.report import Report
-from agui_codec.cli.source import NO_EVENTS, Body, add_stream_arguments
-from agui_codec.errors import CodecError, DecodeError, TruncatedRunError
-from agui_codec.streams.pump import Pump
-from agui_codec.streams.reader import EventReader
+from agui_codec.cli.request import add_header_argument
+from agui_codec.cli.source import FILE_HELP, add_size_argument, open_stream
+from agui_codec.errors import ConfigError, RunInputError
+from agui_codec.events import RunAgentInput
+from agui_codec.server.request import parse_run_input
 
-_STATUS = {"clean": 0, "rejected": 1, "truncated": 3}
+# The worst comes first.
+_STATUS = {"rejected": 1, "truncated": 3, "clean": 0}
 # As for a usage error, so that it is not taken for a verdict.
 _NO_VERDICT = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_stream_arguments(parser)
+    parser.add_argument("source", metavar="FILE|URL", help=f"{FILE_HELP}; or an agent's URL")
+    parser.add_argument("--strict", action="store_true", help="exit with 1 on any warning")
     parser.add_argument("--json", action="store_true", help="print one JSON object, for scripts")
+    parser.add_argument(
+        "--input", metavar="FILE", help="the run's request: the one that was sent, or is to be"
+    )
+    add_size_argument(parser)
+    live = parser.add_argument_group("with a URL")
+    live.add_argument(
+        "--message", default="Hello.", help="what to send without --input (default: %(default)s)"
+    )
+    add_header_argument(live)
+    live.add_argument(
+        "--timeout",
+        type=float,
+        default=120,
+        metavar="SECONDS",
+        help="for each run (default: %(default)s)",
+    )
     parser.set_defaults(failure_status=_NO_VERDICT, closed_pipe_status=_NO_VERDICT)
 
 
 def run(options: argparse.Namespace) -> int:
-    report = _check(Body(options.file), options.max_frame_size, options.json)
-    if options.json:
-        write_json_line(report.as_json())
+    request = None if options.input is None else _read_request(options.input)
+    is_live = options.source.lower().startswith(("http://", "https://"))
+    reports = check_agent(options, request) if is_live else [_check_file(options, request)]
+    verdict = min((report.verdict for report in reports), key=list(_STATUS).index)
+    warning_count = sum(report.warnings.count for report in reports)
+    if not options.json:
+        write_line("\n\n".join("\n".join(report.as_lines()) for report in reports))
+    elif is_live:
+        answers = [report.as_json() for report in reports]
+        write_json_line({"verdict": verdict, "warningCount": warning_count, "answers": answers})
     else:
-        for line in report.as_lines():
-            write_line(line)
-    return _STATUS[report.verdict]
+        write_json_line(reports[0].as_json())
+    if options.strict and warning_count and verdict == "clean":
+        complain("--strict allows no warning")
+        return _STATUS["rejected"]
+    return _STATUS[verdict]
 
 
-def _check(body: Body, max_frame_size: int, is_quiet: bool) -> Report:
-    report = Report(body.wire)
-
-    def on_warning(warning: StreamWarning) -> None:
-        report.add_warning(warning, reader.frame_offset)
-        if not is_quiet:
-            write_line(f"warning at byte {reader.frame_offset}: {warning}")
-
-    reader = EventReader(body.content_type, max_frame_size=max_frame_size, on_warning=on_warning)
-    reader._on_decoded = lambda sent: report.count(sent["type"], reader.frame_size)
-    try:
-        for event in Pump(body, reader):
-            report.follow(event)
-    except CodecError as error:
-        report.fail(error if report.types else _explained(error, body, report), reader.frame_offset)
+def _check_file(options: argparse.Namespace, request: RunAgentInput | None) -> Report:
+    stream = open_stream(options.source, options.max_frame_size)
+    report = Report(stream.form)
+    report.judge(stream, request)
     return report
 
 
-def _explained(error: CodecError, body: Body, report: Report) -> CodecError:
-    """Where not even one event was read, the input may be no stream at all."""
-    ended_cleanly = isinstance(error, TruncatedRunError) and error.offset is None
-    if ended_cleanly and body.is_foreign() and not report.warning_count:
-        error = DecodeError(NO_EVENTS)
-    return body.explained(error)
+def _read_request(path: str) -> RunAgentInput:
+    try:
+        return parse_run_input(Path(path).read_bytes(), on_warning=warnings_on_stderr())
+    except RunInputError as error:
+        raise ConfigError(f"{label(path)} is not a run's input: {error}") from None

@@ -1,9 +1,11 @@
 """The web application behind `serve`."""
 
+import socket
 from collections.abc import AsyncIterator
 from typing import Any
 
 import anyio
+import uvicorn
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
@@ -26,6 +28,20 @@ _MIDDLEWARE = [
         allow_credentials=True,
     ),
 ]
+
+
+class MockServer(uvicorn.Server):
+    def __init__(self, app: Starlette) -> None:
+        config = uvicorn.Config(
+            app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=5
+        )
+        super().__init__(config)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # A replay ends quietly when its client is gone. Cancelled, it is logged as a bug.
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
 
 
 def mock_agent(events: list[Any], delay: float, protobuf: bool) -> Starlette:

@@ -41,4 +41,5 @@ def complain(message: str) -> None:
     print(f"agui-codec: {message}", file=sys.stderr)
 
 
-warn = BoundedWarnings(lambda message: complain(f"warning: {message}"))
+def warnings_on_stderr() -> BoundedWarnings:
+    return BoundedWarnings(lambda message: complain(f"warning: {message}"))

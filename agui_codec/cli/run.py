@@ -3,10 +3,10 @@
 import argparse
 import sys
 
-from agui_codec.cli.output import complain, warn, write_json_line
+from agui_codec.cli.output import complain, warnings_on_stderr, write_json_line
+from agui_codec.cli.request import add_header_argument, headers_of
 from agui_codec.cli.transcript import Transcript
 from agui_codec.client import HttpTransport, Session
-from agui_codec.errors import ConfigError
 
 _STATUS: dict[object, int] = {"failed": 1, "truncated": 3}
 
@@ -14,19 +14,20 @@ _STATUS: dict[object, int] = {"failed": 1, "truncated": 3}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("url", metavar="URL")
     parser.add_argument("message", metavar="MESSAGE")
-    parser.add_argument(
-        "-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="repeatable"
-    )
+    add_header_argument(parser)
     parser.add_argument("--thread-id", metavar="ID", help="default: a new one")
     parser.add_argument("--timeout", type=float, metavar="SECONDS", help="for the whole run")
     parser.add_argument("--protobuf", action="store_true", help="offer the binary wire")
     parser.add_argument("--json", action="store_true", help="print one line of JSON per event")
+    # The run is abandoned, and how it would have ended is not known.
+    parser.set_defaults(closed_pipe_status=_STATUS["truncated"])
 
 
 def run(options: argparse.Namespace) -> int:
+    warn = warnings_on_stderr()
     transport = HttpTransport(
         options.url,
-        headers=dict(map(_header, options.header)),
+        headers=headers_of(options),
         protobuf=options.protobuf,
         timeout=options.timeout,
         on_warning=warn,
@@ -44,10 +45,3 @@ def run(options: argparse.Namespace) -> int:
     if agent_run.error:
         complain(str(agent_run.error))
     return _STATUS.get(agent_run.status, 0)
-
-
-def _header(text: str) -> tuple[str, str]:
-    name, colon, value = text.partition(":")
-    if not colon:
-        raise ConfigError("a header is written as 'NAME: VALUE'")
-    return name, value.strip(" \t")

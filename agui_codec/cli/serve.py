@@ -5,12 +5,11 @@ import socket
 import sys
 
 from agui_codec._base.extras import needs_extra
-from agui_codec.cli.output import complain, warn, write_line
-from agui_codec.cli.source import NO_EVENTS, Body, add_stream_arguments
+from agui_codec.cli.output import complain, warnings_on_stderr, write_line
+from agui_codec.cli.source import add_stream_arguments, open_stream
 from agui_codec.codec.encode import encode_message
 from agui_codec.errors import ConfigError, DecodeError, EncodeError, InvalidEventError
 from agui_codec.events import Event
-from agui_codec.streams.adapters import decode_events
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,31 +26,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with needs_extra("server", "serve"):
-        import uvicorn
-
-        from agui_codec.cli.mock_agent import mock_agent
+        from agui_codec.cli.mock_agent import MockServer, mock_agent
     if not 0 <= options.port < 2**16:
         raise ConfigError("the port must be from 0 to 65535")
-    events = _recorded(Body(options.file), options.max_frame_size)
+    events = _recorded(options.file, options.max_frame_size)
     app = mock_agent(events, options.delay, protobuf=_fit_protobuf(events))
     with socket.create_server(("127.0.0.1", options.port)) as listener:
         write_line(f"Serving {len(events)} events at http://127.0.0.1:{listener.getsockname()[1]}/")
         sys.stdout.flush()
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
-        uvicorn.Server(config).run([listener])
+        MockServer(app).run([listener])
     return 0
 
 
-def _recorded(body: Body, max_frame_size: int) -> list[Event]:
+def _recorded(path: str, max_frame_size: int) -> list[Event]:
     events = []
-    for item in decode_events(
-        body, body.content_type, max_frame_size=max_frame_size, on_warning=warn
-    ):
+    for item in open_stream(path, max_frame_size).sent(warnings_on_stderr()):
         if isinstance(item, InvalidEventError):
             raise item
         events.append(item)
     if not events:
-        raise body.explained(DecodeError(NO_EVENTS))
+        raise DecodeError("the input has no event in it")
     return events
 
 

@@ -1,89 +1,134 @@
-"""The stream that a command reads."""
+"""The saved stream that a command reads, in any form."""
 
 import argparse
-import re
 import sys
-from collections.abc import Iterator
-from itertools import chain
-from typing import IO
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-from agui_codec._base.display import quote
-from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE, checked_frame_size
+from agui_codec._base.payload import parse_event
+from agui_codec._base.warning import OnWarning
+from agui_codec.cli.forms import UnknownFormError, recognise
+from agui_codec.cli.json_values import JsonValues
+from agui_codec.client.transport import AsSent
+from agui_codec.codec.event_decoder import EventDecoder
 from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
-from agui_codec.errors import CodecError, DecodeError
+from agui_codec.errors import DecodeError, InvalidEventError
+from agui_codec.events import Event
+from agui_codec.streams.adapters import check_events
+from agui_codec.streams.pump import Pump
+from agui_codec.streams.reader import EventReader
 
 WIRES = {"sse": SSE_MEDIA_TYPE, "protobuf": PROTOBUF_MEDIA_TYPE}
-NO_EVENTS = "the input has no frame with an event in it"
+FILE_HELP = "SSE, protobuf, JSON lines or a JSON array; - for standard input"
 
 _CHUNK_SIZE = 64 * 1024
-_HEAD_SIZE = 256
-_STATUS_LINE = b"HTTP/"
-_SSE_LINE = re.compile(rb"(\xef\xbb\xbf)?(data|event|id|retry)?(:|$)")
-_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+
+# Is given the type and the size in bytes of each event as it was sent.
+OnSent = Callable[[str, int], object]
 
 
-def add_stream_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a response body, or - for standard input")
+class Place(NamedTuple):
+    offset: int
+    shown: str
+
+    @classmethod
+    def at_byte(cls, offset: int) -> "Place":
+        return cls(offset, f"byte {offset}")
+
+
+def add_size_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-frame-size",
         type=int,
         default=DEFAULT_MAX_FRAME_SIZE,
         metavar="BYTES",
-        help="refuse a larger frame (default: %(default)s)",
+        help="refuse a larger event (default: %(default)s)",
     )
 
 
-def open_input(path: str, buffering: int = -1) -> IO[bytes]:
-    return open(0 if path == "-" else path, "rb", buffering, closefd=path != "-")
+def add_stream_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
+    add_size_argument(parser)
 
 
-def read_chunks(path: str) -> Iterator[bytes]:
+def open_stream(path: str, max_frame_size: int) -> "WireStream | JsonStream":
+    max_frame_size = checked_frame_size(max_frame_size)
+    form, chunks = recognise(_read_chunks(path))
+    return (WireStream if form in WIRES else JsonStream)(form, chunks, max_frame_size)
+
+
+def _read_chunks(path: str) -> Iterator[bytes]:
     """Whatever has arrived, without waiting for a full chunk."""
-    with open_input(path, buffering=0) as file:
+    with open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as file:
         while chunk := file.read(_CHUNK_SIZE):
             yield chunk
             # The next read may block, so what this chunk produced is shown first.
             sys.stdout.flush()
 
 
-class Body:
-    """The chunks of a response body, on the wire that its first byte shows."""
+class WireStream:
+    """A response body."""
 
-    def __init__(self, path: str) -> None:
-        chunks = read_chunks(path)
-        first = _after_http_headers(chunks)
-        self._chunks = chain([first], chunks)
-        # No text starts below a tab, and every length under 144 MiB does.
-        self.wire = "protobuf" if first and first[0] < ord("\t") else "sse"
-        self.content_type = WIRES[self.wire]
-        self.head = b""
+    _reading: EventDecoder | EventReader
 
-    def __iter__(self) -> Iterator[bytes]:
-        for chunk in self._chunks:
-            self.head += chunk[: _HEAD_SIZE - len(self.head)]
-            yield chunk
+    def __init__(self, form: str, chunks: Iterator[bytes], max_frame_size: int) -> None:
+        self.form = form
+        self._chunks = chunks
+        self._max_frame_size = max_frame_size
 
-    def is_foreign(self) -> bool:
-        """Whether it starts with something other than blank lines, comments and SSE fields."""
-        whole_lines = self.head.splitlines()[: -1 if len(self.head) == _HEAD_SIZE else None]
-        return not all(map(_SSE_LINE.match, whole_lines or [self.head]))
+    def place(self) -> Place:
+        """Of the latest event."""
+        return Place.at_byte(self._reading.frame_offset)
 
-    def explained(self, error: CodecError) -> CodecError:
-        """Where not even one event was read, the first bytes show what the input really is."""
-        if isinstance(error, DecodeError):
-            error.args = (f"{error}; it starts with {quote(self.head)}",)
-        return error
+    def sent(self, on_warning: OnWarning) -> Iterator[AsSent]:
+        self._reading = EventDecoder(
+            WIRES[self.form], max_frame_size=self._max_frame_size, on_warning=on_warning
+        )
+        return Pump(self._chunks, self._reading)
+
+    def checked(self, on_warning: OnWarning, on_sent: OnSent) -> Iterator[Event]:
+        self._reading = reader = EventReader(
+            WIRES[self.form], max_frame_size=self._max_frame_size, on_warning=on_warning
+        )
+        reader._on_decoded = lambda sent: on_sent(sent["type"], reader.frame_size)
+        return Pump(self._chunks, reader)
 
 
-def _after_http_headers(chunks: Iterator[bytes]) -> bytes:
-    """The first bytes of the body. `curl -i` puts one or more blocks of headers above it."""
-    start = headers = b""
-    while _STATUS_LINE.startswith(start[: len(_STATUS_LINE)]):
-        if blank_line := _BLANK_LINE.search(start):
-            headers, start = start[: blank_line.end()], start[blank_line.end() :]
-        elif len(start) < _CHUNK_SIZE and (chunk := next(chunks, b"")):
-            start += chunk
-        else:
-            break
-    # With no body, the status line is the best explanation there is.
-    return start or headers
+class JsonStream:
+    """JSON lines or a JSON array."""
+
+    def __init__(self, form: str, chunks: Iterator[bytes], max_frame_size: int) -> None:
+        self.form = form
+        self._values = JsonValues(chunks, max_frame_size)
+        self._size = 0
+
+    def place(self) -> Place:
+        """Of the latest event."""
+        return Place(self._values.offset, self._values.place)
+
+    def sent(self, on_warning: OnWarning) -> Iterator[AsSent]:
+        for index, value in enumerate(self._values):
+            item = self._parsed(value)
+            if index == 0 and isinstance(item, InvalidEventError):
+                raise UnknownFormError(str(item))
+            self._size = len(value)
+            yield item
+
+    def checked(self, on_warning: OnWarning, on_sent: OnSent) -> Iterator[Event]:
+        def counted(sent: Any) -> Any:
+            on_sent(sent["type"], self._size)
+            return sent
+
+        return check_events(map(counted, self.sent(on_warning)), on_warning=on_warning)
+
+    def _parsed(self, value: bytes) -> AsSent:
+        offset = self._values.offset
+        try:
+            item = parse_event(value.decode())
+        except UnicodeDecodeError:
+            raise DecodeError(f"{self._values.place} is not UTF-8", offset=offset) from None
+        if isinstance(item, InvalidEventError):
+            message = f"{self._values.place}: {item}"
+            return InvalidEventError(message, payload=item.payload, offset=offset)
+        return item

@@ -15,17 +15,21 @@ def start_decoding():
 
 
 @every_recording
-def test_recording(recording):
-    result = run_cli("decode", recording)
-    assert (result.returncode, result.stderr) == (0, b"")
+def test_recording(cli, recording):
+    result = cli("decode", recording)
+    assert (result.status, result.stderr) == (0, b"")
     printed = [json.loads(line) for line in result.stdout.decode().splitlines()]
     assert exactly(printed) == exactly(recorded_events(recording))
 
 
-def test_event_is_printed_as_it_arrives():
+@pytest.mark.parametrize(
+    "start", [sse(GOOD), GOOD + b"\n", b"[" + GOOD], ids=["sse", "lines", "array"]
+)
+def test_event_is_printed_as_it_arrives(start):
     with start_decoding() as process:
-        process.stdin.write(sse(GOOD))
+        process.stdin.write(start)
         assert process.stdout.readline() == GOOD + b"\n"
+        process.stdin.write(b"]" if start.startswith(b"[") else b"")
     assert process.returncode == 0
 
 
@@ -44,39 +48,37 @@ def test_closed_pipe_ends_it_quietly():
         (sse(GOOD, "x" * 200), 1, "larger than max_frame_size (100 bytes)"),
         (sse(GOOD, "[DONE]", "7", GOOD), 2, "'[DONE]' (the first of 2"),
         (sse("7") + b"data: {", 0, "'7'; then the body ended"),
-        (b"<html>\n<h1>Bad Gateway</h1>\x1b[2J", 0, "no frame with an event in it"),
-        (b'{"detail":"not allowed"}', 0, "not allowed"),
     ],
 )
-def test_bad_stream_gets_one_line_after_the_good_events(body, good, cause):
-    result = run_cli("decode", "--max-frame-size", 100, "-", stdin=body)
-    assert (result.returncode, result.stdout) == (1, (GOOD + b"\n") * good)
+def test_bad_stream_gets_one_line_after_the_good_events(cli, body, good, cause):
+    result = cli("decode", "--max-frame-size", 100, body)
+    assert (result.status, result.stdout) == (1, (GOOD + b"\n") * good)
     (line,) = result.stderr.decode().splitlines()
     assert cause in line
     assert line.isprintable()
 
 
-def test_empty_input():
-    result = run_cli("decode", "-")
-    assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
+def test_empty_input(cli):
+    result = cli("decode", b"")
+    assert (result.status, result.stdout, result.stderr) == (0, b"", b"")
 
 
-def test_missing_file(tmp_path):
-    result = run_cli("decode", tmp_path / "absent.sse")
+def test_missing_file(cli, tmp_path):
+    result = cli("decode", tmp_path / "absent.sse")
     (line,) = result.stderr.decode().splitlines()
-    assert result.returncode == 1
+    assert result.status == 1
     assert "absent.sse" in line
 
 
-def test_capture_with_headers_and_crlf():
+def test_capture_with_headers_and_crlf(cli):
     headers = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n"
-    result = run_cli("decode", "-", stdin=headers + sse(GOOD).replace(b"\n", b"\r\n"))
-    assert (result.returncode, result.stdout) == (0, GOOD + b"\n")
+    result = cli("decode", headers + sse(GOOD).replace(b"\n", b"\r\n"))
+    assert (result.status, result.stdout) == (0, GOOD + b"\n")
 
 
-def test_output_is_json_that_a_terminal_can_show():
+def test_output_is_json_that_a_terminal_can_show(cli):
     payload = r'{"type":"한","text":"\u001b\u009b\u2028\u202e\ud83d Infinity","n":[1e999,-1e999]}'
-    assert run_cli("decode", "-", stdin=sse(payload)).stdout.decode() == payload + "\n"
+    assert cli("decode", sse(payload)).stdout.decode() == payload + "\n"
 
 
 def test_version_names_the_engine():

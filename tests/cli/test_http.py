@@ -1,4 +1,8 @@
 import json
+import os
+import signal
+import subprocess
+import sys
 
 import httpx2
 import pytest
@@ -6,18 +10,20 @@ import pytest
 from agui_codec import decode_events
 from agui_codec.client import HttpTransport, Session
 from tests.support import (
+    COMMAND,
     CORPUS,
     PROTOBUF,
+    ROOT,
     SSE,
     both_wires,
     mock_agent,
     recorded_events,
-    run_cli,
     sse,
 )
 from tests.support.runs import FAILED, FINISHED, STARTED, chunk, event, run_input
 
 INTERRUPT = CORPUS / "recordings" / "pydantic-ai-interrupt.sse"
+PIPES = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE)
 
 
 @pytest.fixture(scope="module")
@@ -60,20 +66,47 @@ def test_serve_falls_back_to_sse_for_what_protobuf_cannot_carry():
     assert str(2**53 + 1) in response.text
 
 
-def test_serve_refuses_a_file_that_is_no_stream():
-    result = run_cli("serve", "-", "--port", 0, stdin=b"<html>")
-    assert (result.returncode, b"<html>" in result.stderr) == (1, True)
+def test_serve_replays_json(tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps([STARTED, FINISHED], indent=2))
+    with mock_agent(tmp_path / "run.json") as url:
+        assert httpx2.post(url, json=run_input()).content == SSE.body([STARTED, FINISHED])
+
+
+def test_serve_refuses_a_file_without_events(cli):
+    result = cli("serve", b": ping\n\n", "--port", 0)
+    assert (result.status, "no event" in result.complaint) == (1, True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_ctrl_c_during_a_run_stops_serve_quietly():
+    command = [*COMMAND, "serve", INTERRUPT, "--port", "0", "--delay", "600"]
+    with subprocess.Popen(command, cwd=ROOT, text=True, **PIPES) as process:
+        try:
+            run = Session(HttpTransport(process.stdout.readline().split()[-1])).send("Hi")
+            for _ in run:
+                process.send_signal(signal.SIGINT)
+            assert (process.communicate(timeout=60)[1], run.status) == ("", "truncated")
+        finally:
+            process.kill()
+
+
+def test_closed_pipe_is_not_taken_for_a_successful_run(url):
+    reading, writing = os.pipe()
+    os.close(reading)
+    result = subprocess.run([*COMMAND, "run", url, "Hi"], cwd=ROOT, **PIPES | {"stdout": writing})
+    os.close(writing)
+    assert (result.returncode, result.stderr) == (3, b"")
 
 
 @pytest.mark.parametrize("options", [[], ["--protobuf"]])
-def test_run_as_json_lines(url, options):
-    result = run_cli("run", url, "Order flour.", "--json", "--thread-id", "mine", *options)
+def test_run_as_json_lines(cli, url, options):
+    result = cli("run", url, "Order flour.", "--json", "--thread-id", "mine", *options)
     events = [json.loads(line) for line in result.stdout.splitlines()]
-    assert (result.returncode, events[0]["threadId"]) == (0, "mine")
+    assert (result.status, events[0]["threadId"]) == (0, "mine")
     assert events[1:-1] == recorded_events(INTERRUPT)[1:-1]
 
 
-def test_run_is_readable_and_safe_for_a_terminal(server):
+def test_run_is_readable_and_safe_for_a_terminal(cli, server):
     interrupt = {"id": "i", "reason": "approval", "message": "Go\x1b on?"}
     events = [
         STARTED,
@@ -87,7 +120,7 @@ def test_run_is_readable_and_safe_for_a_terminal(server):
         FINISHED | {"outcome": {"type": "interrupt", "interrupts": [interrupt]}},
     ]
     seen = []
-    result = run_cli("run", server.script([sse(*events)], seen=seen), "Hi", "-H", "X-Own: a: b")
+    result = cli("run", server.script([sse(*events)], seen=seen), "Hi", "-H", "X-Own: a: b")
     assert result.stdout.decode().splitlines() == [
         "[step mix]",
         "reasoning: Hm.",
@@ -113,7 +146,7 @@ def test_run_is_readable_and_safe_for_a_terminal(server):
         (b"no", 401, 1, "HTTP 401"),
     ],
 )
-def test_run_failures(server, body, http_status, status, cause):
-    result = run_cli("run", server.script([body], http_status), "Hi")
+def test_run_failures(cli, server, body, http_status, status, cause):
+    result = cli("run", server.script([body], http_status), "Hi")
     (line,) = result.stderr.decode().splitlines()
-    assert (result.returncode, cause in line) == (status, True)
+    assert (result.status, cause in line) == (status, True)
