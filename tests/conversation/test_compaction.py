@@ -171,6 +171,12 @@ def test_a_message_that_a_snapshot_dropped_may_come_back():
     assert folded(compact_events(events))[0][1]["content"] == "kept"
 
 
+def test_text_stays_behind_a_result_that_replaces_its_message():
+    result = event("TOOL_CALL_RESULT", messageId="m", toolCallId="c", content="ok")
+    text = [start("text", "m"), delta("text", "m", "lost"), result, delta("text", "m", "!")]
+    assert folded(compact_events([STARTED, result, *text]))[0][0]["content"] == "ok!"
+
+
 def test_two_ids_of_one_reasoning_message_keep_the_order_of_their_metadata():
     ids = ["a", "a-reasoning"]
     deltas = [delta("thought", ids[turn % 2], metadata={"k": turn}) for turn in range(3)]
