@@ -55,13 +55,15 @@ SANITIZERS := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitiz
 # Cython casts function pointers, and its vectorcall constructors add 0 to NULL. clang flags both.
 FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function -DCYTHON_VECTORCALL_TPNEW=0
 UNDER_ASAN := PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 AGUI_CODEC_PURE=0
+# These spend their time in processes and sockets, and reach no native code that the rest do not.
+MOSTLY_WAITING := cli client/http test_docs.py
 
 # libstdc++ is preloaded for the C++ extensions that the tests import, which ASan must see early.
 sanitize: $(VENV)/.group-test
 	$(call build-copy,sanitize,CC=gcc CFLAGS="$(SANITIZERS)")
 	cd build/sanitize && $(UNDER_ASAN) \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
-		$(abspath $(BIN))/python -m pytest -q $(ARGS)
+		$(abspath $(BIN))/python -m pytest -q $(addprefix --ignore=tests/,$(MOSTLY_WAITING)) $(ARGS)
 
 # Needs clang and its runtime libraries. What a fuzzer finds is saved under build/fuzz.
 fuzz: $(VENV)/.group-fuzz

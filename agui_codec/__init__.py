@@ -1,12 +1,14 @@
 """A fast, exact codec for AG-UI event streams."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 # First, since it decides which form of the other modules is loaded.
 from agui_codec._base.engine import ENGINE
 
 # isort: split
-from agui_codec._base.warning import StreamWarning
+from agui_codec._base.hints import ObjectLike
+from agui_codec._base.warning import OnWarning, StreamWarning
 from agui_codec.codec.encode import encode_message, encode_protobuf, encode_sse
 from agui_codec.codec.encoder import Encoder
 from agui_codec.codec.event_decoder import EventDecoder, decode_message
@@ -22,13 +24,15 @@ from agui_codec.errors import (
     InvalidEventError,
     ProtocolError,
     RunFailedError,
+    RunInputError,
     TransportError,
     TruncatedRunError,
 )
 from agui_codec.framing.length_prefix import FrameDecoder
 from agui_codec.pipeline.passthrough import CustomRouter, custom_event, raw_event
-from agui_codec.pipeline.pipeline import Pipeline
+from agui_codec.pipeline.pipeline import Middleware, Pipeline
 from agui_codec.streams.adapters import (
+    ClosingIterator,
     acheck_events,
     adecode_events,
     aread_events,
@@ -38,18 +42,25 @@ from agui_codec.streams.adapters import (
 )
 from agui_codec.streams.reader import EventReader
 
+# These need `dataclasses` or the `TypedDict`s, each of which is slow to import.
+_LOADED_WHEN_ASKED_FOR = {
+    "Event": "events",
+    "SseDecoder": "framing.sse_decoder",
+    "SseFrame": "framing.sse_frame",
+    "compact_events": "conversation.compaction",
+}
+
 if TYPE_CHECKING:
+    from agui_codec.conversation.compaction import compact_events
+    from agui_codec.events import Event
     from agui_codec.framing.sse_decoder import SseDecoder
     from agui_codec.framing.sse_frame import SseFrame
 else:
 
     def __getattr__(name: str) -> object:
-        # SseFrame needs `dataclasses`, which takes half as long to import as all the rest.
-        if name not in ("SseDecoder", "SseFrame"):
+        if name not in _LOADED_WHEN_ASKED_FOR:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from agui_codec.framing import sse_decoder
-
-        globals()[name] = getattr(sse_decoder, name)
+        globals()[name] = getattr(import_module(f"{__name__}.{_LOADED_WHEN_ASKED_FOR[name]}"), name)
         return globals()[name]
 
     def __dir__() -> list[str]:
@@ -60,21 +71,27 @@ __all__ = [
     "ENGINE",
     "PROTOBUF_MEDIA_TYPE",
     "SSE_MEDIA_TYPE",
+    "ClosingIterator",
     "CodecError",
     "ConfigError",
     "CustomRouter",
     "DecodeError",
     "EncodeError",
     "Encoder",
+    "Event",
     "EventDecoder",
     "EventReader",
     "FrameDecoder",
     "FrameTooLargeError",
     "HttpStatusError",
     "InvalidEventError",
+    "Middleware",
+    "ObjectLike",
+    "OnWarning",
     "Pipeline",
     "ProtocolError",
     "RunFailedError",
+    "RunInputError",
     "SseDecoder",
     "SseFrame",
     "StreamWarning",
@@ -84,6 +101,7 @@ __all__ = [
     "adecode_events",
     "aread_events",
     "check_events",
+    "compact_events",
     "custom_event",
     "decode_events",
     "decode_message",

@@ -1,20 +1,31 @@
 """A bridge to the official SDK, `ag-ui-protocol`, which only `to_model` needs installed."""
 
+from collections.abc import Mapping
 from functools import cache
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, overload
 
+from agui_codec._base.hints import Model
 from agui_codec.codec.encode import encode_sse_text
 from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
-from agui_codec.codec.plain import plain_event
+from agui_codec.codec.plain import as_dict, plain_event
 from agui_codec.codec.unwritable import Unwritable
-from agui_codec.events import Event
+from agui_codec.events import Event, Message, RunAgentInput
+from agui_codec.schema.protocol import MESSAGE, RUN_AGENT_INPUT
+
+if TYPE_CHECKING:
+    from ag_ui import core
+
+    # So that ours may be passed where the official one is expected.
+    from ag_ui.encoder import EventEncoder as _OfficialEncoder
+else:
+    _OfficialEncoder = object
 
 __all__ = ["AGUI_MEDIA_TYPE", "EventEncoder", "from_model", "to_model"]
 
 AGUI_MEDIA_TYPE = PROTOBUF_MEDIA_TYPE
 
 
-class EventEncoder:
+class EventEncoder(_OfficialEncoder):
     """A drop-in for `ag_ui.encoder.EventEncoder`.
 
     It always writes SSE text, because SDKs pass it `*/*` and treat the result as text.
@@ -25,29 +36,59 @@ class EventEncoder:
         pass
 
     def get_content_type(self) -> str:
+        """Always `text/event-stream`."""
         return SSE_MEDIA_TYPE
 
-    encode = staticmethod(encode_sse_text)
+    if TYPE_CHECKING:
+
+        def encode(self, event: object) -> str: ...
+
+    else:
+        encode = staticmethod(encode_sse_text)
 
 
-def from_model(model: object) -> Event:
-    """An official event model as a plain event."""
+@overload
+def from_model(model: "core.BaseEvent") -> Event: ...
+@overload
+def from_model(model: "core.RunAgentInput") -> RunAgentInput: ...
+@overload
+def from_model(model: "core.Message") -> Message: ...
+def from_model(model: Any) -> Mapping[str, Any]:
+    """An official event, message or run input as a plain one."""
+    if not hasattr(model, "type") and (hasattr(model, "role") or hasattr(model, "messages")):
+        plain: Mapping[str, Any] = as_dict(
+            model, MESSAGE if hasattr(model, "role") else RUN_AGENT_INPUT
+        )
+        return plain
     try:
-        return cast(Event, plain_event(model))
+        return plain_event(model)
     except Unwritable as error:
         raise error.as_error() from None
 
 
-def to_model(event: Event) -> Any:
-    """A plain event as an official model. Raises pydantic's `ValidationError` if it is not one."""
-    return _event_adapter().validate_python(event)
+@overload
+def to_model(event: Event) -> "core.Event": ...
+@overload
+def to_model(event: Message) -> "core.Message": ...
+@overload
+def to_model(event: RunAgentInput) -> "core.RunAgentInput": ...
+@overload
+def to_model(event: Mapping[str, Any]) -> "core.Event | core.Message | core.RunAgentInput": ...
+def to_model(event: Mapping[str, Any]) -> Model:
+    """A plain event, message or run input as an official model.
+
+    Raises pydantic's `ValidationError` if it is none of them.
+    """
+    name = "Message" if "role" in event else "RunAgentInput" if "messages" in event else "Event"
+    model: Model = _adapter("Event" if "type" in event else name).validate_python(event)
+    return model
 
 
 @cache
-def _event_adapter() -> Any:
+def _adapter(name: str) -> Any:
     try:
         from ag_ui import core
         from pydantic import TypeAdapter
     except ImportError as error:
         raise ImportError("to_model needs the official SDK: pip install ag-ui-protocol") from error
-    return TypeAdapter(core.Event)
+    return TypeAdapter(getattr(core, name))

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from agui_codec._base.display import pointer, quote
 from agui_codec._base.objects import copied
+from agui_codec.codec.plain import as_dict
 from agui_codec.errors import ConfigError, ProtocolError
 from agui_codec.events import Interrupt, ResumeEntry
 from agui_codec.pipeline.validation import check_for
@@ -22,7 +23,8 @@ _INSTANT = re.compile(
 )
 
 
-def checked_interrupt(interrupt: Interrupt) -> Any:
+def checked_interrupt(given: object) -> Any:
+    interrupt = as_dict(given, INTERRUPT)
     try:
         check_for(INTERRUPT)(interrupt)
     except Violation as error:

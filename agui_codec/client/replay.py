@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from typing import Any, TypeAlias
 
+from agui_codec._base.hints import ObjectLike
 from agui_codec.client.transport import AsSent
+from agui_codec.codec.models import is_model
+from agui_codec.codec.plain import as_dict
 from agui_codec.errors import ConfigError, InvalidEventError, TransportError
 from agui_codec.events import RunAgentInput
+from agui_codec.schema.protocol import RUN_AGENT_INPUT
 
 # An exception is raised in its turn, as a failing connection's would be.
-Script: TypeAlias = Iterable[Mapping[str, Any] | Exception]
+Script: TypeAlias = Iterable[ObjectLike | Exception]
 
 
 class ReplayTransport:
@@ -32,20 +36,21 @@ class ReplayTransport:
         """How many scripted runs are left."""
         return len(self._runs)
 
-    def run(self, input: RunAgentInput) -> "_Replay":
+    def run(self, input: ObjectLike) -> "_Replay":
+        """The next scripted run, as a context manager that is both sync and async."""
         return _Replay(lambda: self._begin(input))
 
-    def _begin(self, run_input: RunAgentInput) -> list[Any]:
-        self.requests.append(deepcopy(run_input))
+    def _begin(self, run_input: ObjectLike) -> list[Any]:
+        self.requests.append(deepcopy(as_dict(run_input, RUN_AGENT_INPUT)))
         if not self._runs:
             raise TransportError(f"the script has no run left for request {len(self.requests)}")
         return self._runs.popleft()
 
 
 def _steps(events: Script) -> list[Any]:
-    if isinstance(events, Mapping):
+    if isinstance(events, Mapping) or is_model(events):
         raise ConfigError("a scripted run is a list of events, not one event")
-    return [step if isinstance(step, Exception) else deepcopy(step) for step in events]
+    return [step if isinstance(step, Exception) else deepcopy(as_dict(step)) for step in events]
 
 
 class _Replay:

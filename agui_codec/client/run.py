@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from agui_codec._base.display import quote
 from agui_codec._base.objects import JsonObject
@@ -21,7 +21,7 @@ from agui_codec.pipeline.endings import Ending, ending_of
 from agui_codec.pipeline.pipeline import Pipeline
 from agui_codec.streams.checking import decoder_behind
 
-Status = Ending | Literal["truncated", "rejected", "unsent"]
+RunStatus: TypeAlias = Literal[Ending, "truncated", "rejected", "unsent"]
 AnyTransport = TypeVar("AnyTransport")
 
 
@@ -48,7 +48,7 @@ class BaseRun(Generic[AnyTransport]):
         self._is_sent = False
         # Weak, so that a loop that is left drops the events, and with them the connection.
         self._events: Callable[[], Any] | None = None
-        self._status: Status | None = None
+        self._status: RunStatus | None = None
         self._error: Exception | None = None
         # Of the latest run in the body, which may replay earlier ones first.
         self._run_id: str | None = None
@@ -56,7 +56,7 @@ class BaseRun(Generic[AnyTransport]):
         self._transcript: dict[str, list[str]] = {}
 
     @property
-    def status(self) -> Status | None:
+    def status(self) -> RunStatus | None:
         """How it ended, or None while it has not."""
         if self._status is None and self._has_lost_its_reader():
             self._abandon()
@@ -155,7 +155,7 @@ class BaseRun(Generic[AnyTransport]):
         else:
             self._end("truncated", error)
 
-    def _end(self, status: Status, error: Exception | None) -> None:
+    def _end(self, status: RunStatus, error: Exception | None) -> None:
         if self._status is not None:
             return
         if isinstance(error, CodecError) and self._error not in (None, error):

@@ -5,6 +5,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 from uuid import uuid4
 
 from agui_codec._base.display import quote
+from agui_codec._base.hints import ObjectLike
 from agui_codec._base.warning import OnWarning, handler_or_log
 from agui_codec.client.async_run import AsyncRun
 from agui_codec.client.interrupts import checked_interrupt, resume_entries
@@ -16,14 +17,10 @@ from agui_codec.client.transport import AsyncTransport, Transport
 from agui_codec.conversation.conversation import Conversation
 from agui_codec.errors import ProtocolError
 from agui_codec.events import (
-    ContentPart,
-    Context,
     Interrupt,
     Message,
     ResumeEntry,
-    Tool,
     ToolCall,
-    ToolMessage,
 )
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
 
@@ -36,8 +33,8 @@ class _Options(NamedTuple):
     run_id: str | None
     parent_run_id: str | None
     forwarded_props: Any
-    tools: Iterable[Tool] | None
-    context: Iterable[Context] | None
+    tools: Iterable[ObjectLike] | None
+    context: Iterable[ObjectLike] | None
 
 
 class _BaseSession(Generic[AnyTransport, AnyRun]):
@@ -48,11 +45,11 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
         transport: AnyTransport,
         thread_id: str | None = None,
         *,
-        messages: Iterable[Message] = (),
+        messages: Iterable[ObjectLike] = (),
         state: Any = ...,
-        interrupts: Iterable[Interrupt] = (),
-        tools: Iterable[Tool] = (),
-        context: Iterable[Context] = (),
+        interrupts: Iterable[ObjectLike] = (),
+        tools: Iterable[ObjectLike] = (),
+        context: Iterable[ObjectLike] = (),
         forwarded_props: Any = None,
         middleware: Iterable[Middleware] = (),
         on_warning: OnWarning | None = None,
@@ -71,10 +68,12 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
 
     @property
     def messages(self) -> list[Message]:
+        """A new list of the thread's messages, which are updated in place."""
         return self.conversation.messages
 
     @property
     def state(self) -> Any:
+        """The state that the agent and the application share. It may be set between runs."""
         return self.conversation.state
 
     @state.setter
@@ -93,13 +92,13 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
 
     def send(
         self,
-        content: str | Sequence[ContentPart] | None = None,
+        content: str | Sequence[ObjectLike] | None = None,
         *,
         run_id: str | None = None,
         parent_run_id: str | None = None,
         forwarded_props: Any = None,
-        tools: Iterable[Tool] | None = None,
-        context: Iterable[Context] | None = None,
+        tools: Iterable[ObjectLike] | None = None,
+        context: Iterable[ObjectLike] | None = None,
     ) -> AnyRun:
         """A run with a new user message or, after `answer`, without one.
 
@@ -120,8 +119,8 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
         run_id: str | None = None,
         parent_run_id: str | None = None,
         forwarded_props: Any = None,
-        tools: Iterable[Tool] | None = None,
-        context: Iterable[Context] | None = None,
+        tools: Iterable[ObjectLike] | None = None,
+        context: Iterable[ObjectLike] | None = None,
     ) -> AnyRun:
         """A run that settles every interrupt: by id, with a payload in `answers`, or cancelled.
 
@@ -136,12 +135,12 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
         return self._new_run(None, entries, options)
 
     def answer(
-        self, tool_call_id: str, content: str | list[ContentPart], *, error: str | None = None
+        self, tool_call_id: str, content: str | Sequence[ObjectLike], *, error: str | None = None
     ) -> None:
         """Give the result of a frontend tool call. `send()` then continues."""
         if self._thread.folder.unanswered_call(tool_call_id, True) is None:
             raise ProtocolError(f"no tool call {quote(tool_call_id)} is waiting for a result")
-        message: ToolMessage = {
+        message = {
             "id": str(uuid4()),
             "role": "tool",
             "toolCallId": tool_call_id,

@@ -1,8 +1,9 @@
 """`EventDecoder` and `decode_message`, Python engine."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from agui_codec._base import hints
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.warning import OnWarning, handler_or_log
 from agui_codec.codec.media import SSE_MEDIA_TYPE, wire_of
@@ -15,9 +16,6 @@ from agui_codec.framing.decoder import Decoder
 from agui_codec.framing.length_prefix import PrefixFramer
 from agui_codec.framing.sse import SseFramer
 from agui_codec.schema.view import EventView
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 
 class EventDecoder(Decoder[Event | InvalidEventError]):
@@ -81,6 +79,6 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
                     yield item
 
 
-def decode_message(data: "Buffer", *, on_warning: OnWarning | None = None) -> Event | None:
+def decode_message(data: hints.Buffer, *, on_warning: OnWarning | None = None) -> Event | None:
     """The event in one protobuf message, or None, with a warning, if its type is unknown."""
     return read_frame(owned_bytes(data), None, True, handler_or_log(on_warning)) or None

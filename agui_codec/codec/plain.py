@@ -27,6 +27,16 @@ def plain_event(event: object) -> dict[str, Any]:
     return members
 
 
+def as_dict(value: Any, kind: Kind = EVENT) -> Any:
+    """A model as the plain object that it stands for. Anything else is left as it is."""
+    if not is_model(value):
+        return value
+    try:
+        return plain_event(value) if kind is EVENT else plain_value(value, kind)
+    except Unwritable as error:
+        raise error.as_error() from None
+
+
 def _plain(value: Any, kind: Kind | None, holders: list[int]) -> Any:
     """`kind` is None in open JSON. `holders` are the ids of the containers around `value`."""
     identity = id(value)

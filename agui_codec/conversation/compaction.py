@@ -4,8 +4,10 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from agui_codec._base.hints import ObjectLike
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.objects import JsonObject, without
+from agui_codec.codec.plain import as_dict
 from agui_codec.conversation.arguments import is_blank
 from agui_codec.conversation.conversation import Conversation
 from agui_codec.errors import ProtocolError
@@ -27,7 +29,7 @@ _ITEMS = {
 _Key = tuple[Item, str]
 
 
-def compact_events(events: Iterable[Event]) -> list[Event]:
+def compact_events(events: Iterable[ObjectLike]) -> list[Event]:
     """Checked events, with each item's deltas joined and each run's state changes collapsed.
 
     The result folds to the same messages and state. Nothing that is given is changed, and the
@@ -35,7 +37,7 @@ def compact_events(events: Iterable[Event]) -> list[Event]:
     """
     joiner = _Joiner()
     for event in events:
-        joiner.add(event)
+        joiner.add(as_dict(event))
     return _with_state_collapsed(joiner.events())
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from typing import Any, cast
 
+from agui_codec._base.hints import ObjectLike
 from agui_codec._base.warning import OnWarning, handler_or_log
+from agui_codec.codec.plain import as_dict
 from agui_codec.conversation.folding import Folder
 from agui_codec.conversation.reporter import Reporter
-from agui_codec.events import Event, Message, ToolCall
+from agui_codec.events import Message, ToolCall
 from agui_codec.pipeline.run_input import checked_input
 
 
@@ -18,7 +20,7 @@ class Conversation:
 
     def __init__(
         self,
-        messages: Iterable[Message] = (),
+        messages: Iterable[ObjectLike] = (),
         state: Any = ...,
         *,
         on_warning: OnWarning | None = None,
@@ -50,13 +52,14 @@ class Conversation:
     def state(self, state: Any) -> None:
         self._folder.state = self._checked(messages=[], state=state).get("state")
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: ObjectLike) -> None:
         """Fold one event from `read_events` or a `Pipeline`."""
-        if event["type"] == "RUN_STARTED":
+        members = event if type(event) is dict else as_dict(event)
+        if members["type"] == "RUN_STARTED":
             self._folder.patcher.budget.refill()
-        self._folder.apply(event)
+        self._folder.apply(members)
 
-    def add(self, message: Message) -> None:
+    def add(self, message: ObjectLike) -> None:
         """Add a message of the application's own. A tool message goes behind its call."""
         for checked in self._checked(messages=[message])["messages"]:
             self._folder.add(checked)

@@ -4,11 +4,9 @@ from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from agui_codec._base import hints
 from agui_codec.framing.buffers import owned_bytes
 from agui_codec.framing.incremental import Incremental
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 T = TypeVar("T")
 
@@ -16,7 +14,7 @@ T = TypeVar("T")
 class Decoder(Incremental, Generic[T]):
     if TYPE_CHECKING:
 
-        def push(self, chunk: Buffer) -> None: ...
+        def push(self, chunk: hints.Buffer) -> None: ...
         def take(self) -> T | None: ...
         def finish(self) -> Iterator[T]: ...
         def __iter__(self) -> Iterator[T]: ...
@@ -28,7 +26,7 @@ class Decoder(Incremental, Generic[T]):
         self._items: Iterator[T] = iter(())
         self._is_flushed = False
 
-    def _accept(self, chunk: "Buffer") -> None:
+    def _accept(self, chunk: hints.Buffer) -> None:
         self._chunks.append(chunk if type(chunk) is bytes else owned_bytes(chunk))
 
     def _produce(self) -> T | None:

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from agui_codec._base import hints
 from agui_codec._base.payload import require_event
-
-if TYPE_CHECKING:
-    from agui_codec.events import Event
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +17,6 @@ class SseFrame:
     id: str | None = None
     retry: int | None = None
 
-    def to_event(self) -> Event:
+    def to_event(self) -> hints.Event:
         """The AG-UI event in `data`. Raises `InvalidEventError` if it holds none."""
         return require_event(self.data)

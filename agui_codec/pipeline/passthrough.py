@@ -5,28 +5,26 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from agui_codec._base import hints
 from agui_codec._base.display import quote
 from agui_codec.errors import ConfigError
 
-if TYPE_CHECKING:
-    from agui_codec.events import CustomEvent, Event, RawEvent
-
-Handler = TypeVar("Handler", bound="Callable[[CustomEvent], Any]")
+Handler = TypeVar("Handler", bound="Callable[[hints.CustomEvent], Any]")
 
 _PREFIXED = re.compile(r"[^.:/]+[.:/].", re.DOTALL)
 
 
-def raw_event(event: Any, *, source: str | None = None) -> RawEvent:
+def raw_event(event: Any, *, source: str | None = None) -> hints.RawEvent:
     """Passes on an event of another system, untranslated."""
-    raw: RawEvent = {"type": "RAW", "event": event}
+    raw: hints.RawEvent = {"type": "RAW", "event": event}
     if source is not None:
         raw["source"] = source
     return raw
 
 
-def custom_event(name: str, value: Any) -> CustomEvent:
+def custom_event(name: str, value: Any) -> hints.CustomEvent:
     """An application's own event. Warns about a name with no vendor prefix."""
     if not _PREFIXED.match(name):
         warnings.warn(
@@ -41,7 +39,7 @@ class CustomRouter:
     """Calls the handler of a CUSTOM event's name, and ignores every other event."""
 
     def __init__(self) -> None:
-        self._handlers: dict[str, Callable[[CustomEvent], Any]] = {}
+        self._handlers: dict[str, Callable[[hints.CustomEvent], Any]] = {}
 
     def on(self, name: str) -> Callable[[Handler], Handler]:
         """A decorator that registers the handler of `name`."""
@@ -54,7 +52,7 @@ class CustomRouter:
 
         return register
 
-    def dispatch(self, event: Event) -> Any:
+    def dispatch(self, event: hints.Event) -> Any:
         """What the handler returns, which async code awaits, or None if there is no handler."""
         if event["type"] != "CUSTOM":
             return None

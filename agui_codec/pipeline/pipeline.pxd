@@ -27,10 +27,10 @@ cdef class Pipeline(Exclusive):
 
     cpdef feed(self, event)
     cpdef finish(self)
-    cdef int put(self, event, int64_t index) except -1
+    cdef int _put(self, event, int64_t index) except -1
 
     @cython.locals(delivery=Delivery)
-    cdef take(self)
+    cdef _take(self)
 
     @cython.final
     cdef inline int _forget_event(self) except -1

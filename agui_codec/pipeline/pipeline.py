@@ -4,11 +4,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-from agui_codec._base import warning
+from agui_codec._base import hints, warning
 from agui_codec._base.exclusive import Exclusive
-from agui_codec._base.objects import JsonObject
+from agui_codec.codec.models import is_model
+from agui_codec.codec.plain import as_dict
 from agui_codec.errors import InvalidEventError, TruncatedRunError
 from agui_codec.framing import faults
 from agui_codec.pipeline import compat
@@ -25,10 +26,8 @@ from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.protocol import EVENT
 from agui_codec.schema.view import EventView
 
-if TYPE_CHECKING:
-    from agui_codec.events import Event
-
-Middleware: TypeAlias = Callable[[JsonObject], Iterable[Any] | JsonObject]
+# It is given a dict that may hold unknown material, and returns an event or an iterable of them.
+Middleware: TypeAlias = Callable[[Any], Iterable[Any]]
 
 
 class Pipeline(Exclusive):
@@ -53,10 +52,10 @@ class Pipeline(Exclusive):
         self._compatibility: Compatibility | None = None
         self._chunks: ChunkExpander | None = None
         self._failure: Exception | None = None
-        # Whether the last `take` left an event or a failure behind.
+        # Whether the last `_take` left an event or a failure behind.
         self.has_more = False
 
-    def feed(self, event: object) -> Iterable[Event]:
+    def feed(self, event: object) -> Iterable[hints.Event]:
         """The checked events that `event` amounts to.
 
         A breach raises `ProtocolError`: at once, or after the events that came before it.
@@ -65,7 +64,7 @@ class Pipeline(Exclusive):
             raise faults.already_running()
         try:
             self._raise_failure()
-            self.put(event, self.position.index + 1)
+            self._put(event, self.position.index + 1)
             self._forget_event()
             delivered = self._delivery.take_all()
         finally:
@@ -87,8 +86,8 @@ class Pipeline(Exclusive):
                 "before RUN_FINISHED or RUN_ERROR"
             )
 
-    def put(self, event: Any, index: int) -> None:
-        """For the pipeline's one owner, who calls `take` until it gives None."""
+    def _put(self, event: Any, index: int) -> None:
+        """For the pipeline's one owner, who calls `_take` until it gives None."""
         self.position.index = index
         try:
             self._process(event)
@@ -101,7 +100,7 @@ class Pipeline(Exclusive):
         except Exception as error:
             self._failure = error
 
-    def take(self) -> Any:
+    def _take(self) -> Any:
         """The next checked event, or None. A failure is raised once those before it are taken."""
         self._forget_event()
         delivery = self._delivery
@@ -137,6 +136,7 @@ class Pipeline(Exclusive):
     def _translated(self, event: Any) -> Any:
         if isinstance(event, InvalidEventError):
             raise event
+        event = as_dict(event)
         self._note_type(event)
         return self._compatibility_stage().translate(event)
 
@@ -157,7 +157,7 @@ class Pipeline(Exclusive):
                 self._pass_through(produced, place + 1)
             else:
                 for each in _as_events(produced):
-                    self._pass_through(each, place + 1)
+                    self._pass_through(each if type(each) is dict else as_dict(each), place + 1)
         elif clean.show_if_clean(self.view, event) or self._enforce(event):
             self._order()
 
@@ -188,6 +188,8 @@ class Pipeline(Exclusive):
 
 
 def _as_events(produced: object) -> Iterable[Any]:
+    if type(produced) is not list and is_model(produced):
+        return [produced]
     # Taking None for "no events" would let a forgotten `return` empty the stream.
     if isinstance(produced, (list, Iterable)):
         return produced
@@ -197,6 +199,6 @@ def _as_events(produced: object) -> Iterable[Any]:
     )
 
 
-def _then_raise(events: list[Any], error: Exception) -> Iterator[Event]:
+def _then_raise(events: list[Any], error: Exception) -> Iterator[hints.Event]:
     yield from events
     raise error

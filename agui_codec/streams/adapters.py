@@ -7,8 +7,9 @@ Each closes its source when the loop over it ends, however it ends.
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar
+from typing import Any, Protocol, TypedDict, TypeVar
 
+from agui_codec._base import hints
 from agui_codec._base.closing import closers
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.warning import OnWarning
@@ -23,11 +24,6 @@ from agui_codec.streams.async_pump import AsyncPump
 from agui_codec.streams.checking import checker_for
 from agui_codec.streams.reader import EventReader
 
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
-
-    from agui_codec.events import Event
-
 T_co = TypeVar("T_co", covariant=True)
 
 
@@ -38,18 +34,20 @@ class DecoderOptions(TypedDict, total=False):
 
 
 class ClosingIterator(Iterator[T_co], Protocol[T_co]):
+    """What the sync adapters give."""
+
     def close(self) -> None:
         """Stop reading, and close the source."""
 
 
 def decode_events(
-    chunks: Iterable[Buffer] | bytes,
+    chunks: Iterable[hints.Buffer] | bytes,
     content_type: str | None = SSE_MEDIA_TYPE,
     *,
     max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
-) -> ClosingIterator[Event | InvalidEventError]:
+) -> ClosingIterator[hints.Event | InvalidEventError]:
     """The events of a response body, exactly as they were sent."""
     try:
         decoder = readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw)
@@ -60,14 +58,14 @@ def decode_events(
 
 
 def read_events(
-    chunks: Iterable[Buffer] | bytes,
+    chunks: Iterable[hints.Buffer] | bytes,
     content_type: str | None = SSE_MEDIA_TYPE,
     *,
     middleware: Iterable[Middleware] = (),
     max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
-) -> ClosingIterator[Event]:
+) -> ClosingIterator[hints.Event]:
     """The events of a response body, through the whole pipeline."""
     try:
         reader = readers.new_reader(content_type, middleware, max_frame_size, on_warning, keep_raw)
@@ -82,7 +80,7 @@ def check_events(
     *,
     middleware: Iterable[Middleware] = (),
     on_warning: OnWarning | None = None,
-) -> ClosingIterator[Event]:
+) -> ClosingIterator[hints.Event]:
     """Events as sent, from any carrier, through the whole pipeline."""
     try:
         return pumps.new_pump(events, checker_for(events, middleware, on_warning))
@@ -92,27 +90,27 @@ def check_events(
 
 
 def adecode_events(
-    chunks: AsyncIterable[Buffer],
+    chunks: AsyncIterable[hints.Buffer],
     content_type: str | None = SSE_MEDIA_TYPE,
     *,
     max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
-) -> AsyncGenerator[Event | InvalidEventError, None]:
+) -> AsyncGenerator[hints.Event | InvalidEventError, None]:
     """`decode_events` for an async source."""
     options = {"max_frame_size": max_frame_size, "on_warning": on_warning, "keep_raw": keep_raw}
     return _async_pump(chunks, EventDecoder, content_type, **options)
 
 
 def aread_events(
-    chunks: AsyncIterable[Buffer],
+    chunks: AsyncIterable[hints.Buffer],
     content_type: str | None = SSE_MEDIA_TYPE,
     *,
     middleware: Iterable[Middleware] = (),
     max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
-) -> AsyncGenerator[Event, None]:
+) -> AsyncGenerator[hints.Event, None]:
     """`read_events` for an async source."""
     options = {"max_frame_size": max_frame_size, "on_warning": on_warning, "keep_raw": keep_raw}
     return _async_pump(chunks, EventReader, content_type, middleware=middleware, **options)
@@ -123,7 +121,7 @@ def acheck_events(
     *,
     middleware: Iterable[Middleware] = (),
     on_warning: OnWarning | None = None,
-) -> AsyncGenerator[Event, None]:
+) -> AsyncGenerator[hints.Event, None]:
     """`check_events` for an async source."""
     return _async_pump(events, checker_for, events, middleware, on_warning)
 

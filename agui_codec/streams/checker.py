@@ -29,12 +29,12 @@ class EventChecker(Incremental):
 
     def _accept(self, chunk: Any) -> None:
         if self._decoder is None:
-            self._pipeline.put(chunk, self._pipeline.position.index + 1)
+            self._pipeline._put(chunk, self._pipeline.position.index + 1)
         else:
-            self._pipeline.put(chunk, self._decoder.event_index)
+            self._pipeline._put(chunk, self._decoder.event_index)
 
     def _produce(self) -> Any:
-        event = self._pipeline.take()
+        event = self._pipeline._take()
         if event is None and self._is_finished:
             if self._decoder is not None:
                 self._pipeline.position.index = self._decoder.event_index

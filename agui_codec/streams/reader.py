@@ -4,18 +4,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from agui_codec._base import warning
+from agui_codec._base import hints, warning
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec.codec.event_decoder import EventDecoder
 from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.framing.incremental import Incremental
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
 from agui_codec.streams.checker import EventChecker
-
-if TYPE_CHECKING:
-    from agui_codec.events import Event
 
 
 class EventReader(EventChecker):
@@ -64,13 +61,13 @@ class EventReader(EventChecker):
         """The bytes in that frame's payload."""
         return self._decoder.frame_size
 
-    def finish(self) -> Iterator[Event]:
+    def finish(self) -> Iterator[hints.Event]:
         """Mark the end of the body, and return an iterator over the rest."""
         Incremental.finish(self)
         self._decoder._is_finished = True
         return self
 
-    def __iter__(self) -> Iterator[Event]:
+    def __iter__(self) -> Iterator[hints.Event]:
         return self
 
     def _fail(self, error: BaseException | None) -> None:
@@ -81,15 +78,15 @@ class EventReader(EventChecker):
         self._decoder._accept(chunk)
 
     def _produce(self) -> Any:
-        event = self._pipeline.take() if self._pipeline.has_more else None
+        event = self._pipeline._take() if self._pipeline.has_more else None
         while event is None:
             sent = self._decoder._produce()
             if sent is None:
                 return EventChecker._produce(self) if self._is_finished else None
             if self._on_decoded is not None:
                 self._on_decoded(sent)
-            self._pipeline.put(sent, self._decoder.event_index)
-            event = self._pipeline.take()
+            self._pipeline._put(sent, self._decoder.event_index)
+            event = self._pipeline._take()
         return event
 
 

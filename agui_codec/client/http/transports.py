@@ -9,7 +9,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agui_codec._base.extras import needs_extra
-from agui_codec._base.warning import handler_or_log
+from agui_codec._base.hints import ObjectLike
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec._base.warning import OnWarning, handler_or_log
 from agui_codec.client.http import with_httpx
 from agui_codec.client.http.blocking import HttpRun, Post
 from agui_codec.client.http.deadline import Timeouts
@@ -20,12 +22,9 @@ from agui_codec.client.transport import AsSent
 from agui_codec.codec.event_decoder import EventDecoder
 from agui_codec.codec.general_encode import json_bytes
 from agui_codec.errors import ConfigError
-from agui_codec.events import RunAgentInput
 from agui_codec.streams.adapters import DecoderOptions
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
     from agui_codec.client.http.awaiting import AsyncPost
 
 
@@ -40,8 +39,13 @@ class _HttpSettings:
         connect_timeout: float | None = 10.0,
         idle_timeout: float | None = None,
         client: Any = None,
-        **options: Unpack[DecoderOptions],
+        max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+        on_warning: OnWarning | None = None,
+        keep_raw: bool = True,
     ) -> None:
+        options = DecoderOptions(
+            max_frame_size=max_frame_size, on_warning=on_warning, keep_raw=keep_raw
+        )
         self._endpoint = Endpoint(str(url), headers, protobuf)
         self._timeouts = Timeouts(timeout, connect_timeout, idle_timeout)
         EventDecoder(**options)  # Refuses a bad option now rather than in the first run.
@@ -59,7 +63,7 @@ class _HttpSettings:
     def _adapter_for(self, client: Any) -> Any:
         raise NotImplementedError
 
-    def _exchange(self, run_input: RunAgentInput) -> Exchange:
+    def _exchange(self, run_input: ObjectLike) -> Exchange:
         body = json_bytes(
             outgoing_input(run_input, handler_or_log(self._options.get("on_warning")))
         )
@@ -73,7 +77,7 @@ class HttpTransport(_HttpSettings):
     `connect_timeout` the wait for a connection, and `idle_timeout` each silence of the agent.
     """
 
-    def run(self, input: RunAgentInput) -> HttpRun:
+    def run(self, input: ObjectLike) -> HttpRun:
         """A context manager over the events as sent. Any thread may call its `abort`."""
         return HttpRun(self._post, partial(self._exchange, input), self._options)
 
@@ -97,7 +101,7 @@ class AsyncHttpTransport(_HttpSettings):
     `client` is an httpx2 or httpx `AsyncClient`, or an `aiohttp.ClientSession`.
     """
 
-    def run(self, input: RunAgentInput) -> AbstractAsyncContextManager[AsyncIterator[AsSent]]:
+    def run(self, input: ObjectLike) -> AbstractAsyncContextManager[AsyncIterator[AsSent]]:
         """An async context manager over the events as sent."""
         from agui_codec.client.http.awaiting import async_run
 

@@ -1,0 +1,32 @@
+"""Types that annotations name, loaded only when something asks, such as `typing.get_type_hints`.
+
+Making the `TypedDict`s would add half to the time that importing the package takes.
+"""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+
+class Model(Protocol):
+    """A pydantic model, such as those of `ag_ui.core`."""
+
+    def model_dump(self) -> dict[str, Any]: ...
+
+
+# What stands for an event, a message or any other object of the protocol.
+ObjectLike: TypeAlias = Mapping[str, Any] | Model
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer as Buffer
+
+    from agui_codec.events import CustomEvent as CustomEvent
+    from agui_codec.events import Event as Event
+    from agui_codec.events import RawEvent as RawEvent
+else:
+    Buffer = bytes | bytearray | memoryview
+
+    def __getattr__(name: str) -> object:
+        if not name.endswith("Event"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("agui_codec.events"), name)
