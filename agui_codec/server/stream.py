@@ -16,7 +16,7 @@ from agui_codec.server.sources import Source, aclose_source, cannot_wait, chunks
 from agui_codec.server.worker import Worker
 
 _LONGEST_KEEP_ALIVE = 24 * 3600
-_DEFAULT_HEADERS = {
+DEFAULT_HEADERS = {
     "cache-control": "no-cache",
     "x-accel-buffering": "no",
     # Compressing middleware would hold the events back, but leaves alone what names an encoding.
@@ -30,11 +30,10 @@ def checked_keep_alive(seconds: float | None) -> float | None:
     return seconds and min(seconds, _LONGEST_KEEP_ALIVE)
 
 
-def stream_headers(own: Mapping[str, str] | None) -> dict[str, str]:
-    """All but the content type, which waits for the request."""
-    headers = _DEFAULT_HEADERS | {name.lower(): value for name, value in (own or {}).items()}
+def _headers(own: Mapping[str, str] | None, content_type: str) -> dict[str, str]:
+    headers = DEFAULT_HEADERS | {name.lower(): value for name, value in (own or {}).items()}
     headers["vary"] = f"{headers['vary']}, Accept" if "vary" in headers else "Accept"
-    return headers
+    return headers | {"content-type": content_type}
 
 
 class EventStream:
@@ -64,8 +63,7 @@ class EventStream:
     ) -> None:
         keep_alive = checked_keep_alive(keep_alive)
         self.content_type = negotiate(accept if protobuf else None, wildcards=wildcards)
-        self.headers = stream_headers(headers)
-        self.headers["content-type"] = self.content_type
+        self.headers = _headers(headers, self.content_type)
         is_sse = self.content_type == SSE_MEDIA_TYPE
         self._source = source
         self._body = Body(is_sse, check, describe_error)

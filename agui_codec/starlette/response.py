@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.server.failure import DescribeError
 from agui_codec.server.sources import Source
-from agui_codec.server.stream import EventStream, checked_keep_alive, stream_headers
+from agui_codec.server.stream import DEFAULT_HEADERS, EventStream, checked_keep_alive
 
 
 class EventStreamResponse(Response):
@@ -43,7 +43,10 @@ class EventStreamResponse(Response):
             raise TypeError("EventStreamResponse needs the events to send")
         self.status_code = status_code
         self.background = background
-        self.init_headers(stream_headers(headers))
+        self.init_headers(headers)
+        self.headers.add_vary_header("Accept")
+        for name, value in DEFAULT_HEADERS.items():
+            self.headers.setdefault(name, value)
         self._stream_for = partial(
             EventStream,
             source,

@@ -13,6 +13,7 @@ from ag_ui import core
 from fastapi import Depends, FastAPI, Request
 from pydantic import TypeAdapter
 from starlette.background import BackgroundTask
+from starlette.datastructures import Headers
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import PlainTextResponse
 
@@ -57,6 +58,11 @@ def test_negotiation_and_headers(server, client, accept, options, wire):
     names = ["content-type", "vary", "cache-control", "x-accel-buffering", "x-own"]
     values = [wire.content_type, "Origin, Accept", "no-cache", "no", "1"]
     assert [response.headers[name] for name in names] == values
+
+
+def test_a_header_may_be_given_twice():
+    cookies = Headers(raw=[(b"set-cookie", b"a=1"), (b"set-cookie", b"b=2")])
+    assert EventStreamResponse([], headers=cookies).headers.getlist("set-cookie") == ["a=1", "b=2"]
 
 
 @both_wires
