@@ -2,14 +2,14 @@
 
 import logging
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from contextvars import Context
 from time import monotonic
 from typing import Any, TypeAlias
 
 from agui_codec.server.body import KEEP_ALIVE, Body
 from agui_codec.server.loops import Signal, running_loop
-from agui_codec.server.sources import Source, aclose_source, cannot_wait, chunks_of
+from agui_codec.server.sources import Source, aclose_source, cannot_wait, chunks_of, failure_within
 from agui_codec.server.worker import Worker
 
 _logger = logging.getLogger("agui_codec")
@@ -33,12 +33,12 @@ class Delivery:
         self, source: Source, body: Body, keep_alive: float | None, context: Context, write: Write
     ) -> None:
         self.loop = running_loop()
+        self.body = body
         self.is_done = False
         self.news = Signal(self.loop)
         # What `write` raised, other than to say that the client has left.
         self.write_error: Exception | None = None
         self._source = source
-        self._body = body
         self._context = context
         self._write = write
         self._worker: Worker | None = None
@@ -48,7 +48,7 @@ class Delivery:
         self._is_keeping_alive = False
         self._last_write = monotonic()
         self._items_until_turn = _WRITES_PER_TURN
-        self._task = self.loop.spawn(self._deliver)
+        self._task = self.loop.spawn(self._deliver, self._end)
         self._timers = [self.loop.spawn(lambda: self._keep_alive(keep_alive))] if keep_alive else []
 
     async def finished(self) -> None:
@@ -62,7 +62,7 @@ class Delivery:
         self._is_stopped = True
         if self._worker is not None:
             self._worker.stop()
-        is_tidying = self._body.is_between_runs
+        is_tidying = self.body.is_between_runs
         if self._is_sending or (self._is_in_producer and not is_tidying):
             self._task.cancel()
         if is_tidying:
@@ -70,39 +70,43 @@ class Delivery:
 
     async def _deliver(self) -> None:
         source = self._source
-        try:
-            if isinstance(source, AsyncIterable):
-                await self._from_async(source)
-            elif cannot_wait(source):
-                await self._from_memory(source)
-            else:
-                await self._from_thread(source)
-        finally:
-            self.is_done = True
-            for timer in self._timers:
-                timer.cancel()
-            self.news.notify()
+        if isinstance(source, AsyncIterable):
+            await self._from_async(source)
+        elif cannot_wait(source):
+            await self._from_memory(source)
+        else:
+            await self._from_thread(source)
+
+    def _end(self) -> None:
+        self.is_done = True
+        for timer in self._timers:
+            timer.cancel()
+        self.news.notify()
 
     async def _from_async(self, source: AsyncIterable[Any]) -> None:
         items, cancellation = None, None
         try:
             items = aiter(source)
             await self._drain(items)
-        except Exception as error:
-            await self._send(self._body.fail(error))
-        except self.loop.Cancelled as error:
-            cancellation = error
+        except (GeneratorExit, KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:
+            if failure := failure_within(error):
+                await self._send(self.body.fail(failure))
+            else:
+                cancellation = error
         finally:
             self._task.shield()
             await aclose_source(source, items)
+        # Only now, since a scope of the producer's that is still open would cancel this write too.
         if cancellation is not None and not self._is_stopped:
             failure = RuntimeError("the producer was cancelled, but not because its client left")
             failure.__cause__ = cancellation
-            await self._send(self._body.fail(failure))
+            await self._send(self.body.fail(failure))
 
     async def _drain(self, items: Any) -> None:
         # No cancel scope may open here: the producer can hold one of its own across a yield.
-        body = self._body
+        body = self.body
         # What follows the last yield, such as saving the thread, is owed even if the client left.
         while not body.has_failed and (not self._is_stopped or body.is_between_runs):
             self._is_in_producer = True
@@ -114,19 +118,26 @@ class Delivery:
                 self._is_in_producer = False
             if self._is_stopped:
                 return
-            await self._send(body.write(item))
+            try:
+                await self._send(body.write(item))
+            except self.loop.Cancelled as cancellation:
+                # A timeout or a task group that the producer holds did this, and can say why.
+                if hasattr(items, "athrow"):
+                    with suppress(StopAsyncIteration):
+                        await items.athrow(cancellation)
+                raise
         if not (self._is_stopped or body.has_failed):
             await self._send(body.end())
 
     async def _from_memory(self, source: Iterable[Any]) -> None:
-        with closing(chunks_of(source, self._body)) as chunks:
+        with closing(chunks_of(source, self.body)) as chunks:
             for chunk in chunks:
                 await self._send(chunk)
                 if self._is_stopped:
                     return
 
     async def _from_thread(self, source: Iterable[Any]) -> None:
-        self._worker = worker = Worker(self._body, self._context)
+        self._worker = worker = Worker(self.body, self._context)
         if self._is_stopped:
             worker.stop()
         worker.start(worker.run_sync_source, source)
@@ -177,8 +188,9 @@ class Delivery:
                 await self._write(KEEP_ALIVE)
             except Exception as error:
                 self._lose_client(error)
-            self._is_keeping_alive, self._last_write = False, monotonic()
-            self.news.notify()
+            finally:
+                self._is_keeping_alive, self._last_write = False, monotonic()
+                self.news.notify()
             await self.loop.sleep(0)
 
     def _lose_client(self, error: Exception) -> None:
@@ -202,7 +214,8 @@ async def pulled(start: Callable[[Write], Delivery]) -> AsyncGenerator[bytes, No
         delivery.news.notify()
         # The caller has usually come back by the next turn, which saves the turn of waking us.
         await delivery.loop.sleep(0)
-        while offered:
+        # Nothing follows a failure, and at a loop's shutdown nobody may be left to take it.
+        while offered and not delivery.body.has_failed:
             await taken.wait()
 
     delivery = start(write)

@@ -13,11 +13,22 @@ Work: TypeAlias = Callable[[], Awaitable[None]]
 _running: set[object] = set()
 
 
+def _nothing() -> None:
+    pass
+
+
 class _AsyncioTask:
-    def __init__(self, work: Any) -> None:
-        self._task = asyncio.create_task(work())
+    def __init__(self, work: Any, then: Callable[[], None] = _nothing) -> None:
+        """`then` is called however the task ends, even if it is cancelled before it starts."""
+        # Not by the loop's factory, which may start the work before its owner is ready.
+        self._task = asyncio.Task(work())
+        self._then = then
         _running.add(self._task)
-        self._task.add_done_callback(_running.discard)
+        self._task.add_done_callback(self._end)
+
+    def _end(self, task: object) -> None:
+        _running.discard(task)
+        self._then()
 
     def cancel(self) -> None:
         self._task.cancel()
@@ -43,15 +54,17 @@ class AsyncioLoop:
 
 
 class _TrioTask:
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: Work, then: Callable[[], None] = _nothing) -> None:
         import trio
 
         self._outer, self._inner = trio.CancelScope(), trio.CancelScope()
+        self._then = then
         trio.lowlevel.spawn_system_task(self._run, work, context=contextvars.copy_context())
 
     async def _run(self, work: Work) -> None:
         with self._outer, self._inner:
             await work()
+        self._then()
 
     def cancel(self) -> None:
         self._outer.cancel()

@@ -51,12 +51,18 @@ async def aclose_source(source: object, items: object = None) -> None:
     for aclose in closers("aclose", items, source):
         try:
             await aclose()
-        except Exception:
-            _log_failed_close()
         except BaseException as error:
-            # A task group in the producer wraps the GeneratorExit that closed it.
-            if not hasattr(error, "exceptions"):
+            if failure_within(error):
+                _log_failed_close()
+            elif not hasattr(error, "subgroup"):
                 raise
+
+
+def failure_within(error: BaseException) -> Exception | None:
+    """A task group wraps its failures along with the cancellation or close that ended it."""
+    if isinstance(error, Exception):
+        return error
+    return error.subgroup(Exception) if hasattr(error, "subgroup") else None
 
 
 def _quietly(close: Callable[[], object]) -> None:

@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 from agui_codec.server import EventStream, delivery
-from tests.server.doors import by_aiter, by_iter, by_send_to, every_door
+from tests.server.doors import async_source, by_aiter, by_iter, by_send_to, every_door
 from tests.support import PROTOBUF, SSE, both_wires, run_python
 from tests.support.runs import FINISHED, STARTED, event
 
@@ -363,6 +363,104 @@ def test_a_source_that_awaits_a_cancelled_task_fails_the_run(door):
         await task
 
     assert b"RUN_ERROR" in door(EventStream(produce()))[-1]
+
+
+@both_loops
+@pytest.mark.parametrize("cause", ["timeout", "child"])
+def test_a_source_that_cancels_itself_during_a_write_says_why(backend, cause):
+    chunks, errors = [], []
+
+    async def child():
+        await until(lambda: chunks)
+        raise LookupError
+
+    async def produce():
+        with anyio.fail_after(0.001 if cause == "timeout" else 30):
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(child if cause == "child" else anyio.sleep_forever)
+                yield STARTED
+
+    async def write(chunk):
+        chunks.append(chunk)
+        if len(chunks) == 1:
+            await anyio.sleep_forever()
+
+    stream = EventStream(produce(), describe_error=lambda error: errors.append(error) or "")
+    anyio.run(stream.send_to, write, backend=backend)
+    assert b"RUN_ERROR" in chunks[-1]
+    assert ("TimeoutError" if cause == "timeout" else "LookupError") in repr(errors)
+
+
+@both_loops
+@pytest.mark.parametrize("is_writing", [False, True])
+def test_a_child_task_that_fails_as_the_client_leaves_is_logged(backend, is_writing, caplog):
+    async def child():
+        try:
+            await turns(5)
+            leaving.cancel()
+            await anyio.sleep_forever()
+        finally:
+            raise LookupError
+
+    async def produce():
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(child)
+            yield STARTED
+            await anyio.sleep_forever()
+
+    async def write(chunk):
+        if is_writing:
+            await anyio.sleep_forever()
+
+    async def main():
+        nonlocal leaving
+        stream = EventStream(produce())
+        with anyio.CancelScope() as leaving:
+            await stream.send_to(write)
+        await stream.aclose()
+
+    leaving = None
+    anyio.run(main, backend=backend)
+    assert "LookupError" in caplog.text
+
+
+@pytest.mark.parametrize("delay", [1, 2, 50])
+@pytest.mark.parametrize("keep_alive", [None, 1e-9])
+@pytest.mark.parametrize("door", [by_aiter, by_send_to])
+def test_a_loop_that_shuts_down_is_not_held_up(door, keep_alive, delay):
+    async def produce():
+        yield STARTED
+        await anyio.sleep_forever()
+
+    async def main():
+        stream = EventStream(produce(), keep_alive=keep_alive)
+        chunks = aiter(stream)
+        reading = anext(chunks) if door is by_aiter else stream.send_to(lambda _: turns(1))
+        reader = asyncio.ensure_future(reading)
+        await turns(delay)
+        # As asyncio.run does at its end.
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await turns()
+        assert all(task.done() for task in {reader, *others})
+
+    loop = asyncio.new_event_loop()
+    try:
+        loop.run_until_complete(main())
+        loop.run_until_complete(loop.shutdown_asyncgens())
+    finally:
+        loop.close()
+
+
+@pytest.mark.skipif(not hasattr(asyncio, "eager_task_factory"), reason="new in Python 3.12")
+@pytest.mark.parametrize("source", [list, async_source])
+def test_a_loop_that_starts_its_tasks_eagerly(source):
+    async def main():
+        asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
+        return [chunk async for chunk in EventStream(source([STARTED, FINISHED]))]
+
+    assert b"".join(asyncio.run(main())) == SSE.body([STARTED, FINISHED])
 
 
 def test_two_thousand_runs_at_once():
