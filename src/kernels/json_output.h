@@ -87,7 +87,7 @@ static int agui_put_escaped(agui_output *out, PyObject *text) {
  *
  * Most strings are keys, ids and tokens, whose lengths a processor cannot predict. So one that is
  * shorter than a vector is read without a branch, by loads that end where it ends. They start in
- * the object's own header, which lies right before the characters.
+ * the object's own header, which in a compact string lies right before the characters.
  */
 static AGUI_INLINE int agui_copy_if_bare(uint8_t *to, const uint8_t *data, size_t size) {
 #ifdef AGUI_VECTOR
@@ -122,10 +122,10 @@ static AGUI_INLINE int agui_put_string_between(agui_output *out, uint8_t before,
                                                uint8_t after) {
     if (agui_reserve(out, AGUI_LONGEST_BARE + 4) < 0) return -1;
     uint8_t *at = out->at;
-    size_t size = (size_t)((PyASCIIObject *)text)->length;
     if (before) *at++ = before;
-    if (PyUnicode_IS_COMPACT_ASCII(text) && size <= AGUI_LONGEST_BARE &&
-        agui_copy_if_bare(at + 1, (const uint8_t *)((PyASCIIObject *)text + 1), size)) {
+    size_t size = PyUnicode_IS_COMPACT_ASCII(text) ? (size_t)PyUnicode_GET_LENGTH(text) : SIZE_MAX;
+    if (size <= AGUI_LONGEST_BARE &&
+        agui_copy_if_bare(at + 1, (const uint8_t *)PyUnicode_DATA(text), size)) {
         at[0] = at[size + 1] = '"';
         at += size + 2;
         if (after) *at++ = after;

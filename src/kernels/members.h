@@ -46,8 +46,8 @@ static inline PyObject *agui_take_item(PyObject *list, Py_ssize_t index) {
 /* Whether a key may be a snake_case one, which only the table of names can settle. */
 static inline int agui_may_be_snake_case(PyObject *key) {
     if (!PyUnicode_IS_COMPACT_ASCII(key)) return 0;
-    const uint8_t *data = (const uint8_t *)((PyASCIIObject *)key + 1);
-    size_t size = (size_t)((PyASCIIObject *)key)->length;
+    const uint8_t *data = (const uint8_t *)PyUnicode_DATA(key);
+    size_t size = (size_t)PyUnicode_GET_LENGTH(key);
 #ifdef AGUI_VECTOR
     /* As in agui_copy_if_bare, the load starts in the object's header. */
     if (size - 1 < 16) {
@@ -59,8 +59,8 @@ static inline int agui_may_be_snake_case(PyObject *key) {
 }
 
 static inline int agui_is_type_key(PyObject *key) {
-    return PyUnicode_IS_COMPACT_ASCII(key) && ((PyASCIIObject *)key)->length == 4 &&
-           !memcmp((PyASCIIObject *)key + 1, "type", 4);
+    return PyUnicode_IS_COMPACT_ASCII(key) && PyUnicode_GET_LENGTH(key) == 4 &&
+           !memcmp(PyUnicode_DATA(key), "type", 4);
 }
 
 #endif
