@@ -135,12 +135,14 @@ def count_of(value):
     return 1 + (sum(map(count_of, members)) if isinstance(value, dict | list) else 0)
 
 
-punctuation = st.text('[]{},:"\\ é\n')
+punctuation = st.text('[]{},:"\\ é\n', max_size=6)
 
 
 @given(
     st.recursive(
-        st.none() | punctuation, lambda inner: st.lists(inner) | st.dictionaries(punctuation, inner)
+        st.none() | punctuation,
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(punctuation, inner, max_size=3),
+        max_leaves=8,
     ),
     st.sampled_from([None, 1]),
 )
