@@ -16,9 +16,8 @@ _logger = logging.getLogger("agui_codec")
 
 Write: TypeAlias = Callable[[bytes], Awaitable[object]]
 
-# A server learns that its client has left only when the loop turns, and asyncio logs each write to
-# a lost connection after the fifth.
-_WRITES_PER_TURN = 4
+# A producer that never waits would otherwise keep the loop from all else.
+_WRITES_PER_TURN = 64
 # How long a producer may go on, once its run has ended and its client has left.
 TIDYING_SECONDS = 60.0
 

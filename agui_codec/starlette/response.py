@@ -1,8 +1,9 @@
 """Streams a producer's events as the answer to a request."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
+from itertools import count
 
 import anyio
 from starlette.background import BackgroundTask
@@ -12,8 +13,13 @@ from starlette.types import Receive, Scope, Send
 
 from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.server.failure import DescribeError
+from agui_codec.server.loops import running_loop
 from agui_codec.server.sources import Source
 from agui_codec.server.stream import DEFAULT_HEADERS, EventStream, checked_keep_alive
+
+# ASGI's `send` need not fail once the client has left: the server learns that when the loop turns.
+# Until then, asyncio logs each write to the lost connection after the fifth.
+_WRITES_PER_TURN = 4
 
 
 class EventStreamResponse(Response):
@@ -77,9 +83,12 @@ async def _until_client_leaves(stream: EventStream, receive: Receive, send: Send
             pass
         tasks.cancel_scope.cancel()
 
-    def write(chunk: bytes) -> Awaitable[None]:
-        return send({"type": "http.response.body", "body": chunk, "more_body": True})
+    async def write(chunk: bytes) -> None:
+        await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        if next(writes) % _WRITES_PER_TURN == 0:
+            await sleep(0)
 
+    writes, sleep = count(1), running_loop().sleep
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(watch_client)
         await stream.send_to(write)
