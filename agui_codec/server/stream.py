@@ -1,9 +1,10 @@
 """A response body, for any server."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Generator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Coroutine, Generator, Mapping
 from contextvars import Context, copy_context
 from functools import partial
+from typing import Any
 from weakref import WeakSet
 
 from agui_codec.codec.media import SSE_MEDIA_TYPE
@@ -79,8 +80,8 @@ class EventStream:
         self._iterations.add(chunks)
         return chunks
 
-    def __aiter__(self) -> AsyncGenerator[bytes, None]:
-        return pulled(self._deliver)
+    def __aiter__(self) -> "_AsyncChunks":
+        return _AsyncChunks(self, pulled(self._deliver))
 
     async def send_to(self, write: Write) -> None:
         """Awaits `write` with each chunk. An `OSError` from it means that the client has left."""
@@ -93,7 +94,9 @@ class EventStream:
             raise delivery.write_error
 
     def close(self) -> None:
-        """Stops a sync iteration, and waits until the producer is closed. WSGI servers call it."""
+        """Stops the stream, and after a sync iteration waits until the producer is closed."""
+        if self._delivery is not None:
+            self._delivery.loop.call_from_thread(self._delivery.stop)
         for chunks in list(self._iterations):
             chunks.close()
         if not self._is_taken:
@@ -149,6 +152,27 @@ class EventStream:
             await delivery.finished()
 
         asyncio.run(deliver())
+
+
+class _AsyncChunks:
+    """An async generator would have no `close`, the only way in which Django lets go of a body."""
+
+    def __init__(self, stream: EventStream, chunks: AsyncGenerator[bytes, None]) -> None:
+        self._stream = stream
+        self._chunks = chunks
+
+    def __aiter__(self) -> "_AsyncChunks":
+        return self
+
+    def __anext__(self) -> Coroutine[Any, Any, bytes]:
+        return self._chunks.__anext__()
+
+    def close(self) -> None:
+        self._stream.close()
+
+    async def aclose(self) -> None:
+        await self._chunks.aclose()
+        await self._stream.aclose()
 
 
 def _within(context: Context, chunks: Generator[bytes, None, None]) -> Generator[bytes, None, None]:

@@ -505,7 +505,8 @@ def test_a_source_that_was_never_started_is_closed():
     EventStream(Rows()).close()
     asyncio.run(EventStream(Rows()).aclose())
     asyncio.run(EventStream(AsyncRows()).aclose())
-    assert closed == ["sync", "sync", "async"]
+    asyncio.run(aiter(EventStream(AsyncRows())).aclose())
+    assert closed == ["sync", "sync", "async", "async"]
 
 
 def test_an_abandoned_stream_does_not_keep_the_program_alive():

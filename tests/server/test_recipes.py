@@ -1,6 +1,8 @@
 """Runs the recipes of docs/serving.md on real servers."""
 
 import asyncio
+import gc
+import json
 import re
 import threading
 from contextlib import contextmanager
@@ -161,6 +163,35 @@ def test_events_stream_and_leaving_closes_the_agent(
         received.set()
         assert next(events)["type"] == "TEXT_MESSAGE_START"
     eventually(lambda: closed)
+
+
+def test_django_closes_the_agent_of_a_client_that_stalls_and_leaves(manual, monkeypatch):
+    async def bake(_):
+        try:
+            yield STARTED
+        finally:
+            closed.set()
+
+    async def send(message):
+        if message["type"] == "http.response.body":
+            received.put_nowait({"type": "http.disconnect"})
+            await asyncio.Event().wait()
+
+    async def main():
+        received.put_nowait({"type": "http.request", "body": json.dumps(run_input()).encode()})
+        scope = {"type": "http", "method": "POST", "path": "/"}
+        headers = [(b"content-type", b"application/json")]
+        await get_asgi_application()(scope | {"headers": headers}, received.get, send)
+        await asyncio.wait_for(closed.wait(), 10)
+
+    closed, received = asyncio.Event(), asyncio.Queue()
+    monkeypatch.setattr(manual, "bake", bake)
+    # Django leaves the body in a cycle, and an idle server may not collect it for a long time.
+    gc.disable()
+    try:
+        asyncio.run(main())
+    finally:
+        gc.enable()
 
 
 @pytest.fixture
