@@ -56,7 +56,7 @@ SANITIZERS := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitiz
 FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function -DCYTHON_VECTORCALL_TPNEW=0
 UNDER_ASAN := PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 AGUI_CODEC_PURE=0
 # These spend their time in processes and sockets, and reach no native code that the rest do not.
-MOSTLY_WAITING := cli client/http test_docs.py
+MOSTLY_WAITING := cli client/http test_docs.py test_typing.py
 
 # libstdc++ is preloaded for the C++ extensions that the tests import, which ASan must see early.
 sanitize: $(VENV)/.group-test

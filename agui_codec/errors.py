@@ -7,6 +7,10 @@ from typing import NoReturn
 class CodecError(Exception):
     """Base of this package's errors."""
 
+    def __init__(self, *args: object) -> None:
+        """Spelled out, since `inspect.signature` cannot read `Exception`'s own."""
+        super().__init__(*args)
+
 
 class ConfigError(CodecError, ValueError):
     """A setting is unusable."""
@@ -71,6 +75,7 @@ class InvalidEventError(CodecError):
         raise self
 
     def get(self, key: object, default: object = None) -> NoReturn:
+        """Raise this error, which stands in an event's place."""
         raise self
 
 

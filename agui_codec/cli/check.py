@@ -11,7 +11,6 @@ from agui_codec.cli.request import add_header_argument
 from agui_codec.cli.source import FILE_HELP, add_size_argument, open_stream
 from agui_codec.errors import ConfigError, RunInputError
 from agui_codec.events import RunAgentInput
-from agui_codec.server.request import parse_run_input
 
 # The worst comes first.
 _STATUS = {"rejected": 1, "truncated": 3, "clean": 0}
@@ -69,6 +68,9 @@ def _check_file(options: argparse.Namespace, request: RunAgentInput | None) -> R
 
 
 def _read_request(path: str) -> RunAgentInput:
+    # Late, since the server's package imports asyncio.
+    from agui_codec.server.request import parse_run_input
+
     try:
         return parse_run_input(Path(path).read_bytes(), on_warning=warnings_on_stderr())
     except RunInputError as error:

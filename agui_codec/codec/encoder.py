@@ -21,4 +21,5 @@ class Encoder:
 
     @property
     def content_type(self) -> str:
+        """The media type to answer with."""
         return self._content_type

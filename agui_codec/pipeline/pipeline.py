@@ -31,7 +31,11 @@ Middleware: TypeAlias = Callable[[Any], Iterable[Any]]
 
 
 class Pipeline(Exclusive):
-    """Checks the events of one stream, whatever carried them. It never changes what it is fed."""
+    """Pipeline(*, middleware=(), on_warning=None)
+    --
+
+        Checks the events of one stream, whatever carried them. It never changes what it is fed.
+    """
 
     def __init__(
         self, *, middleware: Iterable[Middleware] = (), on_warning: warning.OnWarning | None = None

@@ -16,9 +16,13 @@ from agui_codec.streams.checker import EventChecker
 
 
 class EventReader(EventChecker):
-    """Turns the chunks of a response body into checked events, with no I/O.
+    """EventReader(content_type="text/event-stream", *, middleware=(), max_frame_size=8388608,
+        keep_raw=True, on_warning=None)
+    --
 
-    After `finish()`, iterating ends with `TruncatedRunError` unless a run has just ended.
+        Turns the chunks of a response body into checked events, with no I/O.
+
+        After `finish()`, iterating ends with `TruncatedRunError` unless a run has just ended.
     """
 
     _decoder: EventDecoder

@@ -19,7 +19,12 @@ from agui_codec.framing.buffers import owned_bytes
 
 
 cdef class EventDecoder(Decoder):
-    """Turns the chunks of a response body into events, exactly as they were sent."""
+    """EventDecoder(content_type="text/event-stream", *, max_frame_size=8388608,
+    on_warning=None, keep_raw=True)
+--
+
+    Turns the chunks of a response body into events, exactly as they were sent.
+    """
 
     def __init__(
         self,

@@ -45,7 +45,11 @@ cdef class PrefixFramer(Framer):
 
 
 cdef class FrameDecoder(Decoder):
-    """Turns the chunks of a length-prefixed body into the bytes of each frame."""
+    """FrameDecoder(max_frame_size=8388608)
+--
+
+    Turns the chunks of a length-prefixed body into the bytes of each frame.
+    """
 
     def __init__(self, max_frame_size=DEFAULT_MAX_FRAME_SIZE):
         self.start(PrefixFramer(), max_frame_size)

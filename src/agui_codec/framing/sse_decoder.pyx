@@ -38,7 +38,11 @@ cdef inline void fill_slot(frame, int place, value) noexcept:
 
 
 cdef class SseDecoder(Decoder):
-    """Turns the chunks of a `text/event-stream` body into `SseFrame`s."""
+    """SseDecoder(max_frame_size=8388608)
+--
+
+    Turns the chunks of a `text/event-stream` body into `SseFrame`s.
+    """
 
     def __init__(self, max_frame_size=DEFAULT_MAX_FRAME_SIZE):
         cdef SseFramer framer = SseFramer()

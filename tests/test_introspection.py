@@ -1,0 +1,76 @@
+"""Every public name explains itself to `help`, `inspect` and `typing`, on either engine."""
+
+import importlib
+import inspect
+import pydoc
+import typing
+
+import pytest
+
+from tests.support import needs_both_engines
+from tests.support.python_engine import python_engine
+
+MODULES = ["", ".client", ".server", ".starlette", ".sdk"]
+
+
+def public_names():
+    for suffix in MODULES:
+        module = importlib.import_module(f"agui_codec{suffix}")
+        for name in module.__all__:
+            value = getattr(module, name)
+            is_alias = typing.get_origin(value) is not None
+            if callable(value) and not is_alias:
+                yield pytest.param(suffix, name, value, id=f"{suffix}.{name}")
+
+
+def public_members(value):
+    """Those that this package defines, and not a base class from elsewhere."""
+    ours = [base for base in getattr(value, "__mro__", ()) if "agui_codec" in base.__module__]
+    names = {name for base in ours for name in vars(base) if not name.startswith("_")}
+    members = {name: getattr(value, name) for name in sorted(names)}
+    return {
+        name: member
+        for name, member in members.items()
+        if inspect.isroutine(member)
+        or isinstance(member, property)
+        or inspect.isgetsetdescriptor(member)
+    }
+
+
+every_name = pytest.mark.parametrize(("suffix", "name", "value"), list(public_names()))
+
+
+@every_name
+def test_public_name(suffix, name, value):
+    assert name in pydoc.render_doc(value, renderer=pydoc.plaintext)
+    assert value.__doc__
+    for each in (value, *public_members(value).values()):
+        assert inspect.getdoc(each), each
+        if callable(each):
+            inspect.signature(each)
+        if callable(each) or isinstance(each, property):
+            typing.get_type_hints(getattr(each, "fget", each))
+    if inspect.isfunction(value.__init__):
+        typing.get_type_hints(value.__init__)
+
+
+def words_of(value):
+    """Of its docstring, less the signature that a compiled class has to state there."""
+    return inspect.getdoc(value).rpartition("\n--\n")[2].split()
+
+
+def parameters_of(value):
+    parameters = inspect.signature(value).parameters.values()
+    return [(each.name, each.default) for each in parameters if each.name != "self"]
+
+
+@needs_both_engines
+@every_name
+def test_engines_have_the_same_interface(suffix, name, value):
+    twin = getattr(importlib.import_module(python_engine.__name__ + suffix), name)
+    members, twins = public_members(value), public_members(twin)
+    assert list(members) == list(twins)
+    for ours, theirs in zip([value, *members.values()], [twin, *twins.values()], strict=True):
+        assert words_of(ours) == words_of(theirs)
+        if callable(theirs):
+            assert parameters_of(ours) == parameters_of(theirs)
