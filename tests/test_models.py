@@ -3,9 +3,10 @@
 import pytest
 from ag_ui import core
 
-from agui_codec import Pipeline, check_events, compact_events
-from agui_codec.client import Conversation, ReplayTransport, Session
+from agui_codec import CustomRouter, Pipeline, check_events, compact_events
+from agui_codec.client import Conversation, HttpTransport, ReplayTransport, Session
 from agui_codec.sdk import from_model, to_model
+from tests.support import sse
 
 IDS = {"threadId": "t", "runId": "r"}
 EVENTS = [
@@ -19,6 +20,24 @@ MODELS = [to_model(event) for event in EVENTS]
 QUESTION = {"id": "u", "role": "user", "content": "Hello"}
 ANSWER = {"id": "m", "role": "assistant", "content": "Hi"}
 TOOL = {"name": "clock", "description": "Tells the time.", "parameters": {}}
+PART = {"type": "text", "text": "Noon"}
+INTERRUPT = {"id": "i", "reason": "confirmation"}
+INPUT = {**IDS, "messages": [QUESTION], "tools": [TOOL], "context": []}
+
+
+def nesting_run(build):
+    """Dicts that hold what `build` makes of a model's class and its members."""
+    call = {"id": "c", "type": "function", "function": {"name": "clock", "arguments": "{}"}}
+    calling = {**ANSWER, "toolCalls": [build(core.ToolCall, call)]}
+    result = {"messageId": "r", "toolCallId": "c", "content": [build(core.TextPart, PART)]}
+    outcome = {"type": "interrupt", "interrupts": [build(core.Interrupt, INTERRUPT)]}
+    return [
+        {"type": "RUN_STARTED", **IDS, "input": build(core.RunAgentInput, INPUT)},
+        {"type": "MESSAGES_SNAPSHOT", "messages": [build(core.UserMessage, QUESTION)]},
+        {"type": "MESSAGES_SNAPSHOT", "messages": [QUESTION, calling]},
+        {"type": "TOOL_CALL_RESULT", **result},
+        {"type": "RUN_FINISHED", **IDS, "outcome": outcome},
+    ]
 
 
 def fed(events):
@@ -29,6 +48,54 @@ def fed(events):
 @pytest.mark.parametrize("door", [fed, check_events, compact_events])
 def test_events(door):
     assert list(door(MODELS)) == EVENTS
+
+
+def replayed(events):
+    with ReplayTransport(events).run(INPUT) as sent:
+        return list(sent)
+
+
+def from_middleware(events):
+    return check_events(EVENTS[:1], middleware=[lambda _: events])
+
+
+def seen_by_middleware(events):
+    seen = []
+    list(check_events(events, middleware=[lambda event: seen.append(event) or event]))
+    return seen
+
+
+def folded(events):
+    conversation = Conversation()
+    for event in events:
+        conversation.apply(event)
+    return conversation.messages
+
+
+@pytest.mark.parametrize(
+    "door", [fed, compact_events, replayed, from_middleware, seen_by_middleware, folded]
+)
+def test_models_inside_dicts(door):
+    with_models = nesting_run(lambda model, members: model(**members))
+    assert list(door(with_models)) == list(door(nesting_run(lambda _, members: members)))
+
+
+def test_custom_router():
+    router = CustomRouter()
+    router.on("acme.progress")(lambda event: event["value"])
+    assert router.dispatch(core.CustomEvent(name="acme.progress", value=3)) == 3
+
+
+@pytest.mark.parametrize(
+    "run_input", [to_model(INPUT), {**INPUT, "messages": [to_model(QUESTION)]}]
+)
+def test_input_of_a_transport(server, run_input):
+    seen, replay = [], ReplayTransport([])
+    http = HttpTransport(server.script([sse(*EVENTS)], seen=seen))
+    with http.run(run_input) as sent, replay.run(run_input):
+        assert list(sent) == EVENTS
+    assert seen[0][1] == {**INPUT, "protocolVersion": "1.0"}
+    assert replay.requests == [INPUT]
 
 
 @pytest.mark.parametrize("middleware", [to_model, lambda event: [to_model(event)]])
@@ -45,17 +112,22 @@ def test_conversation():
 
 def test_session():
     transport = ReplayTransport(MODELS)
-    interrupt = {"id": "i", "reason": "confirmation"}
     session = Session(
         transport,
         messages=[core.UserMessage(**QUESTION)],
         tools=[core.Tool(**TOOL)],
-        interrupts=[core.Interrupt(**interrupt)],
+        interrupts=[core.Interrupt(**INTERRUPT)],
     )
-    assert session.interrupts == [interrupt]
+    assert session.interrupts == [INTERRUPT]
     assert session.resume({"i": True}).wait().status == "success"
     assert session.messages == [QUESTION, ANSWER]
     assert transport.requests[0]["tools"] == [TOOL]
+
+
+def test_content_parts():
+    session = Session(ReplayTransport(EVENTS))
+    session.send([core.TextPart(**PART)]).wait()
+    assert session.messages[0]["content"] == [PART]
 
 
 def test_message_is_converted_both_ways():
@@ -64,7 +136,6 @@ def test_message_is_converted_both_ways():
 
 
 def test_run_input_is_converted_both_ways():
-    run_input = {**IDS, "messages": [QUESTION], "tools": [TOOL], "context": []}
-    model = to_model(run_input)
+    model = to_model(INPUT)
     assert isinstance(model, core.RunAgentInput)
-    assert from_model(model) == run_input
+    assert from_model(model) == INPUT

@@ -2,12 +2,45 @@
 
 from typing import Any
 
-from agui_codec.schema.kinds import Basic
+from agui_codec.schema.clean import is_clean
+from agui_codec.schema.kinds import Basic, Kind, ListOf, Record, TextOr, Union
 from agui_codec.schema.protocol import EVENT
+from agui_codec.schema.walk import RECORDS
+
+# The fields of each record that can hold another object of the protocol.
+_NESTING = {
+    record: [
+        (name, field.kind)
+        for name, field in record.fields.items()
+        if isinstance(field.kind, ListOf | TextOr | Record | Union)
+    ]
+    for record in RECORDS
+}
 
 
 def is_model(value: object) -> bool:
     return hasattr(type(value), "__pydantic_serializer__")
+
+
+def has_model(value: object, kind: Kind) -> bool:
+    """Whether a model stands for the value or for an object in it. Open JSON is not searched."""
+    if type(value) is dict:
+        if type(kind) is Union:
+            tag = value.get(kind.tag)
+            kind = kind.members.get(tag, kind) if isinstance(tag, str) else kind
+        return type(kind) is Record and bool(_NESTING[kind]) and _holds_model(value, kind)
+    if type(value) is list:
+        kind = kind.parts if type(kind) is TextOr else kind
+        return type(kind) is ListOf and any(has_model(item, kind.item) for item in value)
+    return type(value) is not str and is_model(value)
+
+
+def _holds_model(members: dict[str, object], record: Record) -> bool:
+    if not is_clean(members, record):
+        for name, kind in _NESTING[record]:
+            if name in members and has_model(members[name], kind):
+                return True
+    return False
 
 
 def dump_options(model: object) -> dict[str, bool]:

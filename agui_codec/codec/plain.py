@@ -4,7 +4,7 @@ from math import isfinite
 from typing import Any
 
 from agui_codec._base.limits import MAX_DEPTH
-from agui_codec.codec.models import dump_event, is_model
+from agui_codec.codec.models import dump_event, has_model, is_model
 from agui_codec.codec.unwritable import Unwritable, check_spelling, wrong_type
 from agui_codec.schema.kinds import Kind, ListOf, Record, TextOr, Union
 from agui_codec.schema.protocol import BASE_EVENT, EVENT
@@ -28,8 +28,8 @@ def plain_event(event: object) -> dict[str, Any]:
 
 
 def as_dict(value: Any, kind: Kind = EVENT) -> Any:
-    """A model as the plain object that it stands for. Anything else is left as it is."""
-    if not is_model(value):
+    """A model, or a dict with models in it, as a plain object. Anything else is left as it is."""
+    if not has_model(value, kind):
         return value
     try:
         return plain_event(value) if kind is EVENT else plain_value(value, kind)

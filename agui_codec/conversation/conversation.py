@@ -11,6 +11,8 @@ from agui_codec.conversation.reporter import Reporter
 from agui_codec.events import Message, ToolCall
 from agui_codec.pipeline.run_input import checked_input
 
+_MAY_HOLD_MODELS = {"RUN_STARTED", "RUN_FINISHED", "MESSAGES_SNAPSHOT", "TOOL_CALL_RESULT"}
+
 
 class Conversation:
     """Folds events, with no I/O. It copies what it is given, and updates its own objects in place.
@@ -55,8 +57,10 @@ class Conversation:
     def apply(self, event: ObjectLike) -> None:
         """Fold one event from `read_events` or a `Pipeline`."""
         members = event if type(event) is dict else as_dict(event)
-        if members["type"] == "RUN_STARTED":
-            self._folder.patcher.budget.refill()
+        if members["type"] in _MAY_HOLD_MODELS:
+            members = as_dict(members)
+            if members["type"] == "RUN_STARTED":
+                self._folder.patcher.budget.refill()
         self._folder.apply(members)
 
     def add(self, message: ObjectLike) -> None:

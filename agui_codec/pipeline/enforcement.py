@@ -5,6 +5,7 @@ from typing import Any
 from agui_codec._base.display import quote
 from agui_codec._base.objects import JsonObject, Path
 from agui_codec._base.warning import MAX_WARNINGS_PER_EVENT
+from agui_codec.codec.plain import as_dict
 from agui_codec.pipeline.validation import check_for
 from agui_codec.pipeline.violation import Violation, Warn
 from agui_codec.schema.clean import is_clean
@@ -27,7 +28,7 @@ def enforce(value: Any, kind: Kind, warn: Warn) -> JsonObject | None:
         if not isinstance(value, dict):
             raise
         # What is stripped is not judged, so the verdict waits for the copy.
-        value = _strip_and_report(value, kind, warn)
+        value = _strip_and_report(as_dict(value, kind), kind, warn)
         if value is not None and not (isinstance(kind, Record) and is_clean(value, kind)):
             check(value)
     clean: JsonObject | None = value

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from agui_codec._base import hints
 from agui_codec._base.display import quote
+from agui_codec.codec.plain import as_dict
 from agui_codec.errors import ConfigError
 
 Handler = TypeVar("Handler", bound="Callable[[hints.CustomEvent], Any]")
@@ -52,10 +53,11 @@ class CustomRouter:
 
         return register
 
-    def dispatch(self, event: hints.Event) -> Any:
+    def dispatch(self, event: hints.ObjectLike) -> Any:
         """What the handler returns, which async code awaits, or None if there is no handler."""
-        if event["type"] != "CUSTOM":
+        members: Any = event if type(event) is dict else as_dict(event)
+        if members["type"] != "CUSTOM":
             return None
-        name = event.get("name")
+        name = members.get("name")
         handler = self._handlers.get(name) if isinstance(name, str) else None
-        return handler(event) if handler else None
+        return handler(members) if handler else None
