@@ -6,4 +6,4 @@ cpdef copied(value)
 
 
 @cython.locals(members=dict)
-cdef _copied(value, int levels)
+cdef copied_within(value, int levels)

@@ -19,19 +19,20 @@ def only(members: JsonObject, *keys: str) -> JsonObject:
 
 def copied(value: Any) -> Any:
     """`copy.deepcopy` for JSON, at a fraction of the cost."""
-    return _copied(value, _DEEPEST_COPY)
+    return copied_within(value, _DEEPEST_COPY)
 
 
-def _copied(value: Any, levels: int) -> Any:
+def copied_within(value: Any, levels: int) -> Any:
+    """`RecursionError` if it is nested deeper than `levels`."""
     if not isinstance(value, (dict, list)):
         return value
     if not levels:
         # Compiled, nothing else would stop at a cycle.
         raise RecursionError("the value contains itself, or is nested far too deeply")
     if isinstance(value, list):
-        return [_copied(item, levels - 1) for item in value]
+        return [copied_within(item, levels - 1) for item in value]
     members = dict(value)
     for key, member in members.items():
         if isinstance(member, (dict, list)):
-            members[key] = _copied(member, levels - 1)
+            members[key] = copied_within(member, levels - 1)
     return members

@@ -28,6 +28,9 @@ class BoundedWarnings:
         self._show = show
         self._count = 0
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._show,)
+
     def __call__(self, warning: StreamWarning) -> None:
         self._count += 1
         if self._count <= MAX_SHOWN_WARNINGS:
