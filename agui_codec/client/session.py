@@ -162,9 +162,7 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
         else:
             added = [*map(error_result, self._thread.stopped_calls(True))]
             added.append({"id": str(uuid4()), "role": "user", "content": content})
-        # Activities are left out before the check, as a patch may have made their content any JSON.
-        history = [each for each in self.messages if each["role"] != "activity"]
-        messages = [*without_calls(history, left_out), *added]
+        messages = [*without_calls(self.messages, left_out), *added]
         run_input = outgoing_input(self._input(messages, resume, options), on_warning)
         self._thread.check_answered({tool["name"] for tool in run_input["tools"]}, bool(added))
         if added:

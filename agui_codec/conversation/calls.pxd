@@ -1,7 +1,7 @@
 cimport cython
 
-from agui_codec._base cimport objects
 from agui_codec.conversation cimport deltas as joining
+from agui_codec.conversation cimport intake
 from agui_codec.conversation.arguments cimport Scan
 from agui_codec.conversation.deltas cimport Deltas
 from agui_codec.conversation.entries cimport Entry
@@ -49,7 +49,6 @@ cdef class Calls:
     cdef _drop_if_replayed(self, Call answered, event)
 
 
-cdef replace_content(dict message, event)
 cdef Scan _scan_of(Call call)
 cdef bint _looks_complete(Call call) except -1
 cdef _cut_off(Call call, _Streaming streaming)

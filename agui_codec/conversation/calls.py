@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from agui_codec._base import objects
 from agui_codec._base.display import quote
 from agui_codec._base.objects import JsonObject
 from agui_codec.conversation import deltas as joining
+from agui_codec.conversation import intake
 from agui_codec.conversation.arguments import CUT_OFF, Scan, are_alike, is_blank
 from agui_codec.conversation.deltas import Deltas
 from agui_codec.conversation.history import Call, History
@@ -51,7 +51,7 @@ class Calls:
         self._streaming[call_id] = streaming
         self._continuable.add(call_id)
         self._started_in_run.add(call_id)
-        joining.merge_metadata(members, event)
+        intake.merge_metadata(members, event, self._reporter)
 
     def open(self, event: Any) -> Deltas | None:
         """Where the event's delta and metadata go. None if they go nowhere, or have been taken."""
@@ -62,7 +62,7 @@ class Calls:
         streaming = self._streaming.get(event["toolCallId"])
         if streaming is not None and streaming.starts_over:
             if is_blank(event.get("delta", "")):
-                joining.merge_metadata(call.members, event)
+                intake.merge_metadata(call.members, event, self._reporter)
                 return None
             self._start_over(call, streaming, event)
         deltas = Deltas(call.members, call.members["function"], "arguments", None)
@@ -96,8 +96,8 @@ class Calls:
         else:
             own_id = message_id if known is None else self._history.entries.unused_id(message_id)
             message = self._place_result(own_id, event)
-        replace_content(message, event)
-        joining.merge_metadata(message, event)
+        intake.replace_content(message, event, self._reporter)
+        intake.merge_metadata(message, event, self._reporter)
 
     def end_run(self, was_stopped: bool) -> None:
         """The deltas have been joined."""
@@ -186,13 +186,6 @@ class Calls:
             self._history.remove_waiting_call(call)
             note = f"the answered call {quote(event['toolCallId'])} was streamed again"
             self._reporter.warn(event, "repeated-call", ("toolCallId",), note)
-
-
-def replace_content(message: JsonObject, event: Any) -> None:
-    message.pop("subagentRunId", None)
-    message["content"] = objects.copied(event["content"])
-    if "subagentRunId" in event:
-        message["subagentRunId"] = event["subagentRunId"]
 
 
 def _scan_of(call: Call) -> Scan:

@@ -1,7 +1,5 @@
 cimport cython
 
-from agui_codec._base cimport objects
-
 
 @cython.final
 cdef class Deltas:
@@ -22,4 +20,3 @@ cdef join_all(dict by_id)
 
 @cython.locals(deltas=Deltas)
 cdef close(dict by_id, item_id)
-cdef int merge_metadata(dict target, event) except -1

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from agui_codec._base import objects
 from agui_codec._base.objects import JsonObject
 
 
@@ -43,8 +42,3 @@ def close(by_id: dict[str, Deltas], item_id: str) -> None:
     deltas = by_id.pop(item_id, None)
     if deltas is not None:
         deltas.join()
-
-
-def merge_metadata(target: JsonObject, event: Any) -> None:
-    if "metadata" in event:
-        target.setdefault("metadata", {}).update(objects.copied(event["metadata"]))

@@ -1,8 +1,7 @@
 cimport cython
 
-from agui_codec._base cimport objects
-from agui_codec.conversation cimport calls as tool_calls
 from agui_codec.conversation cimport deltas as joining
+from agui_codec.conversation cimport intake
 from agui_codec.conversation.calls cimport Calls
 from agui_codec.conversation.deltas cimport Deltas
 from agui_codec.conversation.entries cimport Entry
@@ -12,7 +11,6 @@ from agui_codec.conversation.texts cimport Texts
 from agui_codec.schema cimport event_kinds as kinds
 
 cdef dict _KINDS
-cdef int _STATE_LEVELS, _ACTIVITY_LEVELS
 
 
 @cython.final
@@ -65,4 +63,5 @@ cdef class Folder:
 
     @cython.locals(call=Call)
     cdef _store_encrypted_value(self, event)
-    cdef tuple _patched(self, document, event, key, int levels)
+    cdef _copied(self, event, key)
+    cdef tuple _patched(self, document, event, key, bint is_activity)

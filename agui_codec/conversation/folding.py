@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agui_codec._base import objects
-from agui_codec._base.limits import MAX_DEPTH
 from agui_codec._base.objects import JsonObject
-from agui_codec.conversation import calls as tool_calls
 from agui_codec.conversation import deltas as joining
+from agui_codec.conversation import intake
 from agui_codec.conversation.calls import Calls
 from agui_codec.conversation.deltas import Deltas
 from agui_codec.conversation.history import History
@@ -19,9 +17,6 @@ from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.event_kinds import KINDS
 
 _KINDS = KINDS
-# What is left of the depth of a run's input, which has to hold them.
-_STATE_LEVELS = MAX_DEPTH - 1
-_ACTIVITY_LEVELS = MAX_DEPTH - 3
 
 
 class Folder:
@@ -41,9 +36,9 @@ class Folder:
         if 0 <= kind < kinds.SPAN:
             self._fold_item(event, kind - kind % kinds.PHASES, kind % kinds.PHASES)
         elif kind == kinds.STATE_DELTA:
-            self.state, _ = self._patched(self.state, event, "delta", _STATE_LEVELS)
+            self.state, _ = self._patched(self.state, event, "delta", False)
         elif kind == kinds.STATE_SNAPSHOT:
-            self.state = objects.copied(event["snapshot"])
+            self.state = self._copied(event, "snapshot")
         elif kind in (kinds.RUN_STARTED, kinds.RUN_FINISHED, kinds.RUN_ERROR):
             self._fold_boundary(event, kind)
         else:
@@ -117,7 +112,7 @@ class Folder:
             deltas = self._deltas_of(event, item)
             if deltas is not None:
                 deltas.pieces.append(event["delta"])
-                joining.merge_metadata(deltas.item, event)
+                intake.merge_metadata(deltas.item, event, self._reporter)
         elif phase == kinds.END:
             self._end_item(event, item)
         elif phase == kinds.CHUNK:
@@ -143,7 +138,7 @@ class Folder:
     def _end_item(self, event: Any, item: int) -> None:
         deltas = self._deltas_of(event, item)
         if deltas is not None:
-            joining.merge_metadata(deltas.item, event)
+            intake.merge_metadata(deltas.item, event, self._reporter)
         if item == kinds.TOOL_CALL:
             self._calls.end(event["toolCallId"], event)
         else:
@@ -160,12 +155,13 @@ class Folder:
         self.end_run(kind != kinds.RUN_FINISHED or is_cancelled)
         for message in event["input"]["messages"] if "input" in event else ():
             if self._history.message(message["id"]) is None:
-                self._history.append(objects.copied(message))
+                own = intake.copied(message, intake.MESSAGE_LEVELS, event, "input", self._reporter)
+                self._history.append(own)
 
     def _fold_whole_message(self, event: Any, kind: int) -> None:
         if kind == kinds.MESSAGES_SNAPSHOT:
             self._close_all()
-            self._history.take_snapshot(objects.copied(event["messages"]))
+            self._history.take_snapshot(self._copied(event, "messages"))
         elif kind == kinds.TOOL_CALL_RESULT:
             joining.close(self._texts.open_answers, event["messageId"])
             self._calls.add_result(event)
@@ -189,18 +185,18 @@ class Folder:
             self._history.overwrite(entry, blank)
         if replaces:
             entry.message["activityType"] = event["activityType"]
-            tool_calls.replace_content(entry.message, event)
-        joining.merge_metadata(entry.message, event)
+            intake.replace_content(entry.message, event, self._reporter)
+        intake.merge_metadata(entry.message, event, self._reporter)
 
     def _patch_activity(self, event: Any) -> None:
         message = self._history.message(event["messageId"])
         if message is None or message["role"] != "activity":
             self._reporter.skip(event, "messageId", "activity")
             return
-        content, applied = self._patched(message["content"], event, "patch", _ACTIVITY_LEVELS)
+        content, applied = self._patched(message["content"], event, "patch", True)
         if applied:
             message["content"], message["activityType"] = content, event["activityType"]
-        joining.merge_metadata(message, event)
+        intake.merge_metadata(message, event, self._reporter)
 
     def _store_encrypted_value(self, event: Any) -> None:
         entity = event["entityId"]
@@ -214,10 +210,14 @@ class Folder:
         else:
             target["encryptedValue"] = event["encryptedValue"]
 
-    def _patched(self, document: Any, event: Any, key: str, levels: int) -> tuple[Any, bool]:
+    def _copied(self, event: Any, key: str) -> Any:
+        return intake.copied(event[key], intake.INPUT_FIELD_LEVELS, event, key, self._reporter)
+
+    def _patched(self, document: Any, event: Any, key: str, is_activity: bool) -> tuple[Any, bool]:
         """The document after the patch in `event[key]`, and whether that applied."""
+        levels = intake.CONTENT_LEVELS if is_activity else intake.INPUT_FIELD_LEVELS
         try:
-            return self.patcher.apply(document, event[key], levels), True
+            return self.patcher.apply(document, event[key], levels, is_activity), True
         except PatchError as error:
             note = f"the patch was skipped: {error.problem}"
             self._reporter.warn(event, "patch-failed", (key, error.operation), note)

@@ -15,7 +15,7 @@ cdef class Patcher:
     cdef list _undo_steps
 
     @cython.locals(index=Py_ssize_t)
-    cpdef apply(self, document, operations, Py_ssize_t levels)
+    cpdef apply(self, document, operations, Py_ssize_t levels, bint stays_object)
 
     @cython.locals(path=list)
     cdef _apply_one(self, operation, Py_ssize_t index, Py_ssize_t levels)

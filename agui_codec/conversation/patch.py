@@ -31,15 +31,21 @@ class Patcher:
         # A container, a key, what was there, and whether that has to be inserted.
         self._undo_steps: list[tuple[Any, Any, Any, bool]] = []
 
-    def apply(self, document: Any, operations: Iterable[Any], levels: int) -> Any:
+    def apply(
+        self, document: Any, operations: Iterable[Any], levels: int, stays_object: bool
+    ) -> Any:
         """The patched document, which shares nothing with the patch and fits in `levels`.
 
         On `PatchError` it is as before.
         """
         self._holder[""] = document
+        index = 0
         try:
             for index, operation in enumerate(operations):
                 self._apply_one(operation, index, levels)
+            if stays_object and not isinstance(self._holder[""], dict):
+                self._undo()
+                raise PatchError("its result is not an object", index)
             return self._holder[""]
         finally:
             self._holder[""] = None

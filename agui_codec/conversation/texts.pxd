@@ -1,6 +1,7 @@
 cimport cython
 
 from agui_codec.conversation cimport deltas as joining
+from agui_codec.conversation cimport intake
 from agui_codec.conversation.deltas cimport Deltas
 from agui_codec.conversation.entries cimport Entry
 from agui_codec.conversation.history cimport History

@@ -5,6 +5,7 @@ from typing import Any
 from agui_codec._base.display import quote
 from agui_codec._base.objects import JsonObject
 from agui_codec.conversation import deltas as joining
+from agui_codec.conversation import intake
 from agui_codec.conversation.deltas import Deltas
 from agui_codec.conversation.history import History
 from agui_codec.conversation.reporter import Reporter
@@ -33,7 +34,7 @@ class Texts:
             self._history.append(message)
         deltas = self.open(event, is_reasoning)
         if deltas is not None:
-            joining.merge_metadata(deltas.item, event)
+            intake.merge_metadata(deltas.item, event, self._reporter)
 
     def open(self, event: Any, is_reasoning: bool) -> Deltas | None:
         """None, with a warning, if there is no such message."""

@@ -195,6 +195,40 @@ def test_failed_activity_patch_keeps_the_type_but_merges_metadata():
     )
 
 
+@pytest.mark.parametrize("last", [{"op": "remove"}, {"op": "replace", "value": []}])
+def test_activity_content_stays_an_object(last):
+    patch = [{"op": "add", "path": "/k", "value": 1}, {"path": "", **last}]
+    conversation, warned = fold(activity(), activity_patch("") | {"patch": patch})
+    assert (conversation.messages, warned) == ([ACTIVITY], ["patch-failed"])
+
+
+def nested(levels):
+    return {"kept": 1, "in": nested(levels - 1)} if levels else "core"
+
+
+@pytest.mark.parametrize(
+    ("carrying", "room"),
+    [
+        (lambda value: start("text", "m", metadata=value), 123),
+        (lambda value: start("call", "c", metadata=value), 123),
+        (lambda value: activity(content=value), 125),
+        (lambda value: result("r", "c", [{"type": "text", "text": "", "metadata": value}]), 123),
+        (lambda value: event("STATE_SNAPSHOT", snapshot=value), 127),
+        (lambda value: snapshot(user("") | {"metadata": value}), 125),
+        (
+            lambda value: STARTED | {"input": run_input(messages=[user("") | {"metadata": value}])},
+            125,
+        ),
+    ],
+)
+@pytest.mark.parametrize("excess", [0, 1, 4])
+def test_deepest_values_can_be_restored(carrying, room, excess):
+    conversation, warned = fold(carrying(nested(room + excess)))
+    restored = Conversation(conversation.messages, conversation.state)
+    held = repr([restored.messages, restored.state])
+    assert (held.count("kept"), warned) == (room, ["too-deep"] if excess else [])
+
+
 @pytest.mark.parametrize(
     "sent",
     [

@@ -13,7 +13,7 @@ from tests.support.runs import FINISHED, STARTED, event
 
 
 def apply_patch(document, operations):
-    return Patcher().apply(document, operations, 127)
+    return Patcher().apply(document, operations, 127, False)
 
 
 def op(name, path, *argument):
