@@ -1,11 +1,10 @@
 """One run of an `AsyncSession`."""
 
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from contextlib import AsyncExitStack
 from typing import Any
 
-from agui_codec.client.http import AsyncHttpTransport
 from agui_codec.client.run import BaseRun, Request
 from agui_codec.client.thread import ThreadState
 from agui_codec.client.transport import AsyncTransport
@@ -92,7 +91,7 @@ class AsyncRun(BaseRun[AsyncTransport]):
         self._wait = wait_of_this_task()
         try:
             async with AsyncExitStack() as stack:
-                sent = await self._connect(stack)
+                sent = await self._wait.enter(self._transport.run(self.input), stack)
                 follower, items, wait = self._follower_of(sent), aiter(sent), self._wait
                 item = None
                 while item is not _END:
@@ -109,9 +108,3 @@ class AsyncRun(BaseRun[AsyncTransport]):
             self._abandon()
             if self._unwound is not None:
                 self._unwound.set()
-
-    async def _connect(self, stack: AsyncExitStack) -> AsyncIterable[object]:
-        # Another transport may enter a nursery, which must not straddle a scope of ours.
-        is_safe = self._wait.allows_open_scopes or isinstance(self._transport, AsyncHttpTransport)
-        with self._wait if is_safe else Wait():
-            return await stack.enter_async_context(self._transport.run(self.input))

@@ -4,6 +4,7 @@ Each is a context manager around one `await`, which raises `RunClosed` if it is 
 """
 
 import sys
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack
 from typing import Any
 
 from agui_codec.client.following import RunClosed
@@ -12,14 +13,16 @@ from agui_codec.client.following import RunClosed
 class Wait:
     """On an event loop that we do not know, it cannot be interrupted."""
 
-    # Whether what is awaited may leave a cancel scope open.
-    allows_open_scopes = True
-
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, error_class: Any, error: Any, traceback: Any) -> None:
         pass
+
+    async def enter(self, manager: AbstractAsyncContextManager[Any], stack: AsyncExitStack) -> Any:
+        """Waits for `manager` to be entered on `stack`."""
+        with self:
+            return await stack.enter_async_context(manager)
 
     def interrupt(self) -> Any:
         """A new event of the loop's own kind if a wait was under way, and otherwise None."""
@@ -53,8 +56,6 @@ class _AsyncioWait(Wait):
 
 
 class _TrioWait(Wait):
-    allows_open_scopes = False
-
     def __init__(self, trio: Any) -> None:
         self._trio = trio
         self._scope: Any = None
@@ -68,6 +69,26 @@ class _TrioWait(Wait):
         scope.__exit__(error_class, error, traceback)
         if scope.cancelled_caught:
             raise RunClosed from None
+
+    async def enter(self, manager: AbstractAsyncContextManager[Any], stack: AsyncExitStack) -> Any:
+        """Scopes nest, so ours outlives a nursery or a timeout that `manager` leaves open."""
+        own = stack.enter_context(ExitStack())
+        self._scope = scope = own.enter_context(self._trio.CancelScope())
+        innermost = self._innermost_scope()
+        try:
+            entered = await stack.enter_async_context(manager)
+        finally:
+            self._scope = None
+        if scope.cancel_called:
+            raise RunClosed
+        # An open scope would tie the run to this task, and the next step may be another's.
+        if self._innermost_scope() is innermost:
+            own.close()
+        return entered
+
+    def _innermost_scope(self) -> object:
+        """trio has no public way to ask. Without this one, no two answers are the same."""
+        return getattr(self._trio.lowlevel.current_task(), "_cancel_status", object())
 
     def interrupt(self) -> Any:
         if self._scope is None or self._scope.cancel_called:

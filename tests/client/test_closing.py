@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 
 import anyio
 import pytest
@@ -208,6 +208,72 @@ def test_transport_that_holds_a_nursery_on_trio():
         return (await AsyncSession(WithNursery()).send("Hi")).status
 
     assert anyio.run(main, backend="trio") == "success"
+
+
+@both_loops
+@pytest.mark.parametrize("holds_a_nursery", [False, True])
+def test_another_task_closes_a_run_whose_transport_is_connecting(backend, holds_a_nursery):
+    class Connecting(Silent):
+        @asynccontextmanager
+        async def run(self, input):
+            holder = anyio.create_task_group() if holds_a_nursery else nullcontext()
+            async with holder, super().run(input) as events:
+                self.is_waiting.set()
+                await anyio.sleep_forever()
+                yield events
+
+    async def main():
+        transport = Connecting()
+        run = AsyncSession(transport).send("Hi")
+        received = await read_while_closing(run, transport.is_waiting.wait)
+        return received, run.status, transport.is_open
+
+    assert anyio.run(main, backend=backend) == (["the task goes on"], "unsent", False)
+
+
+@both_loops
+def test_another_task_closes_a_silent_run_whose_transport_holds_a_scope(backend):
+    class Timed(Silent):
+        @asynccontextmanager
+        async def run(self, input):
+            with anyio.fail_after(60):
+                async with super().run(input) as events:
+                    yield events
+
+    async def main():
+        transport = Timed()
+        run = AsyncSession(transport).send("Hi")
+        received = await read_while_closing(run, transport.is_waiting.wait)
+        return received, run.status, transport.is_open
+
+    assert anyio.run(main, backend=backend) == ([*OPENING, "the task goes on"], "truncated", False)
+
+
+@both_loops
+def test_run_that_is_closed_just_as_its_transport_has_connected(backend):
+    class Late(Silent):
+        @asynccontextmanager
+        async def run(self, input):
+            self.is_connecting.set()
+            await self.has_connected.wait()
+            yield self.silence()
+
+        async def silence(self):
+            yield await anyio.sleep_forever()
+
+    async def main():
+        transport = Late()
+        transport.is_connecting, transport.has_connected = anyio.Event(), anyio.Event()
+        run = AsyncSession(transport).send("Hi")
+        with anyio.fail_after(30):
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(run.wait)
+                await transport.is_connecting.wait()
+                transport.has_connected.set()
+                await run.aclose()
+        return run.status
+
+    assert anyio.run(main, backend=backend) == "unsent"
 
 
 async def consume(run):
