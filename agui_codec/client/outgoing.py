@@ -38,6 +38,16 @@ def without_calls(messages: list[Any], calls: Iterable[JsonObject]) -> list[Any]
     return [message for message in trimmed if message is not None]
 
 
+def without_stray_results(messages: list[Any]) -> list[Any]:
+    """Models refuse a result that follows no call with its id."""
+    kept, call_ids = [], set[str]()
+    for message in messages:
+        call_ids.update(call["id"] for call in message.get("toolCalls", ()))
+        if message["role"] != "tool" or message["toolCallId"] in call_ids:
+            kept.append(message)
+    return kept
+
+
 def _trimmed(message: JsonObject, left_out: set[int]) -> JsonObject | None:
     calls = message.get("toolCalls", ())
     kept = [call for call in calls if id(call) not in left_out]

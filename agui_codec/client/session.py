@@ -9,7 +9,12 @@ from agui_codec._base.hints import ObjectLike
 from agui_codec._base.warning import OnWarning, handler_or_log
 from agui_codec.client.async_run import AsyncRun
 from agui_codec.client.interrupts import checked_interrupt, resume_entries
-from agui_codec.client.outgoing import error_result, outgoing_input, without_calls
+from agui_codec.client.outgoing import (
+    error_result,
+    outgoing_input,
+    without_calls,
+    without_stray_results,
+)
 from agui_codec.client.run import AnyTransport, BaseRun, Request
 from agui_codec.client.sync_run import Run
 from agui_codec.client.thread import ThreadState
@@ -65,6 +70,10 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
         self._middleware = tuple(middleware)
         self._on_warning = on_warning
         self._run: AnyRun | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A run holds a connection, so a copy has none."""
+        return vars(self) | {"_run": None}
 
     @property
     def messages(self) -> list[Message]:
@@ -162,8 +171,12 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
         else:
             added = [*map(error_result, self._thread.stopped_calls(True))]
             added.append({"id": str(uuid4()), "role": "user", "content": content})
-        messages = [*without_calls(self.messages, left_out), *added]
+        history = self.messages
+        messages = [*without_calls(history, left_out), *added]
         run_input = outgoing_input(self._input(messages, resume, options), on_warning)
+        # Results alone can only be the application's, for an agent that keeps the calls itself.
+        if any(message["role"] != "tool" for message in history):
+            run_input["messages"] = without_stray_results(run_input["messages"])
         self._thread.check_answered({tool["name"] for tool in run_input["tools"]}, bool(added))
         if added:
             added[-1] = cast("dict[str, Any]", run_input["messages"][-1])

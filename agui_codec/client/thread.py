@@ -34,6 +34,18 @@ class ThreadState:
         # The interrupts that ask about a result, which therefore does not settle them.
         self._answered_before = {each["id"] for each in self.interrupts if self._has_result(each)}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        calls = self._pending, self._of_this_run, self._seen, self._stopped, self._are_declared
+        state = self.interrupts, self._answered_before, self._frontend_tools, calls
+        return ThreadState, (self.folder, ()), state
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.interrupts, self._answered_before, self._frontend_tools, calls = state
+        self._pending, self._of_this_run, self._seen, self._stopped, self._are_declared = calls
+        # A run that is under way goes on in the original alone.
+        if self._of_this_run:
+            self.cut_run()
+
     def pending_calls(self) -> list[Any]:
         return self._complete_calls(self._pending)
 

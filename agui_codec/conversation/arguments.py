@@ -3,7 +3,7 @@
 from agui_codec._base.objects import JsonObject
 from agui_codec._base.payload import JSON_WHITESPACE, parse_value
 
-# A key of a call's metadata. It is set only where the arguments do not show that they were cut.
+# A key of a call's metadata. Its arguments were cut off, whether or not they show it.
 CUT_OFF = "agui_codec.cutOff"
 
 _LONGEST_BARE_VALUE = 64

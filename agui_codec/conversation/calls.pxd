@@ -18,8 +18,11 @@ cdef class _Streaming:
 cdef class Calls:
     cdef History _history
     cdef object _reporter
-    cdef dict open_calls, _streaming
+    cdef dict open_calls, _streaming, _started_by_subagent
     cdef set _continuable, _started_in_run, _answered_in_run
+
+    cdef tuple memory(self)
+    cdef recall(self, tuple memory)
 
     @cython.locals(streaming=_Streaming, call=Call, members=dict)
     cdef start(self, event)
@@ -32,6 +35,7 @@ cdef class Calls:
 
     @cython.locals(known=Entry, earlier=Call, message=dict)
     cdef add_result(self, event)
+    cdef stop_subagent(self, subagent)
 
     @cython.locals(call=Call)
     cdef end_run(self, bint was_stopped)
@@ -51,5 +55,7 @@ cdef class Calls:
 
 cdef Scan _scan_of(Call call)
 cdef bint _looks_complete(Call call) except -1
+cdef bint _is_marked(Call call) except -1
+cdef bint _is_unclosed(Call call) except -1
 cdef _cut_off(Call call, _Streaming streaming)
 cdef _unmark(dict members)

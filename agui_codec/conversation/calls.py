@@ -22,6 +22,13 @@ class _Streaming:
     # What a call that was complete had, to go back to if this telling of it is cut off.
     complete_arguments: str | None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = self.parent_id, self.starts_over, self.keeps_arguments, self.complete_arguments
+        return _Streaming, (), state
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.parent_id, self.starts_over, self.keeps_arguments, self.complete_arguments = state
+
 
 class Calls:
     def __init__(self, history: History, reporter: Reporter) -> None:
@@ -33,13 +40,24 @@ class Calls:
         self._continuable: set[str] = set()
         self._started_in_run: set[str] = set()
         self._answered_in_run: set[str] = set()
+        self._started_by_subagent: dict[str, list[str]] = {}
+
+    def memory(self) -> tuple[Any, ...]:
+        """What the messages do not show, for a copy of the conversation to `recall`."""
+        in_run = self._started_in_run, self._answered_in_run, self._started_by_subagent
+        return self._streaming, self._continuable, in_run
+
+    def recall(self, memory: tuple[Any, ...]) -> None:
+        self._streaming, self._continuable, in_run = memory
+        self._started_in_run, self._answered_in_run, self._started_by_subagent = in_run
 
     def start(self, event: Any) -> None:
         call_id = event["toolCallId"]
         joining.close(self.open_calls, call_id)
         streaming = _Streaming()
         streaming.parent_id = event.get("parentMessageId")
-        streaming.starts_over, streaming.complete_arguments = False, None
+        streaming.starts_over = streaming.keeps_arguments = False
+        streaming.complete_arguments = None
         call = self._history.newest_call(call_id)
         if call is None or call.is_answered:
             members = {"id": call_id, "type": "function"}
@@ -51,6 +69,8 @@ class Calls:
         self._streaming[call_id] = streaming
         self._continuable.add(call_id)
         self._started_in_run.add(call_id)
+        if "subagentRunId" in event:
+            self._started_by_subagent.setdefault(event["subagentRunId"], []).append(call_id)
         intake.merge_metadata(members, event, self._reporter)
 
     def open(self, event: Any) -> Deltas | None:
@@ -75,7 +95,11 @@ class Calls:
         call = self._history.newest_call(call_id)
         if call is None:
             return
-        _unmark(call.members)
+        if CUT_OFF in event.get("metadata", ()):
+            self._continuable.discard(call_id)
+        else:
+            _unmark(call.members)
+            self._history.take_early_result(call_id)
         # Without a delta it keeps its arguments, unless they cannot be its own.
         if streaming is not None and streaming.starts_over and not streaming.keeps_arguments:
             self._start_over(call, streaming, event)
@@ -99,6 +123,10 @@ class Calls:
         intake.replace_content(message, event, self._reporter)
         intake.merge_metadata(message, event, self._reporter)
 
+    def stop_subagent(self, subagent: str) -> None:
+        """It had to close its calls for the run to go on, however far their arguments had got."""
+        self._continuable.difference_update(self._started_by_subagent.pop(subagent, ()))
+
     def end_run(self, was_stopped: bool) -> None:
         """The deltas have been joined."""
         for call_id, streaming in self._streaming.items():
@@ -108,10 +136,14 @@ class Calls:
         if was_stopped:
             self._continuable -= self._started_in_run
         self._streaming, self._started_in_run, self._answered_in_run = {}, set(), set()
+        self._started_by_subagent = {}
 
     def is_complete(self, call: Call) -> bool:
         """The deltas have been joined."""
         call_id = call.members["id"]
+        if call.is_answered:
+            # A result vouches for it, unless that only reports the cut and no model could read it.
+            return not (_is_marked(call) and _is_unclosed(call))
         if call is self._history.newest_call(call_id):
             if call_id in self._streaming:
                 return False
@@ -197,9 +229,15 @@ def _scan_of(call: Call) -> Scan:
 
 def _looks_complete(call: Call) -> bool:
     """From the message alone, so that it holds for a thread that was saved too."""
-    if CUT_OFF in call.members.get("metadata", ()):
-        return False
-    return not _scan_of(call).is_unclosed(call.members["function"]["arguments"])
+    return not (_is_marked(call) or _is_unclosed(call))
+
+
+def _is_marked(call: Call) -> bool:
+    return CUT_OFF in call.members.get("metadata", ())
+
+
+def _is_unclosed(call: Call) -> bool:
+    return _scan_of(call).is_unclosed(call.members["function"]["arguments"])
 
 
 def _cut_off(call: Call, streaming: _Streaming) -> None:

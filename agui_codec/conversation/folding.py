@@ -30,6 +30,15 @@ class Folder:
         self._texts = Texts(self._history, reporter)
         self._calls = Calls(self._history, reporter)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy indexes the messages anew. Following their links would overflow the stack."""
+        memories = self._history.memory(), self._calls.memory()
+        return Folder, (self.messages(), self.state, self._reporter), memories
+
+    def __setstate__(self, memories: tuple[Any, ...]) -> None:
+        self._history.recall(memories[0])
+        self._calls.recall(memories[1])
+
     def apply(self, event: Any) -> int:
         """Gives the event's kind, or -1 for a type that the protocol does not have."""
         kind = _KINDS.get(event["type"], -1)
@@ -102,7 +111,7 @@ class Folder:
     def half_streamed_calls(self) -> list[JsonObject]:
         self.join()
         half_streamed = []
-        for call in self._history.waiting_calls():
+        for call in self._history.all_calls():
             if not self._calls.is_complete(call):
                 half_streamed.append(call.members)
         return half_streamed
@@ -171,6 +180,8 @@ class Folder:
             self._patch_activity(event)
         elif kind == kinds.REASONING_ENCRYPTED_VALUE:
             self._store_encrypted_value(event)
+        elif kind == kinds.SUBAGENT_ERROR:
+            self._calls.stop_subagent(event["subagentRunId"])
 
     def _snapshot_activity(self, event: Any) -> None:
         blank = {"id": event["messageId"], "role": "activity"}

@@ -16,19 +16,25 @@ cdef class Call:
 @cython.final
 cdef class History:
     cdef Entries entries
-    cdef dict _calls, _waiting, _held, _results, _answers
+    cdef dict _calls, _waiting, _held, _results, _answers, _early_results
     cdef int64_t _last_user_turn
 
+    @cython.locals(call=Call)
+    cdef list memory(self)
+
+    @cython.locals(call=Call)
+    cdef recall(self, list memory)
     cdef dict message(self, message_id)
     cdef list calls_with(self, call_id)
     cdef Call newest_call(self, call_id)
     cdef Call waiting_call(self, call_id)
-    cdef list waiting_calls(self)
+    cdef list all_calls(self)
     cdef Call call_within(self, message_id, call_id)
     cdef Entry result(self, message_id, call_id)
     cdef Call call_answered_by(self, Entry result)
     cdef bint is_before_last_user_message(self, Entry entry) noexcept
     cdef Entry append(self, dict message)
+    cdef take_early_result(self, call_id)
     cdef add_call(self, Entry holder, dict members)
 
     @cython.locals(call=Call)
@@ -47,6 +53,7 @@ cdef class History:
 
     @cython.locals(entry=Entry)
     cdef _index(self, list entries)
+    cdef _pair_early_result(self, call_id)
     cdef _index_one(self, Entry entry)
     cdef _index_call(self, Entry holder, dict members)
     cdef _index_result(self, Entry entry)

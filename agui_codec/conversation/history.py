@@ -25,6 +25,16 @@ class History:
         self.entries = Entries()
         self._index([self.entries.append(message) for message in messages])
 
+    def memory(self) -> list[tuple[JsonObject, JsonObject]]:
+        """What the messages do not show: the calls that the application answered, and how."""
+        calls = self.all_calls()
+        return [(call.members, call.own_result) for call in calls if call.own_result is not None]
+
+    def recall(self, memory: list[tuple[JsonObject, JsonObject]]) -> None:
+        own_results = {id(members): result for members, result in memory}
+        for call in self.all_calls():
+            call.own_result = own_results.get(id(call.members))
+
     def message(self, message_id: str) -> JsonObject | None:
         entry = self.entries.find(message_id)
         return None if entry is None else entry.message
@@ -42,8 +52,8 @@ class History:
         calls = self._waiting.get(call_id)
         return calls[-1] if calls else None
 
-    def waiting_calls(self) -> list[Call]:
-        return [call for calls in self._waiting.values() for call in calls]
+    def all_calls(self) -> list[Call]:
+        return [call for calls in self._calls.values() for call in calls]
 
     def call_within(self, message_id: str, call_id: str) -> Call | None:
         return self._held.get((message_id, call_id))
@@ -61,6 +71,12 @@ class History:
         entry = self.entries.append(message)
         self._index_one(entry)
         return entry
+
+    def take_early_result(self, call_id: str) -> None:
+        """For a call that is whole now. A result of an earlier turn was for some other call."""
+        entry = self._early_results.get(call_id)
+        if entry is not None and not self.is_before_last_user_message(entry):
+            self._pair_early_result(call_id)
 
     def add_call(self, holder: Entry, members: JsonObject) -> None:
         holder.message.setdefault("toolCalls", []).append(members)
@@ -96,6 +112,8 @@ class History:
             self._calls.pop(members["id"], None)
             self._waiting.pop(members["id"], None)
         self._results.pop((old["id"], old.get("toolCallId", "")), None)
+        if self._early_results.get(old.get("toolCallId", "")) is entry:
+            del self._early_results[old["toolCallId"]]
         old.clear()
         old.update(message)
         self.entries.replace(entry, old)
@@ -153,16 +171,18 @@ class History:
         self._held: dict[tuple[str, str], Call] = {}
         self._results: dict[tuple[str, str], Entry] = {}
         self._answers: dict[Entry, Call] = {}
+        # By the id of a call that had not been seen when they came.
+        self._early_results: dict[str, Entry] = {}
         self._last_user_turn = 0
         for entry in entries:
             self._index_one(entry)
-        # A result may come before its call. That is only certain where the id is unique.
-        for entry in list(self._results.values()) if self._waiting else ():
-            if (
-                entry not in self._answers
-                and len(self.calls_with(entry.message["toolCallId"])) == 1
-            ):
-                self._index_result(entry)
+        for call_id in list(self._early_results):
+            self._pair_early_result(call_id)
+
+    def _pair_early_result(self, call_id: str) -> None:
+        """That a result came before its call is only certain where the id is unique."""
+        if len(self.calls_with(call_id)) == 1:
+            self._index_result(self._early_results.pop(call_id))
 
     def _index_one(self, entry: Entry) -> None:
         role = entry.message["role"]
@@ -189,6 +209,8 @@ class History:
             call.is_answered = True
             self._answers[entry] = call
             self._stop_waiting(call_id)
+        elif not self.calls_with(call_id):
+            self._early_results.setdefault(call_id, entry)
 
     def _stop_waiting(self, call_id: str) -> None:
         self._waiting[call_id].pop()
