@@ -9,8 +9,10 @@ from typing import Any
 from agui_codec._base.display import quote
 from agui_codec._base.objects import JsonObject, only
 from agui_codec.codec.general_encode import json_bytes
+from agui_codec.conversation.arguments import CUT_OFF
 from agui_codec.errors import ProtocolError
 from agui_codec.events import Event
+from agui_codec.schema.protocol import CONTENT_PART
 from agui_codec.server.copies import json_copy
 from agui_codec.server.ledger import (
     Ledger,
@@ -97,8 +99,9 @@ class AgentWriter:
     ) -> list[Event]:
         """Answers a call. `content` is text or a list of parts; another value becomes JSON text."""
         self._check_active()
-        if not isinstance(content, str | list):
-            content = json_bytes(json_copy(content)).decode()
+        if not isinstance(content, str):
+            value = json_copy(content)
+            content = value if _are_parts(value) else json_bytes(value).decode()
         message_id = new_id() if message_id is None else message_id
         result = checked(
             "TOOL_CALL_RESULT", messageId=message_id, toolCallId=id, content=content, **self._tag
@@ -224,6 +227,14 @@ class AgentWriter:
     def _close_call(self, call_id: str) -> list[JsonObject]:
         return self._calls.pop(call_id).close() if call_id in self._calls else []
 
+    def _cut_off_calls(self) -> list[JsonObject]:
+        """Closes the open calls, as the protocol demands, but says that they are not complete."""
+        events = []
+        for call_id in list(self._calls):
+            *last_deltas, end = self._close_call(call_id)
+            events += [*last_deltas, {**end, "metadata": {CUT_OFF: True}}]
+        return events
+
     def _close_all(self) -> list[JsonObject]:
         events = self._end_turn()
         for call_id in list(self._calls):
@@ -232,3 +243,11 @@ class AgentWriter:
             events.append({"type": "STEP_FINISHED", "stepName": name, **self._tag})
         self._has_ended = True
         return events
+
+
+def _are_parts(value: Any) -> bool:
+    """Rather than a list that a tool gave as data. Whether they are well formed is judged later."""
+    if not (isinstance(value, list) and value):
+        return False
+    types = (part.get("type") if isinstance(part, dict) else None for part in value)
+    return all(isinstance(each, str) and each in CONTENT_PART.members for each in types)

@@ -12,6 +12,8 @@ from agui_codec.schema.protocol import PROTOCOL_VERSION
 from agui_codec.server.agent_writer import AgentWriter
 from agui_codec.server.ledger import Ledger, checked, new_id
 
+_UNANSWERED = "The subagent stopped before this tool call had a result."
+
 
 class _Delegating(AgentWriter):
     def subagent(
@@ -48,9 +50,15 @@ class SubagentWriter(_Delegating):
         return self._end(checked("SUBAGENT_FINISHED", **self._tag, result=result))
 
     def fail(self, message: str, code: str | None = None) -> list[Event]:
-        """Ends the subagent as failed. The run goes on."""
+        """Ends the subagent as failed, and answers its calls with that. The run goes on."""
         self._check_active()
-        return self._end(checked("SUBAGENT_ERROR", **self._tag, message=message, code=code))
+        error = checked("SUBAGENT_ERROR", **self._tag, message=message, code=code)
+        events: list[Any] = self._cut_off_calls()
+        # Clients take any call without a result for one that they should carry out.
+        for call_id, caller in self._ledger.callers.items():
+            if caller is self and call_id not in self._ledger.answered:
+                events += self.tool_result(call_id, _UNANSWERED)
+        return events + self._end(error)
 
     def _end(self, ending: JsonObject) -> list[Any]:
         return self._started(*self._close_all(), ending)
@@ -131,6 +139,8 @@ class RunWriter(_Delegating):
         events: list[JsonObject] = []
         for subagent in reversed(self._ledger.subagents.values()):
             events += subagent._end_with_run(outcome)
+        if outcome.get("type") == "cancelled":
+            events += self._cut_off_calls()
         self._ledger.ended_by = "RUN_FINISHED"
         return self._started(*events, *self._close_all(), finished)
 

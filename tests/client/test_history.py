@@ -7,8 +7,20 @@ import pytest
 
 from agui_codec import ProtocolError, TransportError, decode_events
 from agui_codec.client import ReplayTransport, Session
+from agui_codec.server import RunWriter
 from tests.support import CORPUS, RECORDINGS, both_wires, read_json_lines
-from tests.support.runs import FAILED, FINISHED, STARTED, delta, end, event, snapshot, start, user
+from tests.support.runs import (
+    FAILED,
+    FINISHED,
+    STARTED,
+    delta,
+    end,
+    event,
+    run_input,
+    snapshot,
+    start,
+    user,
+)
 
 THREADS = {case["name"]: case for case in read_json_lines(CORPUS / "threads.jsonl")}
 FOLDED = {case["name"]: case for case in read_json_lines(CORPUS / "recordings" / "folded.jsonl")}
@@ -460,3 +472,70 @@ class TestUntidyEndings:
         it = thread(wire, [], messages=saved)
         it.send("More.")
         assert (it.request, it.session.messages[:3]) == (["user", "assistant", "user"], saved)
+
+
+@both_wires
+class TestResultsWithoutACall:
+    @pytest.mark.parametrize("message", [None, "More."])
+    def test_stays_in_the_thread_but_is_not_sent(self, thread, wire, message):
+        it = thread(wire, [[STARTED, result(), FINISHED]])
+        it.send("Go.")
+        it.send(message)
+        assert (it.request, it.ids[1]) == (["user"] * (2 if message else 1), "r")
+
+    def test_thread_of_results_alone_is_for_an_agent_that_has_the_calls(self, thread, wire):
+        it = thread(wire, [], messages=[answer("r")])
+        it.send()
+        assert it.request == ["tool"]
+
+    def test_call_that_follows_its_result_is_answered(self, thread, wire):
+        it = thread(wire, [[STARTED, result(), *call(), FINISHED]], tools=[TOOL])
+        it.send("Go.")
+        assert it.pending == []
+        it.send("More.")
+        assert it.request == ["user", ['{"kg":2}'], "tool", "user"]
+
+    def test_call_of_a_later_turn_is_not(self, thread, wire):
+        it = thread(wire, [[STARTED, result(), FINISHED], [STARTED, *call(), FINISHED]])
+        it.send("Go.")
+        it.send("More.")
+        it.session.answer("c", "new")
+        it.send()
+        assert it.request == ["user", "user", ['{"kg":2}'], "tool"]
+        assert it.transport.requests[-1]["messages"][-1]["content"] == "new"
+
+
+@both_wires
+class TestFailedSubagents:
+    def test_call_that_it_had_to_close(self, thread, wire):
+        own = [event("SUBAGENT_STARTED", "s", name="n"), *call('{"kg', subagentRunId="s")]
+        failed = event("SUBAGENT_ERROR", "s", message="burnt")
+        it = thread(wire, [[STARTED, *call("{oops", "d"), *own, failed, FINISHED]])
+        it.send("Go.")
+        assert it.pending == ["{oops"]
+        it.send("More.")
+        assert it.request == ["user", ["{oops"], "user"]
+
+    @pytest.mark.parametrize(
+        ("arguments", "sent"), [('{"kg', []), ("", [[""], "tool"]), ("{}", [["{}"], "tool"])]
+    )
+    def test_of_a_run_writer(self, thread, wire, arguments, sent):
+        run = RunWriter(run_input())
+        helper = run.subagent("helper")
+        events = [*helper.tool_call("c", "bake", arguments), *helper.fail("burnt"), *run.finish()]
+        it = thread(wire, [events], tools=[TOOL])
+        it.send("Go.")
+        for each in (thread(wire, [], messages=it.session.messages, tools=[TOOL]), it):
+            assert each.pending == []
+            each.send("More.")
+            assert each.request == ["user", *sent, "user"]
+
+
+@both_wires
+def test_call_that_a_cancelled_writer_had_open(thread, wire):
+    run = RunWriter(run_input())
+    it = thread(wire, [[*run.tool_call("c", "bake"), *run.cancel()]], tools=[TOOL])
+    it.send("Go.")
+    assert it.pending == []
+    it.send()
+    assert it.request == ["user"]

@@ -32,6 +32,7 @@ INPUT = run_input(
     state={"log": ["long " * 30], "n": 0},
 )
 
+_UNANSWERED = "The subagent stopped before this tool call had a result."
 _DELTAS = ["x", "yz ", "é🌲", "\n", "", "\ud83c", "\udf32", None, {"text": "x"}]
 _MESSAGE_IDS = [None] * 6 + ["m1", "m2", "", "u", "plan", 7]
 _CALL_IDS = ["c1", "c1", "c2", "c2", "c3", "", "answered", "waiting", None]
@@ -133,13 +134,20 @@ class Trial:
         elif method == "tool_call":
             self._calls.setdefault(given["id"], [owner, given["name"], ""])[2] += given["delta"]
         elif method == "tool_result":
-            self._results[given["id"]] = (
-                '{"t":1}' if given["content"] == {"t": 1} else given["content"]
-            )
+            as_text = {"{'t': 1}": '{"t":1}', "[1]": "[1]"}
+            self._results[given["id"]] = as_text.get(repr(given["content"]), given["content"])
+        elif method in ("fail", "cancel"):
+            self._note_failed_subagents()
         elif method == "activity":
             self._activities[given["id"]] = [owner, given["activity_type"], given["content"]]
         elif method == "state":
             self._state = given["value"]
+
+    def _note_failed_subagents(self):
+        failed = [each["subagentRunId"] for each in self.events if each["type"] == "SUBAGENT_ERROR"]
+        for call_id, (caller, *_) in self._calls.items():
+            if caller in failed:
+                self._results.setdefault(call_id, _UNANSWERED)
 
     def check(self, messages, state):
         """That a client ended with what was meant."""
