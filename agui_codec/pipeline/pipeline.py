@@ -32,10 +32,10 @@ Middleware: TypeAlias = Callable[[Any], Iterable[Any]]
 
 class Pipeline(Exclusive):
     """Pipeline(*, middleware=(), on_warning=None)
-    --
+--
 
-        Checks the events of one stream, whatever carried them. It never changes what it is fed.
-    """
+    Checks the events of one stream, whatever carried them. It never changes what it is fed.
+    """  # fmt: skip
 
     def __init__(
         self, *, middleware: Iterable[Middleware] = (), on_warning: warning.OnWarning | None = None

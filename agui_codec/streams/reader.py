@@ -17,13 +17,13 @@ from agui_codec.streams.checker import EventChecker
 
 class EventReader(EventChecker):
     """EventReader(content_type="text/event-stream", *, middleware=(), max_frame_size=8388608,
-        keep_raw=True, on_warning=None)
-    --
+    keep_raw=True, on_warning=None)
+--
 
-        Turns the chunks of a response body into checked events, with no I/O.
+    Turns the chunks of a response body into checked events, with no I/O.
 
-        After `finish()`, iterating ends with `TruncatedRunError` unless a run has just ended.
-    """
+    After `finish()`, iterating ends with `TruncatedRunError` unless a run has just ended.
+    """  # fmt: skip
 
     _decoder: EventDecoder
 
