@@ -14,6 +14,8 @@ def declared_too_large(offset: int, declared: int, cap: int) -> FrameTooLargeErr
         f"the frame at byte {offset} declares {declared} bytes, "
         f"more than max_frame_size ({cap} bytes)"
     )
+    if declared.to_bytes(4, "big").startswith((b"data", b"even", b"id:", b"retr", b":")):
+        message += "; it looks like SSE, not protobuf"
     return FrameTooLargeError(message, offset=offset)
 
 
