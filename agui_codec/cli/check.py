@@ -61,8 +61,9 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _check_file(options: argparse.Namespace, request: RunAgentInput | None) -> Report:
-    stream = open_stream(options.source, options.max_frame_size)
-    report = Report(stream.form)
+    report = Report()
+    stream = open_stream(options.source, options.max_frame_size, report.warnings.add)
+    report.wire = stream.form
     report.judge(stream, request)
     return report
 

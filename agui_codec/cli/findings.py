@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from agui_codec._base.display import quote
-from agui_codec.cli.source import Place
-from agui_codec.cli.thread_findings import AddWarning, ThreadFindings, warning_about
+from agui_codec.cli.source import AddWarning, Place
+from agui_codec.cli.thread_findings import ThreadFindings, warning_about
 
 
 class Findings:
@@ -22,12 +22,12 @@ class Findings:
         self._started_at = Place.at_byte(0)
         self._run_ids: set[str] = set()
 
-    def follow(self, event: Any) -> None:
+    def follow(self, event: Any, is_from_chunk: bool) -> None:
         if event["type"] == "RUN_STARTED":
             self._start_run(event)
         elif event["type"] == "RUN_FINISHED":
             self._finish_run(event)
-        self._thread.follow(event)
+        self._thread.follow(event, is_from_chunk)
 
     def finish(self) -> None:
         """However the stream ended."""

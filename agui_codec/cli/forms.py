@@ -13,6 +13,8 @@ _SEARCHED = 64 * 1024
 _STATUS_LINES = (b"HTTP/", BOM_UTF8 + b"HTTP/")
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])([ \t]*)data:")
+_EVENT_LINE = re.compile(rb'[\r\n][ \t]*data: *\{\s*"')
+_JSON_EVENT = re.compile(rb'\s*(\[\s*)?\{\s*"')
 _SSE_LINE = re.compile(rb"\s*(data|event|id|retry)?(:|$)")
 _INDENTATION = re.compile(rb"(?<=[\r\n])[ \t]+")
 _JSON_FORMS = {b"{": "json-lines", b"[": "json-array"}
@@ -63,17 +65,30 @@ def _certain_form(head: bytes) -> str | None:
         is_frame = len(head) > 4 and (head[4] & 7 == _LENGTH_DELIMITED or not any(head[:4]))
         return "protobuf" if is_frame else None
     text = head.removeprefix(BOM_UTF8)
-    return _JSON_FORMS.get(text.lstrip()[:1]) or ("sse" if _DATA_LINE.search(text) else None)
+    if _JSON_EVENT.match(text):
+        return _JSON_FORMS[text.lstrip()[:1]]
+    # Scripts and YAML have `data:` lines too, so one below other text must look like an event.
+    data_line = _DATA_LINE.search(text)
+    if data_line and (_are_sse(text[: data_line.start()].splitlines()) or _EVENT_LINE.search(text)):
+        return "sse"
+    return None
+
+
+def _are_sse(lines: list[bytes]) -> bool:
+    return all(map(_SSE_LINE.match, lines))
 
 
 def _form_without_events(head: bytes) -> str:
     """A stream may be cut inside its first length, or hold nothing but keep-alives."""
     if _starts_with_length(head) and len(head) <= 4:
         return "protobuf"
-    lines = head.removeprefix(BOM_UTF8).splitlines()
+    text = head.removeprefix(BOM_UTF8)
+    if form := _JSON_FORMS.get(text.lstrip()[:1]):
+        return form
+    lines = text.splitlines()
     if len(head) >= _SEARCHED and len(lines) > 1:
         lines.pop()
-    if all(map(_SSE_LINE.match, lines)):
+    if _are_sse(lines):
         return "sse"
     if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise UnknownFormError("it is UTF-16; save it as UTF-8")

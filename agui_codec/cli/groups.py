@@ -11,7 +11,7 @@ _MAX_GROUPS = 1000
 _MAX_TYPES = 40
 # The event that a message starts with: as the pipeline names it, or as the folding does.
 _EVENT = re.compile(r"event \d+(?: \((.*?)\))?(?= at /|: )|([A-Z_]+)(?= at /|: )")
-_POSITION = re.compile(r"(?<=/)\d+(?=[/:])|(?<= byte )\d+")
+_POSITION = re.compile(r"(?<=/)\d+(?=[/:'])|(?<= byte )\d+")
 
 
 @dataclass

@@ -9,6 +9,7 @@ from uuid import uuid4
 from agui_codec._base.display import quote
 from agui_codec._base.extras import needs_extra
 from agui_codec._base.warning import OnWarning, StreamWarning
+from agui_codec.cli.ignored_lines import noting_ignored_lines
 from agui_codec.cli.report import Report
 from agui_codec.cli.request import headers_of
 from agui_codec.cli.source import WIRES, OnSent, Place
@@ -48,7 +49,7 @@ class _Answer:
     def __init__(self, options: argparse.Namespace, offers_protobuf: bool) -> None:
         self._options = options
         self._offers_protobuf = offers_protobuf
-        self._report = Report(None)
+        self._report = Report()
         self._content_type = ""
         self._sent: Iterable[object] = ()
         self._decoder: EventDecoder | None = None
@@ -92,6 +93,8 @@ class _Answer:
         self._content_type = response.headers.get("content-type", "")
         if response.is_success:
             self._report.wire = _WIRE_NAMES.get(self._content_type.split(";")[0].strip().lower())
+        if self._report.wire == "sse" and "content-encoding" not in response.headers:
+            response.stream = _watched(response.stream, self._report)
 
     def _judge_head(self) -> None:
         if self._report.wire == "protobuf" and not self._offers_protobuf:
@@ -110,3 +113,17 @@ class _Answer:
 
     def _warn(self, kind: str, message: str) -> None:
         self._report.warnings.add(StreamWarning(kind, "", message), _HEADERS)
+
+
+def _watched(body: Any, report: Report) -> Any:
+    import httpx2
+
+    class Watched(httpx2.SyncByteStream):
+        def __iter__(self) -> Iterator[bytes]:
+            add = report.warnings.add
+            return noting_ignored_lines(body, lambda each, at: add(each, Place.at_byte(at)))
+
+        def close(self) -> None:
+            body.close()
+
+    return Watched()

@@ -26,13 +26,14 @@ class Stream(Protocol):
 class Report:
     """`wire` is a file's form, and None for an answer that is no stream."""
 
-    def __init__(self, wire: str | None) -> None:
+    def __init__(self) -> None:
         self.verdict = "clean"
-        self.wire = wire
+        self.wire: str | None = None
         # Of a live agent's answer.
         self.status: int | None = None
         self.warnings = WarningGroups()
         self._types: dict[str, dict[str, int]] = {}
+        self._last_sent_type = ""
         self._runs: list[dict[str, str | None]] = []
         self._error: dict[str, object] | None = None
         self._error_line = ""
@@ -43,7 +44,7 @@ class Report:
         try:
             for event in events:
                 self._follow(event)
-                findings.follow(event)
+                findings.follow(event, is_from_chunk=self._last_sent_type.endswith("_CHUNK"))
         except UnknownFormError:
             raise
         except CodecError as error:
@@ -51,6 +52,7 @@ class Report:
         findings.finish()
 
     def _count(self, event_type: str, size: int) -> None:
+        self._last_sent_type = event_type
         is_listed = event_type in EVENT.members or len(self._types) < _MAX_LISTED_TYPES
         name = label(event_type) if is_listed or label(event_type) in self._types else "(other)"
         totals = self._types.setdefault(name, {"events": 0, "bytes": 0})

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE, checked_frame_size
 from agui_codec._base.payload import parse_event
-from agui_codec._base.warning import OnWarning
+from agui_codec._base.warning import OnWarning, StreamWarning
 from agui_codec.cli.forms import UnknownFormError, recognise
+from agui_codec.cli.ignored_lines import noting_ignored_lines
 from agui_codec.cli.json_values import JsonValues
+from agui_codec.cli.output import warnings_on_stderr
 from agui_codec.client.transport import AsSent
 from agui_codec.codec.event_decoder import EventDecoder
 from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
@@ -37,6 +39,9 @@ class Place(NamedTuple):
         return cls(offset, f"byte {offset}")
 
 
+AddWarning = Callable[[StreamWarning, Place], object]
+
+
 def add_size_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-frame-size",
@@ -52,10 +57,21 @@ def add_stream_arguments(parser: argparse.ArgumentParser) -> None:
     add_size_argument(parser)
 
 
-def open_stream(path: str, max_frame_size: int) -> "WireStream | JsonStream":
+def open_stream(
+    path: str, max_frame_size: int, add_warning: AddWarning | None = None
+) -> "WireStream | JsonStream":
+    """Warnings about the file's own lines go to `add_warning`, or else to stderr."""
     max_frame_size = checked_frame_size(max_frame_size)
     form, chunks = recognise(_read_chunks(path))
+    if form == "sse":
+        add = add_warning or _on_stderr()
+        chunks = noting_ignored_lines(chunks, lambda each, at: add(each, Place.at_byte(at)))
     return (WireStream if form in WIRES else JsonStream)(form, chunks, max_frame_size)
+
+
+def _on_stderr() -> AddWarning:
+    warn = warnings_on_stderr()
+    return lambda warning, place: warn(warning._replace(message=f"{place.shown}: {warning}"))
 
 
 def _read_chunks(path: str) -> Iterator[bytes]:

@@ -6,13 +6,14 @@ from typing import Any
 from agui_codec._base.display import quote
 from agui_codec._base.payload import is_unclosed_object, parse_value
 from agui_codec._base.warning import StreamWarning
-from agui_codec.cli.source import Place
+from agui_codec.cli.snapshot_findings import snapshot_findings
+from agui_codec.cli.source import AddWarning, Place
 from agui_codec.conversation.arguments import is_blank
 from agui_codec.conversation.conversation import Conversation
 from agui_codec.pipeline.endings import ending_of
-from agui_codec.schema.items import REASONING, TEXT
+from agui_codec.schema.items import REASONING, STREAMED, TEXT, TOOL_CALL
 
-AddWarning = Callable[[StreamWarning, Place], object]
+_ID_KEY_OF_START = {item.start: item.id_key for item in STREAMED}
 
 
 class ThreadFindings:
@@ -33,6 +34,8 @@ class ThreadFindings:
         # The calls of this run whose arguments are yet to be judged, and where each last ended.
         self._unjudged: dict[str, tuple[Any, Place | None]] = {}
         self._open_with_text: set[tuple[str, str]] = set()
+        # What chunks have started in this run: the type of its start, and its id.
+        self._chunked: set[tuple[str, str]] = set()
 
     def take_request(self, request: Any) -> None:
         for message in request["messages"]:
@@ -41,7 +44,7 @@ class ThreadFindings:
         self._started_calls |= self._known_calls
         self._take_state(request)
 
-    def follow(self, event: Any) -> None:
+    def follow(self, event: Any, is_from_chunk: bool) -> None:
         if event["type"] in (TEXT.delta, REASONING.delta):
             # No finding needs more of a text than its start, so long ones cost no memory.
             key = event["type"], event["messageId"]
@@ -49,7 +52,7 @@ class ThreadFindings:
                 return
             if event["delta"]:
                 self._open_with_text.add(key)
-        reuse = self._reuse_in(event)
+        reuse = None if is_from_chunk and self._resumes_chunks(event) else self._reuse_in(event)
         self._conversation.apply(event)
         # The conversation's own account of a reused id says more.
         for warning in self._folding_warnings or ([reuse] if reuse else []):
@@ -62,6 +65,7 @@ class ThreadFindings:
         for call_id in list(self._unjudged):
             self._judge_arguments(call_id, was_stopped)
         self._open_with_text.clear()
+        self._chunked.clear()
         # The application may change the state before the next run.
         self._knows_state = self._may_refer_back = False
 
@@ -69,6 +73,15 @@ class ThreadFindings:
         if event["type"] == "STATE_DELTA":
             return self._knows_state
         return warning.kind != "unknown-target" or not self._may_refer_back
+
+    def _resumes_chunks(self, event: Any) -> bool:
+        """Another event between two chunks ends their item, and the second starts it again."""
+        if event["type"] not in _ID_KEY_OF_START:
+            return False
+        key = event["type"], event[_ID_KEY_OF_START[event["type"]]]
+        is_resumed = key in self._chunked
+        self._chunked.add(key)
+        return is_resumed
 
     def _reuse_in(self, event: Any) -> StreamWarning | None:
         event_type, key, note = event["type"], "messageId", ""
@@ -79,9 +92,15 @@ class ThreadFindings:
         elif event_type == "TOOL_CALL_RESULT" and self._text_of(event[key]) is not None:
             is_an_update = self._results.get(event[key]) == event["toolCallId"]
             note = "" if is_an_update else "an earlier message has the id {}"
+        elif event_type == "ACTIVITY_SNAPSHOT" and self._is_no_activity(event[key]):
+            note = "an earlier message has the id {}, and is no activity"
         if not note:
             return None
         return warning_about(event_type, "reused-id", f"/{key}", note.format(quote(event[key])))
+
+    def _is_no_activity(self, message_id: str) -> bool:
+        message = self._conversation._folder.message(message_id)
+        return message is not None and message["role"] != "activity"
 
     def _text_of(self, message_id: str) -> str | None:
         try:
@@ -101,7 +120,7 @@ class ThreadFindings:
         elif event_type == "TOOL_CALL_RESULT":
             self._note_result(event)
         elif event_type == "MESSAGES_SNAPSHOT":
-            self._take_history(event["messages"])
+            self._note_snapshot(event)
         elif event_type == "STATE_SNAPSHOT":
             self._knows_state = True
         elif event_type == "RUN_STARTED" and "input" in event:
@@ -110,6 +129,11 @@ class ThreadFindings:
                 self._take_state(event["input"])
         elif ending := ending_of(event):
             self.end_run(was_stopped=ending in ("failed", "cancelled"))
+
+    def _note_snapshot(self, event: Any) -> None:
+        self._take_history(event["messages"])
+        for finding in snapshot_findings(event["messages"]):
+            self._add_warning(warning_about(event["type"], *finding), self._place())
 
     def _take_history(self, messages: list[Any]) -> None:
         self._may_refer_back = False
@@ -133,6 +157,7 @@ class ThreadFindings:
 
     def _note_result(self, event: Any) -> None:
         call_id = self._results[event["messageId"]] = event["toolCallId"]
+        self._chunked.discard((TOOL_CALL.start, call_id))
         if self._unjudged.get(call_id, (None, None))[1] is not None:
             self._judge_arguments(call_id, was_stopped=False)
         if call_id not in self._known_calls and not self._may_refer_back:

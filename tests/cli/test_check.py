@@ -117,6 +117,12 @@ def test_warnings_that_differ_only_in_position_are_one_line(cli, report):
     assert lines[3] == "verdict: clean, warnings: 69, wire: sse"
 
 
+def test_patches_that_differ_in_an_index_are_grouped(report):
+    patches = [event("STATE_DELTA", delta=[{"op": "remove", "path": f"/a/{n}"}]) for n in range(3)]
+    body = sse(STARTED, event("STATE_SNAPSHOT", snapshot={}), *patches, FINISHED)
+    assert [each["count"] for each in report(body)[1]["warnings"]] == [3]
+
+
 def test_dropped_frames_are_grouped(report):
     (group,) = report(framed(field(99)) * 3 + PROTOBUF.encode(FAILED))[1]["warnings"]
     assert group["count"] == 3

@@ -7,6 +7,7 @@ from tests.support.runs import (
     FAILED,
     FINISHED,
     STARTED,
+    chunk,
     delta,
     end,
     event,
@@ -37,12 +38,18 @@ def result(call_id="c", message_id="res"):
     return event("TOOL_CALL_RESULT", messageId=message_id, toolCallId=call_id, content="ok")
 
 
+def call_chunk(text):
+    return chunk("call", "c", toolCallName="bake", delta=text)
+
+
 def state(value):
     return event("STATE_SNAPSHOT", snapshot=value)
 
 
 TEXT = whole("text", "m", "", "Hi")
 CALL = whole("call", "c", "{", "}")
+TEXT_CHUNK = chunk("text", "m", delta="Hi")
+TOOL_MESSAGE = {"id": "res", "role": "tool", "toolCallId": "c", "content": "ok"}
 # The events inside a run, and the kinds of their warnings.
 CASES = {
     "patch on a snapshot": ([state({}), PATCH], ["patch-failed"]),
@@ -88,6 +95,27 @@ CASES = {
     "run id twice": ([FINISHED, STARTED], ["reused-id"]),
     "ids of another thread": ([*TEXT, FINISHED, STARTED | {"threadId": "t2"}, *TEXT], []),
     "reasoning and text": ([*whole("thought", "m", "Hm"), *TEXT], ["shared-id"]),
+    "text chunks around another event": ([TEXT_CHUNK, state({}), TEXT_CHUNK], []),
+    "call chunks around another event": ([call_chunk("{"), state({}), call_chunk("}")], []),
+    "call chunk that is sent again": (
+        [call_chunk("{}"), state({}), call_chunk("{}")],
+        ["repeated-call"],
+    ),
+    "call chunk behind its result": ([call_chunk("{}"), result(), call_chunk("[]")], ["reused-id"]),
+    "chunk of an earlier run's message": ([TEXT_CHUNK, *NEXT_RUN, TEXT_CHUNK], ["reused-id"]),
+    "chunk of an ended message": ([*TEXT, TEXT_CHUNK], ["reused-id"]),
+    "activity under a message's id": (
+        [*whole("text", "a", "Hi"), event("ACTIVITY_SNAPSHOT", content={}, **ACTIVITY)],
+        ["reused-id"],
+    ),
+    "activity that is replaced": ([event("ACTIVITY_SNAPSHOT", content={}, **ACTIVITY)] * 2, []),
+    "snapshot with an id twice": ([snapshot(user("Hi", "u"), user("Ho", "u"))], ["reused-id"]),
+    "snapshot with reasoning and text": (
+        [snapshot({"id": "h", "role": "reasoning", "content": "Hm"}, CALLING)],
+        ["shared-id"],
+    ),
+    "snapshot with a result alone": ([snapshot(TOOL_MESSAGE)], ["result-without-call"]),
+    "snapshot with a call and its result": ([snapshot(CALLING, TOOL_MESSAGE)], []),
 }
 
 

@@ -20,6 +20,7 @@ HEADERS = b"HTTP/1.1 200 OK\r\ncontent-type: x\r\n\r\n"
 TEXTS = {
     "sse": SSE.body(EVENTS).decode(),
     "sse below a title": "$ curl agent\n\n" + SSE.body(EVENTS).decode(),
+    "sse below a log": "[INFO] started\n" + SSE.body(EVENTS).decode(),
     "json-lines": "\n".join(LINES),
     "json-lines from jq": "\n".join(json.dumps(each, indent=2) for each in EVENTS),
     "json-lines wrapped": "\n".join(line.replace(', "', ',\n "') for line in LINES),
@@ -55,6 +56,8 @@ def test_protobuf_that_arrives_byte_by_byte(cli, monkeypatch):
 
 FOREIGN = {
     "<html>": b"<html>\n<style>\n:root {}\n</style>\x1b[2J",
+    "<script>": b"<script>\n$.ajax({\n  data: {page: 1}\n})\n</script>",
+    "ConfigMap": b"kind: ConfigMap\ndata:\n  flour: rye\n",
     "not allowed": b'{"detail":"not allowed"}',
     "HTTP/1.1 200": HEADERS,
     r"\x1f\x8b": gzip.compress(SSE.body(EVENTS), mtime=0),
@@ -77,6 +80,29 @@ def test_no_known_form_is_no_verdict(cli, command, cause):
     assert "no known form" in result.complaint
     assert cause in result.complaint
     assert result.complaint.isprintable()
+
+
+def test_sse_whose_first_payload_is_broken_gets_a_verdict(cli):
+    assert cli("check", b": ping\n\nevent: x\ndata: {'type': 'RUN_STARTED'}\n\n").status == 1
+
+
+@pytest.mark.parametrize("chunk_size", [1, 7, 65536])
+@pytest.mark.parametrize(
+    ("prefix", "name"),
+    [(b"", "'{\"type\"'"), (b" data: ", "' data'"), (b"Data: ", "'Data'"), (b"x" * 99, "'xxx")],
+)
+def test_event_on_a_line_that_sse_ignores(cli, report, monkeypatch, chunk_size, prefix, name):
+    monkeypatch.setattr(source, "_CHUNK_SIZE", chunk_size)
+    above = b"A title\n" + SSE.encode(STARTED) + b": ping\r\nid: 1\nretry: 5\nevent\n \n\n"
+    lost = prefix + SSE.encode(AWKWARD).removeprefix(b"data: ")
+    saved = above + lost * 2 + SSE.encode(FINISHED)
+    status, found = report("--strict", saved)
+    (warning,) = found["warnings"]
+    assert (status, warning["kind"], warning["count"]) == (1, "ignored-line", 2)
+    assert (warning["offset"], name in warning["message"]) == (len(above), True)
+    result = cli("decode", saved)
+    assert (result.status, len(result.lines)) == (0, 2)
+    assert f"byte {len(above)}: clients ignore" in result.stderr.decode()
 
 
 BROKEN = {

@@ -60,6 +60,8 @@ ANSWERS = {
     "only under exactly": ([PROTOBUF.body(RUN)], 200, f"{PROTOBUF.content_type}; v=1", 1),
     "the status is 201": ([sse(*RUN)], 201, SSE.content_type, 0),
     "SSE is always UTF-8": ([sse(*RUN)], 200, f"{SSE.content_type}; charset=latin-1", 0),
+    "clients ignore this line": ([sse(STARTED), b"{}\n", sse(FINISHED)], 200, SSE.content_type, 0),
+    "looks like SSE": ([sse(*RUN)], 200, PROTOBUF.content_type, 1),
     "run (no id): failed": ([sse(FAILED)], 200, SSE.content_type, 0),
 }
 
