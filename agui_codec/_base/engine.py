@@ -7,6 +7,7 @@ import os
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleSpec
 from typing import Final, Literal
+from zipimport import zipimporter
 
 
 class _NativeFinder:
@@ -22,16 +23,43 @@ class _NativeFinder:
         return spec
 
 
-def _native_is_built() -> bool:
-    """Only absence selects the fallback: a broken build must fail, not pass for a slow one."""
-    stem = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_native")
-    return any(os.path.isfile(stem + suffix) for suffix in EXTENSION_SUFFIXES)
+def _package_files(package: str) -> list[str]:
+    if isinstance(__spec__.loader, zipimporter):
+        from zipfile import Path, ZipFile  # Slow to import.
+
+        with ZipFile(__spec__.loader.archive) as archive:
+            folder = os.path.relpath(package, __spec__.loader.archive).replace(os.sep, "/")
+            return [each.name for each in Path(archive, f"{folder}/").iterdir()]
+    # A frozen application has no folder for a package that is all Python.
+    return os.listdir(package) if os.path.isdir(package) else []
+
+
+def _installed_extensions() -> list[str]:
+    """For any Python or platform. Only absence selects the fallback, so that a broken or misplaced
+    build fails, and does not pass for a slow one."""
+    names = _package_files(os.path.dirname(os.path.dirname(__file__)))
+    return [
+        name for name in names if name.startswith("_native.") and name.endswith((".so", ".pyd"))
+    ]
+
+
+def _check_loadable(installed: list[str]) -> None:
+    if isinstance(__spec__.loader, zipimporter):
+        raise ImportError("Python cannot load an extension from a zip archive")
+    if not any(f"_native{suffix}" in installed for suffix in EXTENSION_SUFFIXES):
+        raise ImportError(
+            f"{', '.join(installed)} is for another Python or platform, "
+            f"and this one needs _native{EXTENSION_SUFFIXES[0]}"
+        )
 
 
 def _choose() -> Literal["native", "python"]:
-    if os.environ.get("AGUI_CODEC_PURE", "") not in ("", "0") or not _native_is_built():
+    if os.environ.get("AGUI_CODEC_PURE", "") not in ("", "0"):
+        return "python"
+    if not (installed := _installed_extensions()):
         return "python"
     try:
+        _check_loadable(installed)
         from agui_codec import _native
     except Exception as error:
         raise ImportError(

@@ -1,10 +1,11 @@
 """The `agui-codec` command."""
 
 import argparse
+import errno
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 
 from agui_codec._base.engine import ENGINE
 from agui_codec._base.extras import MissingExtraError
@@ -22,22 +23,40 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         status: int = options.run(options)
         sys.stdout.flush()
-    except BrokenPipeError:
-        # Otherwise the interpreter's last flush reports the closed pipe.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = options.closed_pipe_status
     except KeyboardInterrupt:
         return _INTERRUPTED
     except (CodecError, OSError, MissingExtraError) as error:
-        complain(str(error))
-        status = _UNKNOWN_FORM if isinstance(error, UnknownFormError) else options.failure_status
+        return _status_after(error, options)
     return status
+
+
+def _status_after(error: Exception, options: argparse.Namespace) -> int:
+    if _is_closed_pipe(error):
+        # Otherwise the interpreter's last flush reports the closed pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return int(options.closed_pipe_status)
+    complain(str(error))
+    return _UNKNOWN_FORM if isinstance(error, UnknownFormError) else options.failure_status
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    # Windows says EINVAL, as it does for a file name that it does not allow.
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
+
+
+def _version() -> str:
+    try:
+        return version("agui-codec")
+    except PackageNotFoundError:  # The package's folder was copied rather than installed.
+        return "of unknown version"
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="agui-codec", description="Work with AG-UI streams.")
     parser.add_argument(
-        "--version", action="version", version=f"%(prog)s {version('agui-codec')} ({ENGINE} engine)"
+        "--version", action="version", version=f"%(prog)s {_version()} ({ENGINE} engine)"
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (decode, encode, check, run, serve):

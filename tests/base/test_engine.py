@@ -11,6 +11,8 @@ from tests.support import ROOT, run_python
 from tests.support.python_engine import python_engine
 
 SHOW_ENGINE = "import agui_codec; print(agui_codec.ENGINE)"
+HIDE_METADATA = """import importlib.metadata
+importlib.metadata.Distribution.discover = lambda **context: iter(())"""
 
 
 @pytest.fixture
@@ -52,3 +54,30 @@ def test_broken_extension_does_not_fall_back_in_silence(unbuilt_copy):
     assert result.returncode == 1
     assert "native engine is installed but does not load" in result.stderr
     assert run_python(SHOW_ENGINE, unbuilt_copy, AGUI_CODEC_PURE="1").stdout == "python\n"
+
+
+@pytest.mark.parametrize("suffix", [".cpython-39-x86_64-linux-gnu.so", ".cp39-win_amd64.pyd"])
+def test_extension_for_another_python_does_not_fall_back_in_silence(unbuilt_copy, suffix):
+    (unbuilt_copy / "agui_codec" / f"_native{suffix}").touch()
+    result = run_python(SHOW_ENGINE, unbuilt_copy, AGUI_CODEC_PURE="")
+    assert result.returncode == 1
+    assert f"_native{suffix}" in result.stderr
+    assert f"_native{EXTENSION_SUFFIXES[0]}" in result.stderr
+    assert run_python(SHOW_ENGINE, unbuilt_copy, AGUI_CODEC_PURE="1").stdout == "python\n"
+
+
+def test_zip_archive_runs_the_python_engine_only_if_it_has_no_extension(unbuilt_copy):
+    def run_zipped(name):
+        folder = unbuilt_copy / name
+        archive = shutil.make_archive(folder / "packages", "zip", unbuilt_copy, "agui_codec")
+        return run_python(SHOW_ENGINE, folder, AGUI_CODEC_PURE="", PYTHONPATH=archive)
+
+    assert run_zipped("pure").stdout == "python\n"
+    (unbuilt_copy / "agui_codec" / f"_native{EXTENSION_SUFFIXES[0]}").touch()
+    assert "from a zip archive" in run_zipped("native").stderr
+
+
+def test_command_works_in_a_copy_without_metadata(unbuilt_copy):
+    code = "from agui_codec.cli import main; main(['--version'])"
+    result = run_python(f"{HIDE_METADATA}\n{code}", unbuilt_copy)
+    assert result.stdout == "agui-codec of unknown version (python engine)\n"

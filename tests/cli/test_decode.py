@@ -70,6 +70,12 @@ def test_missing_file(cli, tmp_path):
     assert "absent.sse" in line
 
 
+def test_name_that_windows_refuses_is_not_taken_for_a_closed_pipe(cli):
+    result = cli("decode", "what?.sse")
+    assert result.status == 1
+    assert "what?.sse" in result.complaint
+
+
 def test_capture_with_headers_and_crlf(cli):
     headers = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n"
     result = cli("decode", headers + sse(GOOD).replace(b"\n", b"\r\n"))
