@@ -1,13 +1,14 @@
 """Builds the native engine. Everything else about the package is in pyproject.toml.
 
-AGUI_CODEC_BUILD chooses what is built: `auto` (the default) compiles when a C compiler works,
-`native` fails without one, and `pure` compiles nothing.
+AGUI_CODEC_BUILD chooses what is built: `auto` (the default) compiles on CPython when a C compiler
+works, `native` fails otherwise, and `pure` compiles nothing.
 
 The engine is one shared object. It holds a module for each .pyx under src/, and for each .py of
 the package that has a .pxd beside it.
 """
 
 import os
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
@@ -83,10 +84,18 @@ def write_module_list(names: list[str]) -> Path:
     return header
 
 
-def extensions() -> list[Extension]:
+def is_pure() -> bool:
     if MODE not in ("auto", "native", "pure"):
         raise SystemExit(f"AGUI_CODEC_BUILD must be auto, native or pure, not {MODE!r}")
-    if MODE == "pure":
+    # The kernels read CPython's own objects.
+    is_cpython = sys.implementation.name == "cpython"
+    if MODE == "native" and not is_cpython:
+        raise SystemExit(f"the native engine needs CPython, not {sys.implementation.name}")
+    return MODE == "pure" or not is_cpython
+
+
+def extensions() -> list[Extension]:
+    if is_pure():
         return []
     from Cython.Build import cythonize
 

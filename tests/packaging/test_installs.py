@@ -1,7 +1,6 @@
 """Installs the files in dist/ into fresh environments, outside the checkout."""
 
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -72,5 +71,9 @@ def test_pyodide(pure_packages):
 
 
 @pytest.mark.skipif("PYPY" not in os.environ, reason="PYPY is not set")
-def test_pypy(pure_packages):
-    assert output_of([*shlex.split(os.environ["PYPY"]), "-"], pure_packages) == "python 94\n"
+@pytest.mark.parametrize("source", ["*none-any.whl", "*.tar.gz"])
+def test_pypy(tmp_path, source):
+    pip = [sys.executable, "-m", "pip", "--python", os.environ["PYPY"]]
+    output_of([*pip, "install", "--no-cache-dir", "--target=.", built(source)], tmp_path)
+    assert not list(tmp_path.glob("agui_codec/*.so"))
+    assert output_of([os.environ["PYPY"], "-"], tmp_path) == "python 94\n"
