@@ -12,7 +12,7 @@ FUZZ_SECONDS ?= 600
 WORKERS ?= --numprocesses 3 --dist worksteal
 OLD_SDKS := 0.1.10 0.1.22
 
-.PHONY: demo build test lint bench generate interop sanitize fuzz neon dist test-dist clean
+.PHONY: demo build test lint bench generate interop sanitize fuzz test-cross dist test-dist clean
 
 demo: build
 	$(BIN)/agui-codec decode corpus/recordings/pydantic-ai-interrupt.sse
@@ -72,11 +72,9 @@ fuzz: $(VENV)/.group-fuzz
 		LD_PRELOAD="$$($(abspath $(BIN))/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so" \
 		$(abspath $(BIN))/python -m tests.fuzz.run $(FUZZ_SECONDS)
 
-# Needs Debian's gcc-aarch64-linux-gnu and qemu-user.
-neon:
-	mkdir -p build
-	aarch64-linux-gnu-gcc -O2 -Wall -Werror -static -Isrc/kernels tests/base/scan_check.c -o build/scan_check_neon
-	qemu-aarch64 build/scan_check_neon neon
+# On Debian 12 for x86-64, with the packages that CONTRIBUTING.md lists. TARGETS picks some.
+test-cross: build $(VENV)/.group-cross
+	$(BIN)/python -m tools.cross $(TARGETS)
 
 # On Linux. The wheels are built from the sdist, which proves that it is complete.
 dist: $(VENV)/.group-dist
@@ -87,7 +85,7 @@ dist: $(VENV)/.group-dist
 	AGUI_CODEC_BUILD=pure $(PIP) wheel --no-deps --no-cache-dir -w dist dist/*.tar.gz
 	$(BIN)/twine check --strict dist/*
 
-# Installs what `make dist` built. Set PYPY to a command that runs PyPy, to check that too.
+# Installs what `make dist` built. Set PYPY to the path of a PyPy, to check that too.
 test-dist: build $(VENV)/.group-dist node_modules
 	$(BIN)/python -m pytest -q tests/packaging $(ARGS)
 

@@ -55,7 +55,7 @@ def test_frame_of_exactly_the_cap_passes():
 def test_memory_follows_the_bytes_that_arrived():
     decoder = FrameDecoder(max_frame_size=2**32)
     tracemalloc.start()
-    decoder.push((2**30).to_bytes(4, "big") + b"x" * 100)
+    decoder.push((2**28).to_bytes(4, "big") + b"x" * 100)
     assert decoder.next_frame() is None
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()

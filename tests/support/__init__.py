@@ -1,6 +1,5 @@
 """Helpers shared by the tests."""
 
-import ctypes
 import json
 import os
 import subprocess
@@ -121,12 +120,15 @@ def collect(items):
     return delivered, None
 
 
-_poison = ctypes.CDLL(None)["__asan_poison_memory_region"] if IS_SANITIZED else None
+if IS_SANITIZED:
+    import ctypes  # Not every Python that the tests run on has it.
+
+    _poison = ctypes.CDLL(None)["__asan_poison_memory_region"]
 
 
 def exact_size(chunk):
     """Under ASan, a copy whose trailing NUL is off limits, so that it cannot hide an over-read."""
-    if _poison is None or type(chunk) is not bytes or len(chunk) < 2:
+    if not IS_SANITIZED or type(chunk) is not bytes or len(chunk) < 2:
         return chunk
     copy = bytes(bytearray(chunk))
     address = ctypes.cast(copy, ctypes.c_void_p).value
