@@ -59,6 +59,17 @@ class WireField(NamedTuple):
     path: tuple[str, ...] = ()
 
     @property
+    def tag(self) -> int:
+        """Its number and wire type."""
+        is_varint = self.type in (WireType.BOOL, WireType.INT64, WireType.ENUM)
+        return self.number << 3 | (0 if is_varint else 2)
+
+    @property
+    def levels(self) -> int:
+        """The JSON levels between its value and its message's object."""
+        return len(self.path) + self.repeated
+
+    @property
     def is_implicit(self) -> bool:
         """Whether the wire cannot tell its default value from absence."""
         return self.type is WireType.ENUM or (

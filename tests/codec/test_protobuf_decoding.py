@@ -21,7 +21,6 @@ from tests.support import (
     framed,
     needs_both_engines,
     nested_lists,
-    run_python,
     strategies,
 )
 from tests.support.protobuf_bytes import arm, base, entry, field, message
@@ -168,6 +167,7 @@ def test_numbers(double, value):
         (only_message(field(2, "activity"), field(3, "")), "cannot have content"),
         (only_message(field(2, "user"), field(8, field(1), field(2))), "both text and image"),
         (message("RUN_ERROR", field(4) * 1_000_001), "more than 1000000"),
+        (message("MESSAGES_SNAPSHOT", field(2) * 333_334), "more than 1000000 keys and elements"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -225,17 +225,6 @@ def test_deltas_that_differ_in_one_respect():
     ]
     events = [each for change in changes for each in (delta, delta | change, delta | change)]
     assert decode(*map(encode_message, events)) == (events, None, [])
-
-
-def test_runtime_is_imported_late_and_its_default_pool_is_untouched():
-    result = run_python(f"""
-import sys, agui_codec
-print("google.protobuf" in sys.modules)
-agui_codec.decode_message({NEWER_EVENT!r}, on_warning=bool)
-from google.protobuf import descriptor_pool
-descriptor_pool.Default().FindFileByName("agui_codec.proto")""")
-    assert result.stdout == "False\n"
-    assert "KeyError" in result.stderr
 
 
 @needs_both_engines

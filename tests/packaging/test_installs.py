@@ -61,8 +61,8 @@ def test_release_build_fails_without_a_compiler(tmp_path):
 @pytest.fixture
 def pure_packages(tmp_path):
     options = ["--no-deps", "--no-compile", "--only-binary=:all:", "--platform=any"]
-    wanted = [built("*none-any.whl"), "protobuf"]
-    output_of([sys.executable, "-m", "pip", "install", *options, "--target=.", *wanted], tmp_path)
+    wheel = built("*none-any.whl")
+    output_of([sys.executable, "-m", "pip", "install", *options, "--target=.", wheel], tmp_path)
     return tmp_path
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, cast
 
 from agui_codec._base.warning import OnWarning, StreamWarning
 from agui_codec.codec.protobuf.irregular import Malformed
+from agui_codec.codec.protobuf.message_reader import MessageReader
 from agui_codec.errors import DecodeError
 
 if TYPE_CHECKING:
@@ -16,12 +17,10 @@ def read_frame(
     data: bytes, offset: int | None, keep_raw: bool, on_warning: OnWarning
 ) -> Event | Literal[False]:
     """False for a frame that is dropped."""
-    from agui_codec.codec.protobuf.reader import MessageReader  # The runtime is slow to import.
-
     subject = "the message" if offset is None else f"the frame at byte {offset}"
-    reader = MessageReader(keep_raw)
+    reader = MessageReader(data, keep_raw)
     try:
-        event = reader.read(data)
+        event = reader.read()
     except Malformed as error:
         raise DecodeError(f"{subject} is not an AG-UI event: {error}", offset=offset) from None
     for kind, path, cause in reader.dropped:

@@ -147,7 +147,10 @@ cdef bint read_message(
         if arm == NULL or not (push_shared(values, message.tag) and push_shared(values, arm.key)):
             return False
         message = arm.message
-    return read_fields(reader, message, at, end, levels) and close_message(values, message, height)
+    if not read_fields(reader, message, at, end, levels):
+        return False
+    reader.items_left -= (height_of(values) - height) >> 1
+    return reader.items_left >= 0 and close_message(values, message, height)
 
 
 cdef inline bint close_message(Builder* values, Message* message, Py_ssize_t height) noexcept:

@@ -6,15 +6,14 @@ from agui_codec.schema.names cimport find_name, interned_name, name_table
 from kernels.tables cimport allocate_for_good, kept_for_good
 
 from agui_codec.codec.protobuf.irregular import FLATTEN, NEST
-from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, WireType, declared_fields
+from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, declared_fields
 
 # The address of each message that has been built.
 cdef dict built = {}
 
 
 cdef int fill_field(Field* field, described) except -1:
-    is_varint = described.type in (WireType.BOOL, WireType.INT64, WireType.ENUM)
-    field.tag = described.number << 3 | (VARINT if is_varint else DELIMITED)
+    field.tag = described.tag
     field.type = described.type.value
     field.key = interned_name(described.key) if described.key else NULL
     field.message = message_for(described.message) if described.message else NULL
@@ -23,7 +22,7 @@ cdef int fill_field(Field* field, described) except -1:
         field.enum_names = kept_for_good(names)
         field.enum_numbers = <int8_t*>allocate_for_good(MAX_NAMES)
         number_names(field.enum_numbers, names)
-    field.levels = len(described.path) + described.repeated
+    field.levels = described.levels
     field.repeated = described.repeated
     field.is_implicit, field.omits_none = described.is_implicit, described.omits_none
     field.decodes_empty, field.is_raw = described.decodes_empty, described.is_raw
