@@ -12,11 +12,14 @@ from agui_codec.schema.clean import is_clean
 from agui_codec.schema.kinds import Choice, Kind, ListOf, Record, TextOr, Union
 
 
-class _Unknown(Exception):
-    """A value of an unknown kind. It takes with it each object that requires it."""
+class _Unknown:
+    """Stands for a value of an unknown kind. It takes with it each object that requires it."""
 
-    def __init__(self, cause: str) -> None:
-        self.cause = cause
+    def __init__(self, key: str | int, value: str) -> None:
+        self._key, self._value = key, value
+
+    def cause(self) -> str:
+        return f"the {self._key} {quote(self._value)} is unknown"
 
 
 def enforce(value: Any, kind: Kind, warn: Warn) -> JsonObject | None:
@@ -29,7 +32,7 @@ def enforce(value: Any, kind: Kind, warn: Warn) -> JsonObject | None:
             raise
         # What is stripped is not judged, so the verdict waits for the copy.
         value = _strip_and_report(as_dict(value, kind), kind, warn)
-        if value is not None and not (isinstance(kind, Record) and is_clean(value, kind)):
+        if value is not None and not is_clean(value, kind):
             check(value)
     clean: JsonObject | None = value
     return clean
@@ -37,10 +40,9 @@ def enforce(value: Any, kind: Kind, warn: Warn) -> JsonObject | None:
 
 def _strip_and_report(value: Any, kind: Kind, warn: Warn) -> Any:
     stripper = _Stripper()
-    try:
-        value = stripper.strip(value, kind, ())
-    except _Unknown as unknown:
-        warn("unknown-event", (), f"dropped, since {unknown.cause}")
+    value = stripper.strip(value, kind, ())
+    if isinstance(value, _Unknown):
+        warn("unknown-event", (), f"dropped, since {value.cause()}")
         return None
     for loss in stripper.losses:
         warn(*loss)
@@ -56,8 +58,8 @@ class _Stripper:
     def strip(self, value: Any, kind: Kind, path: Path) -> Any:
         if isinstance(kind, Choice):
             if len(kind.values) > 1 and isinstance(value, str) and value not in kind.values:
-                raise _Unknown(f"the {path[-1]} {quote(value)} is unknown")
-        elif isinstance(value, list) and isinstance(kind, ListOf | TextOr):
+                return _Unknown(path[-1], value)
+        elif isinstance(value, list) and isinstance(kind, (ListOf, TextOr)):
             return self._list(value, kind.parts if isinstance(kind, TextOr) else kind, path)
         elif isinstance(value, dict) and isinstance(kind, Record):
             return self._record(value, kind, path)
@@ -65,47 +67,52 @@ class _Stripper:
             return self._union(value, kind, path)
         return value
 
-    def _union(self, members: JsonObject, union: Union, path: Path) -> JsonObject:
+    def _union(self, members: JsonObject, union: Union, path: Path) -> Any:
         tag = members.get(union.tag)
         if not isinstance(tag, str):
             return members
         if tag not in union.members:
-            raise _Unknown(f"the {union.tag} {quote(tag)} is unknown")
+            return _Unknown(union.tag, tag)
         return self._record(members, union.members[tag], path)
 
     def _list(self, items: list[Any], kind: ListOf, path: Path) -> list[Any]:
         kept = []
         for index, item in enumerate(items):
-            count = len(self.losses)
-            try:
-                kept.append(self.strip(item, kind.item, (*path, index)))
-            except _Unknown as unknown:
-                self._lose_member(count, (*path, index), unknown)
+            count, where = len(self.losses), (*path, index)
+            item = self.strip(item, kind.item, where)
+            if isinstance(item, _Unknown):
+                self._lose_member(count, where, item)
+            else:
+                kept.append(item)
         return kept
 
-    def _record(self, members: JsonObject, record: Record, path: Path) -> JsonObject:
+    def _record(self, members: JsonObject, record: Record, path: Path) -> Any:
         if is_clean(members, record):
             return members
         kept = {}
         for key, member in members.items():
-            field, count = record.fields.get(key), len(self.losses)
-            if field is None and not record.is_open:
-                self._lose("unknown-field", (*path, key), "stripped, since the field is unknown")
+            field, count, where = record.fields.get(key), len(self.losses), (*path, key)
+            if field is not None:
+                member = self.strip(member, field.kind, where)
+            elif not record.is_open:
+                if self._has_room():
+                    note = "stripped, since the field is unknown"
+                    self.losses.append(("unknown-field", where, note))
                 continue
-            try:
-                kept[key] = self.strip(member, field.kind, (*path, key)) if field else member
-            except _Unknown as unknown:
-                if key in record.required:
-                    raise
-                self._lose_member(count, (*path, key), unknown)
+            if not isinstance(member, _Unknown):
+                kept[key] = member
+            elif key in record.required:
+                return member
+            else:
+                self._lose_member(count, where, member)
         return kept
 
     def _lose_member(self, count_before: int, path: Path, unknown: _Unknown) -> None:
         # What was stripped inside it is no longer worth a report.
         del self.losses[count_before:]
-        self._lose("unknown-member", path, f"stripped, since {unknown.cause}")
+        if self._has_room():
+            self.losses.append(("unknown-member", path, f"stripped, since {unknown.cause()}"))
 
-    def _lose(self, kind: str, path: Path, note: str) -> None:
+    def _has_room(self) -> bool:
         # One more than is reported shows that there were more.
-        if len(self.losses) <= MAX_WARNINGS_PER_EVENT:
-            self.losses.append((kind, path, note))
+        return len(self.losses) <= MAX_WARNINGS_PER_EVENT

@@ -18,6 +18,7 @@ from agui_codec.pipeline.compat import Compatibility
 from agui_codec.pipeline.delivery import Delivery
 from agui_codec.pipeline.enforcement import enforce
 from agui_codec.pipeline.position import Position
+from agui_codec.pipeline.sizes import check_size
 from agui_codec.pipeline.validation import expected
 from agui_codec.pipeline.verification import Verifier
 from agui_codec.pipeline.violation import Violation
@@ -142,6 +143,7 @@ class Pipeline(Exclusive):
             raise event
         event = as_dict(event)
         self._note_type(event)
+        check_size(event)
         return self._compatibility_stage().translate(event)
 
     def _start_run(self, event: Any) -> None:

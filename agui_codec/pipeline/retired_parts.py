@@ -37,14 +37,14 @@ def _upgrade_parts(parts: list[Any], path: Path, warn: Warn) -> list[Any]:
     upgraded = []
     for index, part in enumerate(parts):
         modern = _modern(part, (*path, index), warn) if _is_binary(part) else part
-        if modern is part or _identities(modern)[0] not in mirrored:
+        if modern is part or not mirrored or _identities(modern)[0] not in mirrored:
             upgraded.append(modern)
     return upgraded
 
 
 def _modern(part: JsonObject, path: Path, warn: Warn) -> JsonObject:
-    carrier = next((key for key in ("data", "url") if _text(part.get(key))), None)
-    if carrier is None:
+    carrier = "data" if _text(part.get("data")) else "url"
+    if not _text(part.get(carrier)):
         warn("retired-field", path, "a binary part with neither data nor url has no 1.0 form")
         return part
     medium = part["mimeType"].partition("/")[0].lower()
@@ -66,10 +66,11 @@ def _identities(part: Any) -> list[tuple[str, ...]]:
     source = part.get("source") if isinstance(part, dict) else None
     if not isinstance(source, dict):
         return []
-    identity = part.get("type"), source.get("type"), source.get("value"), source.get("mimeType")
+    kind, carrier = _text(part.get("type")), _text(source.get("type"))
+    identity = kind, carrier, _text(source.get("value")), _text(source.get("mimeType"))
     metadata = part.get("metadata")
     filename = metadata.get("filename") if isinstance(metadata, dict) else None
-    return [tuple(map(_text, (*identity, name))) for name in (filename, "")]
+    return [(*identity, _text(filename)), (*identity, "")]
 
 
 def _text(value: object) -> str:

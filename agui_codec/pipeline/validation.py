@@ -6,12 +6,12 @@ from functools import cache
 from typing import Any, TypeAlias
 
 from agui_codec._base.display import quote
-from agui_codec._base.limits import MAX_DESCRIBED_ITEMS, MAX_SAFE_INTEGER
+from agui_codec._base.limits import MAX_SAFE_INTEGER
 from agui_codec.pipeline.violation import Violation
 from agui_codec.schema.kinds import Basic, Choice, Kind, ListOf, Record, TextOr, Union
 
-# Raises Violation, or gives the number of described keys and elements within the value.
-Check: TypeAlias = Callable[[Any], int]
+# Raises Violation, or returns.
+Check: TypeAlias = Callable[[Any], None]
 
 _BAD_ESCAPE = re.compile("~(?![01])")
 _JSON_NAMES = {dict: "an object", list: "an array", bool: "a boolean", type(None): "null"}
@@ -43,28 +43,25 @@ def check_for(kind: Kind) -> Check:
 
 
 def _instance_of(accepted: type, what: str) -> Check:
-    def check(value: Any) -> int:
+    def check(value: Any) -> None:
         if not isinstance(value, accepted):
             raise expected(what, value)
-        return 0
 
     return check
 
 
 def _integer_from(lowest: int, what: str) -> Check:
-    def check(value: Any) -> int:
+    def check(value: Any) -> None:
         is_whole = type(value) is int or (type(value) is float and value.is_integer())
         if not (is_whole and lowest <= value <= MAX_SAFE_INTEGER):
             raise expected(what, value)
-        return 0
 
     return check
 
 
-def _pointer(value: Any) -> int:
+def _pointer(value: Any) -> None:
     if not isinstance(value, str) or value[:1] not in ("", "/") or _BAD_ESCAPE.search(value):
         raise expected("a JSON pointer", value)
-    return 0
 
 
 _BASIC: dict[Basic, Check] = {
@@ -73,26 +70,26 @@ _BASIC: dict[Basic, Check] = {
     Basic.BOOLEAN: _instance_of(bool, "a boolean"),
     Basic.INTEGER: _integer_from(-MAX_SAFE_INTEGER, "an integer within ±(2^53 - 1)"),
     Basic.COUNT: _integer_from(0, "an integer from 0 to 2^53 - 1"),
-    Basic.JSON: lambda value: 0,
+    Basic.JSON: lambda value: None,
     Basic.OBJECT: _instance_of(dict, "an object"),
     Basic.OBJECT_IN_VALUE: _instance_of(dict, "an object"),
 }
 
 
 def _choice(choice: Choice) -> Check:
-    def check(value: Any) -> int:
+    def check(value: Any) -> None:
         if value not in choice.values:
             raise expected(" or ".join(map(repr, choice.values)), value)
-        return 0
 
     return check
 
 
 def _text_or(check_parts: Check) -> Check:
-    def check(value: Any) -> int:
-        if not isinstance(value, str | list):
+    def check(value: Any) -> None:
+        if isinstance(value, list):
+            check_parts(value)
+        elif not isinstance(value, str):
             raise expected("a string or an array", value)
-        return 0 if isinstance(value, str) else check_parts(value)
 
     return check
 
@@ -100,20 +97,16 @@ def _text_or(check_parts: Check) -> Check:
 def _list(kind: ListOf) -> Check:
     check_item = check_for(kind.item)
 
-    def check(value: Any) -> int:
+    def check(value: Any) -> None:
         if not isinstance(value, list):
             raise expected("an array", value)
         if kind.non_empty and not value:
             raise Violation("expected at least one element, got none")
-        count = len(value)
         for index, item in enumerate(value):
             try:
-                count += check_item(item)
+                check_item(item)
             except Violation as error:
                 raise Violation(error.problem, index, *error.path) from None
-            if count > MAX_DESCRIBED_ITEMS:
-                raise Violation(f"expected at most {MAX_DESCRIBED_ITEMS} keys and elements")
-        return count
 
     return check
 
@@ -124,41 +117,39 @@ def _record(record: Record) -> Check:
     required = record.required
     strings = {name for name, field in record.fields.items() if field.kind is Basic.STRING}
 
-    def check(value: Any) -> int:
+    def check(value: Any) -> None:
         if not isinstance(value, dict):
             raise expected("an object", value)
-        count = len(value)
         for key, member in value.items():
             if type(member) is str and key in strings:
                 continue  # Most members are these, and a call would double their cost.
             try:
                 if member is None and key in checks and key not in required:
                     raise Violation("expected the optional field to be omitted, got null")
-                count += checks.get(key, check_unknown)(member)
+                checks.get(key, check_unknown)(member)
             except Violation as error:
                 raise Violation(error.problem, key, *error.path) from None
         for name in required:
             if name not in value:
                 raise Violation("expected this required field, but it is missing", name)
-        return count
 
     return check
 
 
-def _refuse_unknown(value: Any) -> int:
+def _refuse_unknown(value: Any) -> None:
     raise Violation("expected no such field")
 
 
 def _union(union: Union) -> Check:
     checks = {tag: check_for(member) for tag, member in union.members.items()}
 
-    def check(value: Any) -> int:
+    def check(value: Any) -> None:
         if not isinstance(value, dict):
             raise expected("an object", value)
         tag = value.get(union.tag)
         if not isinstance(tag, str) or tag not in checks:
             found = describe(tag) if union.tag in value else "nothing"
             raise Violation(f"expected a string that names its kind, got {found}", union.tag)
-        return checks[tag](value)
+        checks[tag](value)
 
     return check

@@ -1,6 +1,6 @@
 """Says whether a value is clean. The Python engine never does, so the stages see everything."""
 
-from agui_codec.schema.kinds import Record
+from agui_codec.schema.kinds import Kind
 from agui_codec.schema.view import EventView
 
 
@@ -9,6 +9,6 @@ def show_if_clean(view: EventView, event: object) -> bool:
     return False
 
 
-def is_clean(value: object, record: Record) -> bool:
-    """The same for any record of the protocol table."""
+def is_clean(value: object, kind: Kind) -> bool:
+    """The same for any record or union of the protocol table."""
     return False

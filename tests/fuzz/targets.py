@@ -115,7 +115,7 @@ def fuzz_clean(data):
     except ValueError:
         return
     try:
-        is_valid = check_for(EVENT)(event) >= 0
+        is_valid = check_for(EVENT)(event) is None
     except Violation:
         is_valid = False
     assert is_clean(event, EVENT) == is_valid or has_many_members(event)

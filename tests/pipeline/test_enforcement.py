@@ -142,8 +142,24 @@ def test_peer_text_is_escaped_and_warnings_are_bounded():
         assert len(warning.message) < 1000
 
 
-def test_over_a_million_described_elements_is_fatal():
-    assert "at most 1000000" in str(fed([STARTED, FINISHED | {"usage": [{}] * 1_000_001}]).error)
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: FINISHED | {"usage": [{}] * 1_000_001},
+        lambda: FINISHED | {"usage": [{"newer": 1}] * 500_000},
+        lambda: event("MESSAGES_SNAPSHOT", messages=[{"role": "oracle", "content": [0] * 10**6}]),
+    ],
+    ids=["elements", "unknown keys", "within an unknown role"],
+)
+def test_over_a_million_keys_and_elements_is_fatal_before_any_is_stripped(build):
+    outcome = fed([STARTED, build()])
+    assert "at most 1000000" in str(outcome.error)
+    assert not outcome.warnings
+
+
+def test_open_json_does_not_count_towards_the_million():
+    sent = event("ACTIVITY_SNAPSHOT", messageId="m", activityType="t", content={"a": [0] * 10**6})
+    assert fed([STARTED, sent | {"newer": 1}, FINISHED]).events == [STARTED, sent, FINISHED]
 
 
 @given(strategies.events)

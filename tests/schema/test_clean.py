@@ -132,7 +132,7 @@ def test_clean_means_that_validation_passes(record):
     for _, variants in variants_of(record):
         for event in variants:
             try:
-                is_valid = validate(event) >= 0
+                is_valid = validate(event) is None
             except python_engine.pipeline.violation.Violation:
                 is_valid = False
             assert is_clean(event, EVENT) == is_valid, event

@@ -55,10 +55,10 @@ cdef bint show_if_clean(EventView view, event) noexcept:
     return is_fit
 
 
-def is_clean(value, record):
-    """The same for any record of the protocol table."""
+def is_clean(value, kind):
+    """The same for any record or union of the protocol table."""
     cdef Py_ssize_t budget = max_described_items
-    return fits(rule_for(record), <PyObject*>value, &budget)
+    return fits(rule_for(kind), <PyObject*>value, &budget)
 
 
 cdef bint is_clean_event(PyObject** members, PyObject** end, Findings* found) noexcept:
