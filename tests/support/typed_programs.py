@@ -1,0 +1,52 @@
+"""Users' programs for a type checker: one that is annotated throughout, and the manual's."""
+
+from tests.test_docs import PAGES, PYTHON_BLOCK
+
+PROGRAM = """
+# pyright: strict
+from ag_ui import core, encoder
+
+from agui_codec import CustomRouter, Event, Middleware, OnWarning, check_events, read_events, sdk
+from agui_codec.client import HttpTransport, ReplayTransport, RunStatus, Session
+
+
+def unchanged(event: Event) -> Event:
+    return event
+
+
+def text_of(body: bytes, on_warning: OnWarning) -> str:
+    middleware: list[Middleware] = [unchanged]
+    events = read_events(body, middleware=middleware, on_warning=on_warning)
+    return "".join(event["delta"] for event in events if event["type"] == "TEXT_MESSAGE_CONTENT")
+
+
+def model_of(event: Event) -> core.BaseEvent:
+    return sdk.to_model(event)
+
+
+def status_of(script: list[core.BaseEvent], question: core.UserMessage) -> RunStatus | None:
+    return Session(ReplayTransport(script), messages=[question]).send().wait().status
+
+
+def message_of(message: core.Message) -> core.Message:
+    return sdk.to_model(sdk.from_model(message))
+
+
+def route(router: CustomRouter, run_input: core.RunAgentInput) -> None:
+    with HttpTransport("http://localhost/").run(run_input) as sent:
+        for event in check_events(sent):
+            router.dispatch(model_of(event))
+
+
+official: encoder.EventEncoder = sdk.EventEncoder()
+"""
+# The manual leaves its functions unannotated, for brevity. Their bodies are still checked.
+BRIEF = "# mypy: allow-untyped-defs, allow-untyped-calls, allow-incomplete-defs\n"
+
+
+def write_programs(folder):
+    (folder / "program.py").write_text(PROGRAM, "utf-8")
+    for page in PAGES:
+        blocks = [code for code, _ in PYTHON_BLOCK.findall(page.read_text("utf-8"))]
+        name = f"page_{page.stem.replace('-', '_')}.py"
+        (folder / name).write_text(BRIEF + "\n".join(blocks), "utf-8")
