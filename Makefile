@@ -6,8 +6,9 @@ INSTALL := $(PIP) install $(if $(CONSTRAINTS),--constraint $(CONSTRAINTS))
 CYTHON_SOURCES := $(shell find agui_codec src -name '*.pyx' -o -name '*.pxd')
 COMPILED_PYTHON := $(patsubst %.pxd,%.py,$(filter agui_codec/%,$(CYTHON_SOURCES)))
 TREE := agui_codec src tools tests corpus docs setup.py pyproject.toml $(wildcard *.md) LICENSE
-FUZZERS ?= sse frames json reader clean protobuf encoders
-FUZZ_SECONDS ?= 600
+FUZZERS ?= folding requests patches json protobuf clean encoders reader sse frames
+FUZZ_INPUTS ?= 5000000
+FUZZ_SECONDS ?= 900
 # Many tests wait for a socket or a timer, so this suits two cores as well as more.
 WORKERS ?= --numprocesses 3 --dist worksteal
 OLD_SDKS := 0.1.10 0.1.22
@@ -54,7 +55,7 @@ endef
 SANITIZERS := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=address,undefined
 # Cython casts function pointers, and its vectorcall constructors add 0 to NULL. clang flags both.
 FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function -DCYTHON_VECTORCALL_TPNEW=0
-UNDER_ASAN := PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 AGUI_CODEC_PURE=0
+UNDER_ASAN := AGUI_CODEC_PURE=0 PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0
 # These spend their time in processes and sockets, and reach no native code that the rest do not.
 MOSTLY_WAITING := cli client/http test_docs.py test_typing.py
 
@@ -65,12 +66,16 @@ sanitize: $(VENV)/.group-test
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
 		$(abspath $(BIN))/python -m pytest -q $(addprefix --ignore=tests/,$(MOSTLY_WAITING)) $(ARGS)
 
-# Needs clang and its runtime libraries. What a fuzzer finds is saved under build/fuzz.
+# Recording a stack for every allocation would take most of a fuzzer's time.
+RUN_FUZZERS = echo $(FUZZERS) | xargs -n 1 -P 2 env $(UNDER_ASAN):malloc_context_size=0:quarantine_size_mb=16 \
+	LD_PRELOAD="$$($(abspath $(BIN))/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so" \
+	$(abspath $(BIN))/python -m tests.fuzz.run
+
+# Needs clang and its runtime libraries. What the fuzzers keep and find is saved under build/fuzzed.
 fuzz: $(VENV)/.group-fuzz
 	$(call build-copy,fuzz,CC=clang CFLAGS="$(SANITIZERS) $(FOR_LIBFUZZER)")
-	cd build/fuzz && echo $(FUZZERS) | xargs -n 1 -P 2 env $(UNDER_ASAN) \
-		LD_PRELOAD="$$($(abspath $(BIN))/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so" \
-		$(abspath $(BIN))/python -m tests.fuzz.run $(FUZZ_SECONDS)
+	cd build/fuzz && $(RUN_FUZZERS) $(FUZZ_INPUTS) $(FUZZ_SECONDS)
+	cd build/fuzz && $(RUN_FUZZERS) 0 0
 
 # On Debian 12 for x86-64, with the packages that CONTRIBUTING.md lists. TARGETS picks some.
 test-cross: build $(VENV)/.group-cross

@@ -1,21 +1,47 @@
-"""Runs one target under atheris. Usage: python -m tests.fuzz.run SECONDS TARGET"""
+"""Runs one target under atheris. Usage: python -m tests.fuzz.run INPUTS SECONDS TARGET
+
+With no INPUTS, it compares every input that earlier runs kept for reaching new code.
+"""
 
 import sys
+import zlib
 from pathlib import Path
 
 import atheris
 
-import agui_codec
-from tests.fuzz.targets import TARGETS, seeds
+# These are Python on both engines, so the compiler's coverage does not see them.
+with atheris.instrument_imports(include=["agui_codec.server.diff", "agui_codec.server.spelling"]):
+    import agui_codec.server
+
+from tests.fuzz.mutation import mutated
+from tests.fuzz.seeds import LONGEST
+from tests.fuzz.targets import TARGETS
+
+COMPARED_ONE_IN = 16
+
+
+def mutate_json(data, longest, seed):
+    changed = mutated(data, seed) if seed % 4 else None
+    return changed if changed and len(changed) <= longest else atheris.Mutate(data, longest)
+
+
+def fuzz(name, inputs, seconds):
+    target, folder = TARGETS[name], Path("../fuzzed", name)
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, seed in enumerate(target.seeds()):
+        (folder / str(index)).write_bytes(seed)
+    one_in = COMPARED_ONE_IN if inputs else 1
+    options = [f"-runs={inputs}", f"-max_total_time={seconds}", f"-max_len={LONGEST}"]
+    options += [f"-artifact_prefix={folder}-", "-verbosity=0", "-print_final_stats=1"]
+    atheris.Setup(
+        [name, str(folder), *options],
+        # By the input's bytes, so that one that fails does so again.
+        lambda data: target.run(data, zlib.crc32(data) % one_in == 0),
+        **({"custom_mutator": mutate_json} if target.takes_json else {}),
+    )
+    atheris.Fuzz()
+
 
 if __name__ == "__main__":
     assert agui_codec.ENGINE == "native"
-    _, seconds, name = sys.argv
-    folder = Path(f"inputs-{name}")
-    folder.mkdir(exist_ok=True)
-    for index, seed in enumerate(seeds(name)):
-        (folder / str(index)).write_bytes(seed)
-    options = [f"-max_total_time={seconds}", "-max_len=2048", f"-artifact_prefix={name}-"]
-    options += ["-verbosity=0", "-print_final_stats=1"]
-    atheris.Setup([name, str(folder), *options], TARGETS[name])
-    atheris.Fuzz()
+    fuzz(sys.argv[3], int(sys.argv[1]), int(sys.argv[2]))

@@ -1,15 +1,20 @@
-"""The fuzzers' seeds, and what they have found, as ordinary tests."""
+"""The fuzzers' seeds, and a few changes to each, as ordinary tests."""
 
 import pytest
 
-from tests.fuzz.targets import TARGETS, seeds
+from tests.fuzz.mutation import mutated
+from tests.fuzz.targets import TARGETS
 from tests.support import needs_both_engines
 
 
 @needs_both_engines
 @pytest.mark.parametrize("name", TARGETS)
 def test_seeds(name):
-    inputs = seeds(name)
+    target = TARGETS[name]
+    inputs = target.seeds()
     assert inputs
-    for data in inputs:
-        TARGETS[name](data)
+    for index, data in enumerate(inputs):
+        target.run(data, compares=False)
+        target.run(data, compares=True)
+        if target.takes_json:
+            target.run(mutated(data, index), compares=True)
