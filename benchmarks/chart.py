@@ -1,41 +1,58 @@
-"""Draws the headline rows of the table as bars."""
+"""Draws a bar for every recording, in a panel for each of the three headline figures."""
 
 from html import escape
 
-# The work and the peer of each row, as the table names them.
-HEADLINES = [
-    ("SSE tokens to events", "B"),
-    ("Protobuf tokens to events", "B"),
-    ("`read_events`, SSE tokens", "B"),
-    ("SSE nested to events", "B"),
-    ("`read_events`, SSE nested", "B"),
-    ("`keep_raw=False`, SSE nested", "B"),
-    ("Token dicts to SSE", "orjson one-liner"),
-    ("Token dicts to protobuf", "orjson one-liner"),
-]
-LEFT, WIDTH, TOP, STEP = 215, 380, 44, 26
+from benchmarks.tables import in_order
+
+PANELS = {
+    "`read_events`": "Reading, checked",
+    "`Session`": "A session",
+    "`encode_sse`": "Encoding",
+}
+LEFT, PANEL, LONGEST_BAR, TOP, STEP = 290, 170, 125, 76, 17
+FASTER, SLOWER = "#3274a1", "#c0703a"
 
 
 def draw_chart(rows):
-    figures = {(row.work, row.against): row.figure for row in rows}
-    unit = WIDTH / max(figures[headline] for headline in HEADLINES)
-    bottom = TOP + STEP * len(HEADLINES)
+    rows = [row for row in rows if row.recording and row.work in PANELS]
+    tops = {
+        # The short recordings stand apart.
+        recording: TOP + STEP * (index + (not recording.is_long))
+        for index, recording in enumerate(in_order(rows))
+    }
+    unit = LONGEST_BAR / max(row.figure for row in rows)
+    width, bottom = LEFT + PANEL * len(PANELS), max(tops.values()) + STEP
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 660 {bottom + 28}" width="660" '
-        'font-family="sans-serif" font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 26}" '
+        f'width="{width}" font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
-        '<text x="12" y="24" font-weight="bold">'
-        "Speed relative to hand-written orjson or msgspec code that checks nothing</text>",
-        f'<path d="M{LEFT + unit:.0f} {TOP - 6}V{bottom + 2}" stroke="#999"/>',
-        f'<text x="{LEFT + unit:.0f}" y="{bottom + 18}" text-anchor="middle">1x</text>',
+        _text(12, 24, "Speed relative to hand-written orjson or msgspec code that checks nothing"),
+        _text(LEFT - 8, TOP - 14, "Recording, and its events", "end"),
+        *(
+            _text(LEFT - 8, top + 11, f"{each.label}, {each.event_count}", "end")
+            for each, top in tops.items()
+        ),
     ]
-    for index, headline in enumerate(HEADLINES):
-        top, length = TOP + STEP * index, figures[headline] * unit
-        name = escape(headline[0].replace("`", ""))
+    for index, (work, title) in enumerate(PANELS.items()):
+        left, own = LEFT + PANEL * index, [row for row in rows if row.work == work]
         parts += [
-            f'<text x="{LEFT - 8}" y="{top + 14}" text-anchor="end">{name}</text>',
-            f'<rect x="{LEFT}" y="{top}" width="{length:.0f}" height="18" fill="#3274a1"/>',
-            f'<text x="{LEFT + max(length, unit) + 6:.0f}" y="{top + 14}">'
-            f"{figures[headline]:.1f}x</text>",
+            _text(left, TOP - 14, title),
+            *(
+                _bar(left, tops[row.recording], row.figure, unit)
+                for row in rows
+                if row.work == work
+            ),
+            f'<path d="M{left + unit:.0f} {TOP - 6}V{bottom + 2}" stroke="#555"/>',
+            _text(left + unit, bottom + 16, "1x", "middle"),
         ]
     return "\n".join([*parts, "</svg>\n"])
+
+
+def _bar(left, top, figure, unit):
+    fill = FASTER if figure >= 1 else SLOWER
+    bar = f'<rect x="{left}" y="{top}" width="{figure * unit:.0f}" height="13" fill="{fill}"/>'
+    return bar + _text(left + max(figure, 1) * unit + 5, top + 11, f"{figure:.1f}x")
+
+
+def _text(x, y, words, anchor="start"):
+    return f'<text x="{x:.0f}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'

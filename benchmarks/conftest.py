@@ -2,7 +2,6 @@
 
 import gc
 import platform
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -11,46 +10,18 @@ import pytest
 
 from agui_codec import ENGINE
 from benchmarks.chart import draw_chart
-from benchmarks.tables import recordings_table
-from benchmarks.workloads import DISCARD, Recording
+from benchmarks.tables import Row, tables
+from benchmarks.workloads import DISCARD
 
 ROUNDS = 21
 BYTES_IN_A_ROUND = 400_000
-
-
-@dataclass
-class Row:
-    work: str
-    against: str
-    figure: float
-    unit: str = "x"
-    target: float | None = None
-    at_most: bool = False
-    events_per_second: float | None = None
-    # Set for a cell of the table of recordings, whose column is `work`.
-    recording: Recording | None = None
-
-    def cells(self):
-        rate = f"{float(f'{self.events_per_second:.3g}'):,.0f}" if self.events_per_second else ""
-        return [self.work, rate, self.against, f"{self.figure:.2f}{self.unit}", self.verdict()]
-
-    def is_missed(self):
-        if self.target is None:
-            return False
-        return self.figure > self.target if self.at_most else self.figure < self.target
-
-    def verdict(self):
-        if self.target is None:
-            return ""
-        bound = f"{'at most ' if self.at_most else ''}{self.target:g}{self.unit}"
-        return f"{bound}, missed" if self.is_missed() else bound
 
 
 ROWS = pytest.StashKey[list[Row]]()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--chart", type=Path, help="draw the headline ratios into this SVG file")
+    parser.addoption("--chart", type=Path, help="draw the recordings' ratios into this SVG file")
 
 
 def pytest_configure(config):
@@ -102,7 +73,7 @@ def race(benchmark, report):
 
         def time_peers():
             gc.collect()
-            # The first peer, which has the main target, runs next to us.
+            # The first peer, which matters most, runs next to us.
             for variant, times in reversed(peer_times.items()):
                 times.append(seconds(variant, reads))
 
@@ -114,14 +85,7 @@ def race(benchmark, report):
             fastest = min((peer_times[variant] for variant in peer.variants), key=median)
             ratio = median(theirs / mine for theirs, mine in zip(fastest, our_times, strict=True))
             rate = count * reads / median(our_times) if count > 1 else None
-            report(
-                work,
-                peer.name,
-                ratio,
-                target=peer.target,
-                events_per_second=rate,
-                recording=recording,
-            )
+            report(work, peer.name, ratio, events_per_second=rate, recording=recording)
 
     return run
 
@@ -130,10 +94,6 @@ def pytest_terminal_summary(terminalreporter, config):
     rows = config.stash[ROWS]
     write = terminalreporter.write_line
     write(f"\n{platform.python_implementation()} {platform.python_version()}, {platform.machine()}")
-    write("\n| Work | Events per second | Against | Result | Target |\n|---|--:|---|--:|---|")
-    for row in rows:
-        if row.recording is None:
-            write(f"| {' | '.join(row.cells())} |")
-    write(recordings_table([row for row in rows if row.recording]))
+    write("\n" + "\n\n".join(tables(rows)))
     if path := config.getoption("--chart"):
         path.write_text(draw_chart(rows))

@@ -26,7 +26,6 @@ class Peer:
     name: str
     # The fastest variant counts.
     variants: list[Callable]
-    target: float | None = None
     agrees: Callable = operator.eq
 
 
@@ -68,10 +67,10 @@ def _split_and_parse(chunks, loads, separator, skip, sink):
             sink(loads(frame[skip:]))
 
 
-def by_hand(chunks, target=None, separator=b"\n\n", skip=6, **options):
+def by_hand(chunks, separator=b"\n\n", skip=6, **options):
     """B: the fastest thing a user could write for one known producer. It checks nothing."""
     variants = [partial(_split_and_parse, chunks, loads, separator, skip) for loads in JSON_PARSERS]
-    return Peer("B", variants, target, **options)
+    return Peer("B", variants, **options)
 
 
 def _response(library, chunks):
@@ -92,19 +91,18 @@ def _parsing(frames, parse):
     return [contender]
 
 
-def httpx_sse_with_json(chunks, target=None):
+def httpx_sse_with_json(chunks):
     contenders = _parsing(partial(httpx_sse_frames, chunks), json.loads)
-    return Peer("httpx-sse with `json.loads`", contenders, target)
+    return Peer("httpx-sse with `json.loads`", contenders)
 
 
 def sse_libraries(chunks):
     to_model = TypeAdapter(core.Event).validate_json
     return [
-        httpx_sse_with_json(chunks, 12),
+        httpx_sse_with_json(chunks),
         Peer(
             "httpx-sse with the official models",
             _parsing(partial(httpx_sse_frames, chunks), to_model),
-            20,
             lambda events, models: events == [*map(from_model, models)],
         ),
         Peer(

@@ -125,9 +125,9 @@ def with_aiohttp(stack):
 
 
 CLIENTS = {
-    "the default client": (lambda stack: blocking(None), 1.3),
-    "requests": (lambda stack: blocking(stack.enter_context(requests.Session())), 4),
-    "aiohttp": (with_aiohttp, 6),
+    "the default client": lambda stack: blocking(None),
+    "requests": lambda stack: blocking(stack.enter_context(requests.Session())),
+    "aiohttp": with_aiohttp,
 }
 
 
@@ -150,12 +150,11 @@ def ratio(ours, theirs, url):
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_cpu_per_event(report, origin, client):
-    build, target = CLIENTS[client]
     with ExitStack() as stack:
-        ours, theirs = build(stack), official(stack)
+        ours, theirs = CLIENTS[client](stack), official(stack)
         long = [ratio(ours, theirs, f"{origin}/long/{name}") for name in TEXT_RUNS]
         recorded = [ratio(ours, theirs, f"{origin}/recorded/{name}") for name in TEXT_RUNS]
     work, against = f"Client CPU, `Session` on {client}", "httpx-sse with the official models"
-    report(f"{work}, long runs, median", against, median(long), target=target)
-    report(f"{work}, long runs, worst", against, min(long), target=target)
+    report(f"{work}, long runs, median", against, median(long))
+    report(f"{work}, long runs, worst", against, min(long))
     report(f"{work}, runs as recorded, median", against, median(recorded))

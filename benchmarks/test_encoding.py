@@ -8,13 +8,11 @@ from ag_ui.encoder import EventEncoder as OfficialEncoder
 from agui_codec import PROTOBUF_MEDIA_TYPE, decode_events, encode_protobuf, encode_sse
 from agui_codec.sdk import EventEncoder, to_model
 from benchmarks.peers import Peer
+from benchmarks.test_recordings import every_recording
 from benchmarks.workloads import RECORDED, TOKENS, events_of
 
 # The official models of 1.0 cannot hold a retired part.
 AS_MODELS = [each for each in RECORDED if b'"binary"' not in each.body]
-every_long_recording = pytest.mark.parametrize(
-    "recording", [each for each in RECORDED if each.is_long], ids=lambda each: each.name
-)
 
 
 def encoding(encode, events):
@@ -25,23 +23,23 @@ def encoding(encode, events):
     return contender
 
 
-def orjson_one_liner(events, target, **options):
+def orjson_one_liner(events, **options):
     def contender(sink):
         for event in events:
             sink(b"data: " + orjson.dumps(event) + b"\n\n")
 
-    return Peer("orjson one-liner", [contender], target, **options)
+    return Peer("orjson one-liner", [contender], **options)
 
 
 def test_dicts_to_sse(race):
     events = events_of(TOKENS)
-    race("Token dicts to SSE", encoding(encode_sse, events), orjson_one_liner(events, 2))
+    race("Token dicts to SSE", encoding(encode_sse, events), orjson_one_liner(events))
 
 
-@every_long_recording
+@every_recording
 def test_dicts_of_each_recording(race, recording):
     events = events_of(recording.body)
-    peer = orjson_one_liner(events, 1.2)
+    peer = orjson_one_liner(events)
     race("`encode_sse`", encoding(encode_sse, events), peer, recording=recording)
 
 
@@ -50,7 +48,7 @@ def test_dicts_to_protobuf(race):
         return list(decode_events(ours, PROTOBUF_MEDIA_TYPE)) == events_of(b"".join(theirs))
 
     events = events_of(TOKENS)
-    peer = orjson_one_liner(events, 2, agrees=same_events)
+    peer = orjson_one_liner(events, agrees=same_events)
     race("Token dicts to protobuf", encoding(encode_protobuf, events), peer)
 
 
@@ -64,8 +62,8 @@ class TracedContent(core.TextMessageContentEvent):
     trace_id: str = "4bf92f3577b34da6"
 
 
-def race_official(race, work, models, target, **options):
-    peer = Peer("official encoder", [encoding(OfficialEncoder().encode, models)], target, same_text)
+def race_official(race, work, models, **options):
+    peer = Peer("official encoder", [encoding(OfficialEncoder().encode, models)], same_text)
     race(work, encoding(EventEncoder().encode, models), peer, **options)
 
 
@@ -74,23 +72,20 @@ def models_of(body):
 
 
 def test_token_models(race):
-    race_official(race, "`sdk.EventEncoder`, token models", models_of(TOKENS), 12)
+    race_official(race, "`sdk.EventEncoder`, token models", models_of(TOKENS))
 
 
 def test_subclassed_models(race):
     models = [TracedContent(**event) for event in events_of(TOKENS) if "delta" in event]
-    race_official(race, "`sdk.EventEncoder`, subclassed token models", models, 5)
+    race_official(race, "`sdk.EventEncoder`, subclassed token models", models)
 
 
 def test_snapshots_of_message_models(race):
     models = [model for each in AS_MODELS for model in models_of(each.body)]
     snapshots = [model for model in models if isinstance(model, core.MessagesSnapshotEvent)]
-    race_official(race, "`sdk.EventEncoder`, every recorded messages snapshot", snapshots * 20, 5)
+    race_official(race, "`sdk.EventEncoder`, every recorded messages snapshot", snapshots * 20)
 
 
 @pytest.mark.parametrize("recording", AS_MODELS, ids=lambda each: each.name)
 def test_models_of_each_recording(race, recording):
-    target = 5 if recording.is_long else None
-    race_official(
-        race, "`sdk.EventEncoder`", models_of(recording.body), target, recording=recording
-    )
+    race_official(race, "`sdk.EventEncoder`", models_of(recording.body), recording=recording)

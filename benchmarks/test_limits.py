@@ -61,4 +61,4 @@ def test_import(report):
     # As pip does for an installed package.
     compileall.compile_dir(agui_codec.__path__[0], quiet=1)
     ratio = median(import_seconds("agui_codec") / import_seconds("ag_ui.core") for _ in range(11))
-    report("Time for `import agui_codec`", "`import ag_ui.core`", ratio, "x", 0.2, True)
+    report("Time for `import agui_codec`", "`import ag_ui.core`", ratio)

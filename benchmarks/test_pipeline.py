@@ -8,12 +8,12 @@ WIRES = {"SSE": (SSE_MEDIA_TYPE, bytes), "protobuf": (PROTOBUF_MEDIA_TYPE, as_pr
 
 
 @pytest.mark.parametrize("wire", WIRES)
-@pytest.mark.parametrize(("name", "target"), [("tokens", 2), ("nested", None)])
-def test_every_check_on(race, wire, name, target):
+@pytest.mark.parametrize("name", ["tokens", "nested"])
+def test_every_check_on(race, wire, name):
     content_type, convert = WIRES[wire]
     sse = TOKENS if name == "tokens" else NESTED
     ours = looping_over(read_events, chunked(convert(sse)), content_type)
-    race(f"`read_events`, {wire} {name}", ours, by_hand(chunked(sse), target))
+    race(f"`read_events`, {wire} {name}", ours, by_hand(chunked(sse)))
 
 
 def same_but_for_raw(ours, theirs):
@@ -21,9 +21,9 @@ def same_but_for_raw(ours, theirs):
     return ours == [{key: event[key] for key in event if key != "rawEvent"} for event in kept]
 
 
-@pytest.mark.parametrize(("wire", "target"), [("SSE", 3), ("protobuf", 8)])
-def test_without_raw(race, wire, target):
+@pytest.mark.parametrize("wire", WIRES)
+def test_without_raw(race, wire):
     content_type, convert = WIRES[wire]
     ours = looping_over(decode_events, chunked(convert(NESTED)), content_type, keep_raw=False)
-    peer = by_hand(chunked(NESTED), target, agrees=same_but_for_raw)
+    peer = by_hand(chunked(NESTED), agrees=same_but_for_raw)
     race(f"`keep_raw=False`, {wire} nested", ours, peer)

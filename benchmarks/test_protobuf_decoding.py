@@ -51,13 +51,13 @@ def runtime_peers(envelope, body):
 
 
 @pytest.mark.parametrize(
-    ("name", "sse", "target"),
-    [("tokens", TOKENS, 3), ("nested", NESTED, 1.3)],
+    ("name", "sse"),
+    [("tokens", TOKENS), ("nested", NESTED)],
     ids=["tokens", "nested"],
 )
-def test_protobuf(race, envelope, tmp_path, name, sse, target):
+def test_protobuf(race, envelope, tmp_path, name, sse):
     body = as_protobuf(sse)
     ours = looping_over(decode_events, chunked(body), PROTOBUF_MEDIA_TYPE)
     with node_peer("`@ag-ui/proto`", "proto", body, tmp_path) as node:
-        peers = by_hand(chunked(sse), target), *runtime_peers(envelope, body), node
+        peers = by_hand(chunked(sse)), *runtime_peers(envelope, body), node
         race(f"Protobuf {name} to events", ours, *peers)

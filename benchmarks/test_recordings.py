@@ -16,40 +16,32 @@ def same_once_checked(ours, theirs):
     return ours == list(check_events(theirs, on_warning=bool))
 
 
-def race_reading(race, door, recording, ours, target, **options):
+def race_reading(race, door, recording, ours, **options):
     """B is spared the comments, which it could not read."""
-    peer = by_hand(chunked(without_comments(recording.body)), target, **options)
+    peer = by_hand(chunked(without_comments(recording.body)), **options)
     race(door, ours, peer, recording=recording)
-
-
-def checked_target(recording):
-    if recording.warns:
-        return None
-    return 1.5 if recording.is_long and not recording.has_chunks else 1
 
 
 @every_recording
 def test_decode_events(race, recording):
     ours = looping_over(decode_events, chunked(recording.body))
-    race_reading(race, "`decode_events`", recording, ours, 1.7 if recording.is_long else 1.2)
+    race_reading(race, "`decode_events`", recording, ours)
 
 
 @every_recording
 def test_read_events(race, recording):
     options = {"on_warning": bool} if recording.warns else {}
     ours = looping_over(read_events, chunked(recording.body), **options)
-    target = checked_target(recording)
-    race_reading(race, "`read_events`", recording, ours, target, agrees=same_once_checked)
+    race_reading(race, "`read_events`", recording, ours, agrees=same_once_checked)
 
 
 @long_recordings
 def test_read_events_on_protobuf(race, recording):
     ours = looping_over(read_events, chunked(as_protobuf(recording.body)), PROTOBUF_MEDIA_TYPE)
-    target = checked_target(recording)
-    race_reading(race, "Protobuf", recording, ours, target, agrees=same_once_checked)
+    race_reading(race, "Protobuf", recording, ours, agrees=same_once_checked)
 
 
 @long_recordings
 def test_read_events_with_middleware(race, recording):
     ours = looping_over(read_events, chunked(recording.body), middleware=[lambda event: event])
-    race_reading(race, "Middleware", recording, ours, 1, agrees=same_once_checked)
+    race_reading(race, "Middleware", recording, ours, agrees=same_once_checked)

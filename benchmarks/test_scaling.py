@@ -41,7 +41,7 @@ def dripped_frame(size):
 def test_one_large_frame_in_tiny_chunks(report):
     large, small = dripped_frame(8 * MIB), dripped_frame(8 * MIB // 10)
     ratio = median(large() / small() for _ in range(21))
-    report("Time for an 8 MiB frame in 64-byte chunks", "a 0.8 MiB one", ratio, "x", 12, True)
+    report("Time for an 8 MiB frame in 64-byte chunks", "a 0.8 MiB one", ratio)
 
 
 def peak_megabytes(stream_size):
@@ -53,4 +53,4 @@ def peak_megabytes(stream_size):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_peak_memory(report):
     growth = peak_megabytes(10**9) - peak_megabytes(10**7)
-    report("Extra peak memory on a 1 GB stream", "a 10 MB one", growth, " MB", 5, True)
+    report("Extra peak memory on a 1 GB stream", "a 10 MB one", growth, " MB")

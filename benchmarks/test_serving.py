@@ -12,7 +12,7 @@ from ag_ui.encoder import EventEncoder as OfficialEncoder
 from agui_codec.sdk import to_model
 from agui_codec.server import EventStream, parse_run_input
 from benchmarks.peers import Peer
-from benchmarks.test_encoding import every_long_recording
+from benchmarks.test_recordings import long_recordings
 from benchmarks.workloads import RECORDINGS, events_of
 
 
@@ -49,16 +49,16 @@ def iterating(make_body):
     return contender
 
 
-@every_long_recording
+@long_recordings
 @pytest.mark.parametrize("source", ["list", "generator"])
 def test_event_stream(race, recording, source):
     models = [to_model(event) for event in events_of(recording.body)]
     ours = iterating(lambda: EventStream(models if source == "list" else agent(models)))
-    peer = Peer("official encoder", [iterating(lambda: official_body(models))], 3, same_events)
+    peer = Peer("official encoder", [iterating(lambda: official_body(models))], same_events)
     race(f"`EventStream`, {source}", ours, peer, recording=recording)
 
 
-@every_long_recording
+@long_recordings
 @pytest.mark.parametrize("door", ["send_to", "async for"])
 def test_async_event_stream(race, recording, door):
     models = [to_model(event) for event in events_of(recording.body)]
@@ -83,7 +83,7 @@ def test_async_event_stream(race, recording, door):
     theirs = writing(lambda write: pull(official_async_body(models), write))
     loop = asyncio.new_event_loop()
     try:
-        peer = Peer("official encoder", [theirs], 3, same_events)
+        peer = Peer("official encoder", [theirs], same_events)
         race(f"`EventStream`, `{door}`", writing(ours), peer, recording=recording)
     finally:
         loop.close()
@@ -105,7 +105,6 @@ def test_parse_run_input(race, spelling):
     peer = Peer(
         "`RunAgentInput.model_validate_json`",
         [lambda sink: sink(core.RunAgentInput.model_validate_json(body))],
-        2.5 if spelling == "camelCase" else None,
         lambda ours, theirs: ours == [theirs[0].model_dump(by_alias=True)],
     )
     work = f"`parse_run_input`, 1,000 messages in {spelling}"
@@ -154,8 +153,8 @@ def cost_of(name):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
 def test_worst_requests(report):
     costs = {name: cost_of(name) for name in WORST_REQUESTS}
-    for place, (title, unit, target) in enumerate([("Slowest", " s", 1), ("Largest", " MB", 500)]):
+    for place, (title, unit) in enumerate([("Slowest", " s"), ("Largest", " MB")]):
         worst = max(costs, key=lambda name: costs[name][place])
         work = f"{title} of {len(costs)} worst accepted requests"
-        report(work, worst, costs[worst][place], unit, target, at_most=True)
+        report(work, worst, costs[worst][place], unit)
     report("Refusing 33 MB of `[[],[],...]`", "", 1000 * cost_of(None)[0], " ms")

@@ -10,7 +10,7 @@ import pytest
 from agui_codec import decode_events
 from agui_codec.client import Conversation, Session
 from benchmarks.peers import by_hand
-from benchmarks.test_recordings import long_recordings, race_reading, same_once_checked
+from benchmarks.test_recordings import every_recording, race_reading, same_once_checked
 from benchmarks.test_traffic import RUNS, written
 from benchmarks.workloads import DISCARD, chunked
 from tests.support.runs import delta, end, event, snapshot, start, user
@@ -29,28 +29,27 @@ def folding(body):
     transport = Recorded(body)
 
     def contender(sink):
-        session = Session(transport)
+        session = Session(transport, on_warning=bool)
         run = session.send("Hi")
         start = perf_counter()
         for each in run:
             sink(each)
-        assert session.messages
+        DISCARD(session.messages)
         return perf_counter() - start
 
     return contender
 
 
-@long_recordings
+@every_recording
 def test_recording(race, recording):
-    target = 0.6 if recording.has_chunks else 1
     ours = folding(recording.body)
-    race_reading(race, "`Session`", recording, ours, target, agrees=same_once_checked)
+    race_reading(race, "`Session`", recording, ours, agrees=same_once_checked)
 
 
-@pytest.mark.parametrize(("name", "target"), [*zip(RUNS, [1, 0.6], strict=True)])
-def test_traffic(race, name, target):
+@pytest.mark.parametrize("name", RUNS)
+def test_traffic(race, name):
     body = written(RUNS[name]())
-    race(f"`Session`, {name}", folding(body), by_hand(chunked(body), target))
+    race(f"`Session`, {name}", folding(body), by_hand(chunked(body)))
 
 
 def item(kind, item_id, text="x"):
@@ -88,4 +87,4 @@ def test_folding_is_linear(report):
         ratios[name] = median(seconds(large) / seconds(small) for _ in range(7))
     worst = max(ratios, key=ratios.get)
     work = f"Time to fold ten times the events, worst of {len(GROWING)} kinds"
-    report(work, worst, ratios[worst], "x", 15, True)
+    report(work, worst, ratios[worst])

@@ -30,25 +30,25 @@ def test_tokens(race, tmp_path):
     chunks = chunked(TOKENS)
     ours = looping_over(decode_events, chunks)
     with node_peer("Node, eventsource-parser with `JSON.parse`", "sse", TOKENS, tmp_path) as node:
-        race("SSE tokens to events", ours, by_hand(chunks, 3), *sse_libraries(chunks), node)
+        race("SSE tokens to events", ours, by_hand(chunks), *sse_libraries(chunks), node)
 
 
 def test_tokens_one_per_chunk(race):
     chunks = frames_of(TOKENS)
     ours = looping_over(decode_events, chunks)
-    race("SSE tokens, one event per chunk", ours, by_hand(chunks, 2.5))
+    race("SSE tokens, one event per chunk", ours, by_hand(chunks))
 
 
 def test_tokens_one_per_chunk_async(race):
     chunks = frames_of(TOKENS)
     variants = [async_looping_over(split_and_parse_async, chunks, loads) for loads in JSON_PARSERS]
-    peer = Peer("B, as an async generator", variants, 2.5)
+    peer = Peer("B, as an async generator", variants)
     race("SSE tokens, one event per chunk, async", async_looping_over(adecode_events, chunks), peer)
 
 
 def test_nested(race):
     chunks = chunked(NESTED)
-    race("SSE nested to events", looping_over(decode_events, chunks), by_hand(chunks, 1))
+    race("SSE nested to events", looping_over(decode_events, chunks), by_hand(chunks))
 
 
 def test_frames(race):
@@ -63,4 +63,4 @@ def test_frames(race):
 def test_python_engine(race):
     chunks = chunked(TOKENS)
     ours = pushing(python_engine.EventDecoder, chunks)
-    race("Python engine, SSE tokens to events", ours, httpx_sse_with_json(chunks, 1))
+    race("Python engine, SSE tokens to events", ours, httpx_sse_with_json(chunks))

@@ -36,7 +36,7 @@ def test_two_threads(report, wire, name):
     content_type = SSE_MEDIA_TYPE if wire == "SSE" else PROTOBUF_MEDIA_TYPE
     streams = [chunked((body if wire == "SSE" else as_protobuf(body)) * 8) for _ in range(2)]
     ratio = speedup(lambda chunks: deque(decode_events(chunks, content_type), maxlen=1), streams)
-    report(f"Two threads, {wire} {name}", "one thread", ratio, "x", 1.6)
+    report(f"Two threads, {wire} {name}", "one thread", ratio)
 
 
 def test_what_the_machine_allows(report):

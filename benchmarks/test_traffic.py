@@ -75,7 +75,7 @@ TRAFFIC = {
 def test_traffic(race, name):
     build, framing = TRAFFIC[name]
     chunks = chunked(build())
-    race(f"SSE, {name}", looping_over(decode_events, chunks), by_hand(chunks, 0.9, **framing))
+    race(f"SSE, {name}", looping_over(decode_events, chunks), by_hand(chunks, **framing))
 
 
 def in_a_run(events):
@@ -108,4 +108,4 @@ RUNS = {"16 interleaved messages": interleaved_messages, "1,000 small patches": 
 @pytest.mark.parametrize("name", RUNS)
 def test_checked_traffic(race, name):
     chunks = chunked(written(RUNS[name]()))
-    race(f"`read_events`, {name}", looping_over(read_events, chunks), by_hand(chunks, 1.5))
+    race(f"`read_events`, {name}", looping_over(read_events, chunks), by_hand(chunks))

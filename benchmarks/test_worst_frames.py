@@ -1,9 +1,10 @@
-"""The most expensive legal frames, each in a process that may use 1 GiB."""
+"""The costliest frames within the limits, each in a process that may use 1 GiB."""
 
 import os
 import resource
 import subprocess
 import sys
+from statistics import median
 
 import pytest
 
@@ -113,20 +114,25 @@ def cap_memory():
     resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 
 
+def seconds_to_read(body, content_type, pure):
+    printed = subprocess.check_output(
+        [sys.executable, "-c", READ, content_type],
+        input=body,
+        env={**os.environ, "AGUI_CODEC_PURE": pure},
+        preexec_fn=cap_memory,
+    )
+    print(printed)
+    return float(printed.split()[0])
+
+
 @pytest.mark.parametrize(("engine", "pure"), [("native", "0"), ("Python", "1")])
 def test_worst_frames(report, engine, pure):
     seconds = {}
     for name, build in FRAMES.items():
         body, content_type = build()
-        printed = subprocess.check_output(
-            [sys.executable, "-c", READ, content_type],
-            input=body,
-            env={**os.environ, "AGUI_CODEC_PURE": pure},
-            preexec_fn=cap_memory,
-        )
-        seconds[name] = float(printed.split()[0])
-        print(engine, name, printed)
-    slowest = max(seconds, key=seconds.get)
-    report(
-        f"Slowest of {len(FRAMES)} worst frames, {engine} engine", slowest, seconds[slowest], " s"
-    )
+        seconds[name] = median(seconds_to_read(body, content_type, pure) for _ in range(3))
+    not_json = [name for name in FRAMES if "unparseable" in name]
+    for kind, names in (("costly", FRAMES.keys() - not_json), ("unparseable", not_json)):
+        slowest = max(names, key=seconds.get)
+        work = f"Slowest of {len(names)} {kind} frames, {engine} engine"
+        report(work, slowest, seconds[slowest], " s")

@@ -41,20 +41,21 @@ class Recording(NamedTuple):
     name: str
     body: bytes
     event_count: int
-    has_chunks: bool
     warns: bool
 
     @property
     def is_long(self):
         return self.event_count >= 50
 
+    @property
+    def label(self):
+        return f"{self.name} (warns)" if self.warns else self.name
+
 
 def _recording(path):
     body, warnings = path.read_bytes(), []
     deque(read_events(body, on_warning=warnings.append), maxlen=0)
-    types = [event["type"] for event in events_of(body)]
-    has_chunks = any(each.endswith("_CHUNK") for each in types)
-    return Recording(path.stem, body, len(types), has_chunks, bool(warnings))
+    return Recording(path.stem, body, len(events_of(body)), bool(warnings))
 
 
 RECORDED = [_recording(path) for path in sorted(RECORDINGS.glob("*.sse"))]
