@@ -13,7 +13,7 @@ FUZZ_SECONDS ?= 900
 WORKERS ?= --numprocesses 3 --dist worksteal
 OLD_SDKS := 0.1.10 0.1.22
 
-.PHONY: demo build test lint bench generate interop sanitize fuzz test-cross dist test-dist clean
+.PHONY: demo build test lint bench generate interop sanitize fuzz leaks test-cross dist test-dist clean
 
 demo: build
 	$(BIN)/agui-codec decode corpus/recordings/pydantic-ai-interrupt.sse
@@ -65,6 +65,9 @@ sanitize: $(VENV)/.group-test
 	cd build/sanitize && $(UNDER_ASAN) \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
 		$(abspath $(BIN))/python -m pytest -q $(addprefix --ignore=tests/,$(MOSTLY_WAITING)) $(ARGS)
+
+leaks: build $(VENV)/.group-test
+	AGUI_LEAK_EVENTS=10000000 $(BIN)/python -m pytest -q tests/streams/test_leaks.py $(WORKERS)
 
 # Recording a stack for every allocation would take most of a fuzzer's time.
 RUN_FUZZERS = echo $(FUZZERS) | xargs -n 1 -P 2 env $(UNDER_ASAN):malloc_context_size=0:quarantine_size_mb=16 \

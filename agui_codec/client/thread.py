@@ -108,6 +108,8 @@ class ThreadState:
         self._are_declared = False
 
     def _follow_snapshot(self, messages: Sequence[JsonObject]) -> None:
+        self._seen = self._still_held(self._seen)
+        self._stopped = self._still_held(self._stopped)
         for call_id in _calls_of_last_turn(messages):
             if self.folder.call_count(call_id) > self._seen.get(call_id, 0):
                 self._add_call(call_id)
@@ -116,6 +118,9 @@ class ThreadState:
             for each in self.interrupts
             if each["id"] in self._answered_before or not self._has_result(each)
         ]
+
+    def _still_held(self, by_call_id: dict[str, Any]) -> dict[str, Any]:
+        return {each: by_call_id[each] for each in by_call_id if self.folder.call_count(each)}
 
     def _finish(self, outcome: JsonObject) -> None:
         self.interrupts = copied(outcome.get("interrupts", []))

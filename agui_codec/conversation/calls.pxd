@@ -36,6 +36,7 @@ cdef class Calls:
     @cython.locals(known=Entry, earlier=Call, message=dict)
     cdef add_result(self, event)
     cdef stop_subagent(self, subagent)
+    cdef forget_dropped(self)
 
     @cython.locals(call=Call)
     cdef end_run(self, bint was_stopped)

@@ -127,6 +127,10 @@ class Calls:
         """It had to close its calls for the run to go on, however far their arguments had got."""
         self._continuable.difference_update(self._started_by_subagent.pop(subagent, ()))
 
+    def forget_dropped(self) -> None:
+        """After a snapshot, so that a thread that is trimmed for ever does not grow."""
+        self._continuable = {each for each in self._continuable if self._history.calls_with(each)}
+
     def end_run(self, was_stopped: bool) -> None:
         """The deltas have been joined."""
         for call_id, streaming in self._streaming.items():

@@ -171,6 +171,7 @@ class Folder:
         if kind == kinds.MESSAGES_SNAPSHOT:
             self._close_all()
             self._history.take_snapshot(self._copied(event, "messages"))
+            self._calls.forget_dropped()
         elif kind == kinds.TOOL_CALL_RESULT:
             joining.close(self._texts.open_answers, event["messageId"])
             self._calls.add_result(event)
