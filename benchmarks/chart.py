@@ -34,7 +34,7 @@ def draw_chart(rows):
         ),
     ]
     for index, (work, title) in enumerate(PANELS.items()):
-        left, own = LEFT + PANEL * index, [row for row in rows if row.work == work]
+        left = LEFT + PANEL * index
         parts += [
             _text(left, TOP - 14, title),
             *(

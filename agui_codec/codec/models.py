@@ -2,20 +2,9 @@
 
 from typing import Any
 
-from agui_codec.schema.clean import is_clean
-from agui_codec.schema.kinds import Basic, Kind, ListOf, Record, TextOr, Union
+from agui_codec.schema.kinds import Basic, Kind
+from agui_codec.schema.outline import Outline, outline_of
 from agui_codec.schema.protocol import EVENT
-from agui_codec.schema.walk import RECORDS
-
-# The fields of each record that can hold another object of the protocol.
-_NESTING = {
-    record: [
-        (name, field.kind)
-        for name, field in record.fields.items()
-        if isinstance(field.kind, ListOf | TextOr | Record | Union)
-    ]
-    for record in RECORDS
-}
 
 
 def is_model(value: object) -> bool:
@@ -24,22 +13,22 @@ def is_model(value: object) -> bool:
 
 def has_model(value: object, kind: Kind) -> bool:
     """Whether a model stands for the value or for an object in it. Open JSON is not searched."""
-    if type(value) is dict:
-        if type(kind) is Union:
-            tag = value.get(kind.tag)
-            kind = kind.members.get(tag, kind) if isinstance(tag, str) else kind
-        return type(kind) is Record and bool(_NESTING[kind]) and _holds_model(value, kind)
-    if type(value) is list:
-        kind = kind.parts if type(kind) is TextOr else kind
-        return type(kind) is ListOf and any(has_model(item, kind.item) for item in value)
-    return type(value) is not str and is_model(value)
+    if type(value) is not dict:
+        return is_model(value)
+    return _holds_model(value, outline_of(value, kind))
 
 
-def _holds_model(members: dict[str, object], record: Record) -> bool:
-    if not is_clean(members, record):
-        for name, kind in _NESTING[record]:
-            if name in members and has_model(members[name], kind):
-                return True
+def _holds_model(members: object, outline: Outline) -> bool:
+    if type(members) is not dict:
+        return is_model(members)
+    for key, inner in outline.objects:
+        if key in members and _holds_model(members[key], inner):
+            return True
+    for key, inner in outline.lists:
+        if type(items := members.get(key)) is list:
+            for item in items:
+                if _holds_model(item, inner):
+                    return True
     return False
 
 

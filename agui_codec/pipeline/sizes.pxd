@@ -1,16 +1,7 @@
 cimport cython
 
-cdef dict _OUTLINES
+from agui_codec.schema.outline cimport Outline
 
 
-@cython.final
-cdef class _Outline:
-    cdef list objects, lists
-
-
-@cython.locals(outline=_Outline)
-cpdef check_size(event)
-
-
-@cython.locals(count=Py_ssize_t, inner=_Outline)
-cdef Py_ssize_t _items_in(members, _Outline outline) except -1
+@cython.locals(count=Py_ssize_t, inner=Outline)
+cdef Py_ssize_t _items_in(members, Outline outline) except -1

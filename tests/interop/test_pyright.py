@@ -12,9 +12,6 @@ from tests.support.typed_programs import write_programs
 @needs_both_engines
 def test_users_programs_pass_pyright(tmp_path):
     write_programs(tmp_path)
-    # The approval recipe reads the optional `message` that its own agent sets.
-    with open(tmp_path / "page_recipes.py", "a") as recipes:
-        recipes.write("\n# pyright: reportTypedDictNotRequiredAccess=false\n")
     (tmp_path / "pyrightconfig.json").write_text(json.dumps({"extraPaths": [str(ROOT)]}))
     command = ["node", ROOT / "node_modules/pyright/index.js", "--pythonpath", sys.executable]
     checked = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300)
