@@ -34,7 +34,7 @@ def run(*command: Word, cwd: Path = PROJECT, **environment: str) -> str:
         errors="replace",
     )
     if result.returncode:
-        raise StepError(f"{result.stdout}\n{' '.join(map(str, command))} failed")
+        raise StepError(f"{result.stdout}\n{' '.join(map(str, command))} gave {result.returncode}")
     return result.stdout
 
 

@@ -1,7 +1,6 @@
 """The sources of the native engine. Cython's C suits every target, so `make build` supplies it."""
 
 import os
-import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,7 +9,7 @@ from pathlib import Path
 from tools.cross.shell import PROJECT, Word, run
 
 # Without NDEBUG, so that the assertions in Python's headers are checked.
-COMPILER_FLAGS = ["-fwrapv", *shlex.split(os.environ.get("CFLAGS", "-O1"))]
+COMPILER_FLAGS = ["-O1", "-fwrapv"]
 
 _GENERATED = PROJECT / "build" / "cython"
 _KERNELS = PROJECT / "src" / "kernels"
