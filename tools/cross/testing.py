@@ -11,7 +11,7 @@ from tools.cross.shell import PROJECT, PYTHON_VERSION, Word, made_once, run
 from tools.cross.sources import copy_folder
 
 # pip judges markers by this system, so it would leave out colorama, which Windows needs.
-_PACKAGES = ["colorama", "hypothesis", "jsonpatch", "protobuf", "pytest"]
+_PACKAGES = ["colorama", "hypothesis", "jsonpatch", "pytest"]
 _TESTS = [
     "tests/base/test_engine.py",
     "tests/cli/test_decode.py",
