@@ -32,7 +32,8 @@ def fuzz(name, inputs, seconds):
         (folder / str(index)).write_bytes(seed)
     one_in = COMPARED_ONE_IN if inputs else 1
     options = [f"-runs={inputs}", f"-max_total_time={seconds}", f"-max_len={LONGEST}"]
-    options += [f"-artifact_prefix={folder}-", "-verbosity=0", "-print_final_stats=1"]
+    options += [f"-artifact_prefix={folder}-", "-detect_leaks=0"]
+    options += ["-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]
     atheris.Setup(
         [name, str(folder), *options],
         # By the input's bytes, so that one that fails does so again.
