@@ -64,7 +64,7 @@ def _has_many_members(event):
     return isinstance(operations, list) and any(len(each) > 16 for each in operations)
 
 
-def _written(encode, event):
+def written(encode, event):
     try:
         return encode(event)
     except CodecError as error:
@@ -73,11 +73,11 @@ def _written(encode, event):
 
 @of_an_object
 def fuzz_encoders(event, compares):
-    frames = _written(encode_sse, event), _written(encode_protobuf, event)
+    frames = written(encode_sse, event), written(encode_protobuf, event)
     if compares:
         assert frames == (
-            _written(general.encode_sse, event),
-            _written(general.encode_protobuf, event),
+            written(general.encode_sse, event),
+            written(general.encode_protobuf, event),
         )
         for wire, frame in zip((SSE, PROTOBUF), frames, strict=True):
             if isinstance(frame, bytes):

@@ -6,7 +6,7 @@ import random
 from agui_codec.codec.json_reader import read_json_object
 from agui_codec.schema.protocol import EVENT, MESSAGE, PATCH_OPERATION
 from agui_codec.schema.walk import FIELDS
-from tests.support import CORPUS_EVENTS
+from tests.support import CORPUS_EVENTS, nested_lists
 
 KEYS = sorted({field.name for field in FIELDS} | {"__proto__", "constructor", "tool_call_id", "0"})
 VALUES = [
@@ -28,6 +28,7 @@ VALUES = [
         "/~",
         "binary",
     ),
+    nested_lists(124),
     *EVENT.members,
     *MESSAGE.members,
     *PATCH_OPERATION.members,

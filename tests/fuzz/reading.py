@@ -30,6 +30,11 @@ def _repeats(options):
     return 16 if options & 4 else 1
 
 
+def _rounds(options):
+    """Many kinds of event in turn make the decoder reorder and forget its shapes."""
+    return 4 if options & 24 == 24 else 1
+
+
 def _framers_agree(native, python, data, compares):
     options, size, body = _split(data)
     cap = options or 10**6
@@ -41,7 +46,11 @@ def _framers_agree(native, python, data, compares):
 def _decoded(decoder, wire, options, chunks):
     warnings = []
     built = decoder(wire.content_type, keep_raw=options % 4 != 1, on_warning=warnings.append)
-    return *drain(built, chunks), warnings
+    *early, last = chunks
+    # Chunks that are pushed before any is read wait in a backlog.
+    for chunk in early if options & 32 else ():
+        built.push(exact_size(chunk))
+    return *drain(built, [last] if options & 32 else chunks), warnings
 
 
 def _decoders_agree(wire, body, options, size, compares):
@@ -49,7 +58,12 @@ def _decoders_agree(wire, body, options, size, compares):
     is_checked = options % 4 == 2
     opened = OPENING_BODIES[wire] + body
     if is_checked and not compares:
-        collect(read_events(exact_size(opened), wire.content_type, on_warning=bool))
+        middleware = [lambda event: [event]] if options & 32 else []
+        collect(
+            read_events(
+                exact_size(opened), wire.content_type, middleware=middleware, on_warning=bool
+            )
+        )
         return
     outcome = events, error, warnings = _decoded(EventDecoder, wire, options, _cut(body, size))
     if not compares:
@@ -70,13 +84,13 @@ def fuzz_frames(data, compares):
 
 def fuzz_json(data, compares):
     options, size, body = _split(data)
-    _decoders_agree(SSE, b"\n" + body, options, size, compares)
+    _decoders_agree(SSE, b"\n" + body * _rounds(options), options, size, compares)
 
 
 def fuzz_protobuf(data, compares):
     options, size, body = _split(data)
     first, *others = body.split(b"||")
-    frames = framed(first) * _repeats(options) + framed(*others)
+    frames = framed(first) * _repeats(options) + framed(*others) * _rounds(options)
     _decoders_agree(PROTOBUF, frames, options, size, compares)
 
 

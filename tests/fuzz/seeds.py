@@ -1,7 +1,7 @@
 """What the fuzzers start from: the corpus, in each target's form."""
 
 import json
-from functools import cache
+from functools import cache, reduce
 from itertools import groupby, pairwise
 
 from agui_codec import encode_message
@@ -16,14 +16,55 @@ from tests.support import (
     read_json_lines,
     sse,
 )
-from tests.support.runs import FAILED, FINISHED, STARTED, chunk, delta, event
+from tests.support.protobuf_bytes import field, message
+from tests.support.runs import (
+    FAILED,
+    FINISHED,
+    STARTED,
+    chunk,
+    delta,
+    end,
+    event,
+    run_input,
+    snapshot,
+    start,
+    user,
+)
 
 LONGEST = 4096
 EVENTS = [case["event"] for case in CORPUS_EVENTS]
+BINARY = {"type": "binary", "mimeType": "image/png", "url": "u", "filename": "f", "id": "i"}
+IMAGE = {"type": "image", "source": {"type": "url", "value": "u", "mimeType": "image/png"}}
+OPERATIONS = [
+    {"op": "copy", "from": "/a", "path": "/b"},
+    {"op": "move", "from": "/a/0", "path": "/b/-"},
+    {"op": "test", "path": "/b", "value": [1, {"k": "v"}, 1]},
+    {"op": "remove", "path": "/b/0"},
+]
+# What the recordings lack, and changes to bytes do not hit upon.
+ODD_RUNS = [
+    [event("THINKING_START", title="t"), event("THINKING_END")],
+    [snapshot(user([BINARY, IMAGE]))],
+    [delta("text", "m", text) for text in ("\ud83c", "\udf32", "\ud83c\udf32")],
+    [
+        event("STATE_SNAPSHOT", snapshot={"a": [1, {"k": "v"}]}),
+        event("STATE_DELTA", delta=OPERATIONS),
+    ],
+    [start("text", "m", metadata={"k": nested_lists(123)}), end("text", "m")],
+    [
+        event("SUBAGENT_STARTED", "s", name="n"),
+        chunk("call", "c", "s", toolCallName="bake", parentMessageId="m", delta="{"),
+        chunk("call", delta="}"),
+        event("SUBAGENT_ERROR", "s", message="burnt"),
+        event("ACTIVITY_SNAPSHOT", messageId="m", activityType="t", content={"a": [1]}),
+        event("ACTIVITY_DELTA", messageId="m", activityType="t", patch=OPERATIONS[:2]),
+    ],
+]
 
 
 def _text(value):
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode()
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return text.encode(errors="backslashreplace")
 
 
 def _abridged(recording):
@@ -46,16 +87,18 @@ def _short_runs(recordings):
         [*(delta("text", "m", text, timestamp=7) for text in ("a", "é", "\n", "b")), FAILED],
         [chunk("text", "n", "s", delta=text) for text in "abc"],
         [event("RAW", event=[nested_lists(126), *range(200)])],
+        [event("RAW", event=["\1" * 600, "é"], metadata={"k": nested_lists(126)})],
+        [delta("text", "m" * size, timestamp=size) for size in range(1, 12) for _ in range(3)],
     ]
 
 
 def _with_options(bodies):
-    heads = b"\0\0", b"\1\7", b"\6\0", b"\5\0", b"\2\0"
+    heads = b"\0\0", b"\1\7", b"\6\0", b"\5\0", b"\2\0", b"\x1a\0", b"\x20\x50"
     return [heads[index % len(heads)] + body for index, body in enumerate(bodies)]
 
 
 def _on_sse():
-    return _short_runs(tuple(RECORDINGS))
+    return [*_short_runs(tuple(RECORDINGS)), *ODD_RUNS]
 
 
 def sse_bodies():
@@ -77,7 +120,10 @@ def json_lines():
 
 def messages():
     runs = _short_runs(tuple(CLEAN_RECORDINGS))
-    return _with_options(b"||".join(map(encode_message, run)) for run in runs)
+    too_deep = reduce(lambda value, _: field(6, field(1, value)), range(128), b"")
+    unknown_source = field(7, field(2, field(1, field(9))))
+    odd = [message("RAW", field(2, too_deep)), message("TOOL_CALL_RESULT", unknown_source)]
+    return _with_options([*odd, *(b"||".join(map(encode_message, run)) for run in runs)])
 
 
 def events():
@@ -89,6 +135,7 @@ def threads():
         *map(_text, read_json_lines(CORPUS / "threads.jsonl")),
         *(_text({"runs": [_abridged(path), []]}) for path in RECORDINGS),
         *(_text({"runs": [[STARTED, each, FINISHED], []]}) for each in EVENTS),
+        *(_text({"runs": [[STARTED, *run, FINISHED], []]}) for run in ODD_RUNS),
     ]
 
 
@@ -100,4 +147,5 @@ def states():
 
 def requests():
     recorded = [path.read_bytes() for path in sorted(CORPUS.glob("recordings/*.request.json"))]
+    recorded.append(_text(run_input(messages=[user([BINARY, IMAGE])])))
     return recorded + [_text(each["input"]) for each in EVENTS if "input" in each]
