@@ -39,7 +39,7 @@ def test_dicts_to_sse(race):
 @every_recording
 def test_dicts_of_each_recording(race, recording):
     events = events_of(recording.body)
-    peer = orjson_one_liner(events)
+    peer = orjson_one_liner(events, agrees=same_json)
     race("`encode_sse`", encoding(encode_sse, events), peer, recording=recording)
 
 
@@ -56,6 +56,11 @@ def same_text(ours, theirs):
     """But for the three line separators that only we escape."""
     escapes = {ord(character): json.dumps(character)[1:-1] for character in "\x85\u2028\u2029"}
     return ours == [frame.translate(escapes) for frame in theirs]
+
+
+def same_json(ours, theirs):
+    """orjson spells some floats and line separators in another way."""
+    return repr(events_of(b"".join(ours))) == repr(events_of(b"".join(theirs)))
 
 
 class TracedContent(core.TextMessageContentEvent):

@@ -56,7 +56,7 @@ def test_frames(race):
         return [frame.data for frame in ours] == [frame.data for frame in theirs]
 
     chunks = chunked(TOKENS)
-    peer = Peer("httpx-sse", [looping_over(httpx_sse_frames, chunks)], 12, same_data)
+    peer = Peer("httpx-sse", [looping_over(httpx_sse_frames, chunks)], same_data)
     race("SSE tokens to frames", pushing(SseDecoder, chunks), peer)
 
 
