@@ -97,9 +97,13 @@ static inline const uint8_t *agui_find_high(const uint8_t *at, const uint8_t *en
 /* Most strings are shorter than a vector, so this gathers the high bits a word at a time. */
 static inline int agui_is_ascii(const uint8_t *at, const uint8_t *end) {
     uint64_t seen = 0, word;
+    /* A loop over so few bytes would be mispredicted for every other token. */
+    if (end - at < 4) return at == end || (at[0] | at[(end - at) / 2] | end[-1]) < 0x80;
     if (end - at < 8) {
-        while (at < end) seen |= *at++;
-        return seen < 0x80;
+        uint32_t head, tail;
+        memcpy(&head, at, 4);
+        memcpy(&tail, end - 4, 4);
+        return ((head | tail) & 0x80808080u) == 0;
     }
     for (; end - at > 8; at += 8) {
         memcpy(&word, at, 8);
