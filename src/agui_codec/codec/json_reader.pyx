@@ -26,11 +26,12 @@ from kernels.building cimport (
     builder_result,
     close_dict,
     integer_value,
+    new_ascii_text,
     new_event_dict,
     push,
     push_integer,
 )
-from kernels.reading cimport Cursor, find_non_digit
+from kernels.reading cimport Cursor, find_non_digit, find_string_stop
 
 from agui_codec._base import limits
 
@@ -85,13 +86,22 @@ cdef Cursor read_json_scalar(Builder* values, Cursor at, Cursor end, Scalar* sca
     if member == NULL:
         return read_scalar(values, at, end)
     if member.role == DELTA:
-        return read_delta(values, at, end, 0) if at < end and at[0] == c'"' else NULL
+        return read_token(values, at, end) if at < end and at[0] == c'"' else NULL
     cdef Cursor after = find_non_digit(at, end) if member.rule.form == INTEGER else at
     # The usual timestamp or count needs no second look.
     if 0 < after - at <= MAX_SAFE_DIGITS and at[0] != c"0" and after < end and after[0] in b",}":
         return after if push_integer(values, integer_value(at, after)) else NULL
     after = read_scalar(values, at, end)
     return after if after != NULL and fits_scalar(member, values.top[-1]) else NULL
+
+
+cdef inline Cursor read_token(Builder* values, Cursor at, Cursor end) noexcept:
+    """Most are plain ASCII, which one scan shows."""
+    cdef int high = 0
+    cdef Cursor stop = find_string_stop(at + 1, end, &high)
+    if high or stop == end or stop[0] != c'"':
+        return read_delta(values, at, end, 0)
+    return stop + 1 if push(values, new_ascii_text(at + 1, stop - at - 1)) else NULL
 
 
 cdef inline object read_unshaped(Shapes* shapes, Payload* payload, Builder* values, EventView view):
