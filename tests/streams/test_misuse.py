@@ -114,7 +114,8 @@ def test_event_that_another_thread_changes(wire, rapid_switching):
         try:
             for _ in range(2000):
                 # A container that changes size under a loop over it raises one of these.
-                with suppress(RuntimeError, IndexError):
+                # Without the GIL such a loop may also skip a key, `type` included.
+                with suppress(RuntimeError, IndexError, *[CodecError] * IS_FREE_THREADED):
                     frames.append(wire.encode(sent))
         finally:
             done.set()
