@@ -100,6 +100,7 @@ FRAMES = {
     "unknown protobuf fields": lambda: proto_frame("RAW", filled(field(9, 0))),
     "unknown groups": lambda: proto_frame("RAW", filled(b"\x4b\x4c")),
     "unknown arms": lambda: (framed(filled(field(99))), PROTOBUF_MEDIA_TYPE),
+    "no arm": lambda: (framed(filled(field(99, 0))), PROTOBUF_MEDIA_TYPE),
     "repeats of a payload": lambda: proto_frame("RAW", filled(field(2))),
     "repeats of the base": lambda: proto_frame("RAW", filled(field(1))),
     "repeats of a timestamp": lambda: proto_frame("RAW", field(1, filled(field(2, 1)))),

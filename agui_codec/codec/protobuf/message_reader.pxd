@@ -39,5 +39,5 @@ cdef _scalar(Slot slot, bits)
 cdef Slot _only_arm(Slots oneof, dict arms)
 
 
-@cython.locals(tag=uint64_t, number=uint64_t, at=Py_ssize_t, inner=Py_ssize_t)
+@cython.locals(tag=uint64_t, at=Py_ssize_t, inner=Py_ssize_t)
 cdef _unknown_arm_number(bytes data)

@@ -170,14 +170,12 @@ def _only_arm(oneof: Slots, arms: Gathered) -> Slot:
 
 
 def _unknown_arm_number(data: bytes) -> int:
-    """A newer event is a well-formed message. Anything else in an envelope is damage."""
-    at = number = 0
+    """A newer event is a well-formed message. An envelope without one is damaged."""
+    at = 0
     while at < len(data):
         tag, inner, at = wire_fields.next_field(data, at, len(data))
         if tag & 7 == wire_fields.DELIMITED:
-            number = number or tag >> 3
             while inner < at:
                 inner = wire_fields.next_field(data, inner, at)[2]
-    if not number:
-        raise Malformed("it holds no event")
-    return number
+            return tag >> 3
+    raise Malformed("it holds no event")

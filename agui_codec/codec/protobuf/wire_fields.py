@@ -39,6 +39,9 @@ def varint_at(data: bytes, at: int, end: int) -> tuple[int, int]:
 
 
 def _tag_at(data: bytes, at: int, end: int) -> tuple[int, int]:
+    # Half of the event types have a tag of two bytes.
+    if end - at > 1 and data[at] >= 0x80 and 0 < data[at + 1] < 0x80:
+        return data[at] & 0x7F | data[at + 1] << 7, at + 2
     tag, after = varint_at(data, at, end)
     if tag < 8 or tag >> 32 or after - at > 5:
         raise _not_protobuf()
