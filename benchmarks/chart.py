@@ -1,9 +1,11 @@
 """Draws a bar for every recording, in a panel for each of the three headline figures."""
 
 from html import escape
+from platform import python_version_tuple
 
 from benchmarks.tables import in_order
 
+TITLE = "Speed relative to hand-written orjson or msgspec code that checks nothing"
 PANELS = {
     "`read_events`": "Reading, checked",
     "`Session`": "A session",
@@ -26,7 +28,7 @@ def draw_chart(rows):
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 26}" '
         f'width="{width}" font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
-        _text(12, 24, "Speed relative to hand-written orjson or msgspec code that checks nothing"),
+        _text(12, 24, f"{TITLE}, on CPython {'.'.join(python_version_tuple()[:2])}"),
         _text(LEFT - 8, TOP - 14, "Recording, and its events", "end"),
         *(
             _text(LEFT - 8, top + 11, f"{each.label}, {each.event_count}", "end")
