@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 from uuid import uuid4
 
+from agui_codec._base.display import quote
 from agui_codec._base.objects import JsonObject, without
-from agui_codec._base.warning import OnWarning
+from agui_codec._base.warning import OnWarning, StreamWarning
 from agui_codec.conversation.history import with_results_behind_calls
 from agui_codec.events import RunAgentInput
 from agui_codec.pipeline.run_input import checked_input
@@ -38,13 +39,19 @@ def without_calls(messages: list[Any], calls: Iterable[JsonObject]) -> list[Any]
     return [message for message in trimmed if message is not None]
 
 
-def without_stray_results(messages: list[Any]) -> list[Any]:
-    """Models refuse a result that follows no call with its id."""
-    kept, call_ids = [], set[str]()
+def without_stray_results(messages: list[Any], on_warning: OnWarning) -> list[Any]:
+    """Models refuse a result that is not right behind its call. The others have been put there."""
+    kept, strays, call_ids = [], [], set[str]()
     for message in messages:
-        call_ids.update(call["id"] for call in message.get("toolCalls", ()))
-        if message["role"] != "tool" or message["toolCallId"] in call_ids:
-            kept.append(message)
+        if message["role"] != "tool":
+            call_ids = {call["id"] for call in message.get("toolCalls", ())}
+        elif message["toolCallId"] not in call_ids:
+            strays.append(message["toolCallId"])
+            continue
+        kept.append(message)
+    if strays:
+        note = f"results without a call are not sent, such as that for {quote(strays[0])}"
+        on_warning(StreamWarning("unknown-target", "/messages", f"the run input: {note}"))
     return kept
 
 

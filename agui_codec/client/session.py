@@ -174,9 +174,9 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
         history = self.messages
         messages = [*without_calls(history, left_out), *added]
         run_input = outgoing_input(self._input(messages, resume, options), on_warning)
-        # Results alone can only be the application's, for an agent that keeps the calls itself.
-        if any(message["role"] != "tool" for message in history):
-            run_input["messages"] = without_stray_results(run_input["messages"])
+        # Results with no turn around them are for an agent that keeps the calls itself.
+        if any(message["role"] in ("user", "assistant") for message in history):
+            run_input["messages"] = without_stray_results(run_input["messages"], on_warning)
         self._thread.check_answered({tool["name"] for tool in run_input["tools"]}, bool(added))
         if added:
             added[-1] = cast("dict[str, Any]", run_input["messages"][-1])

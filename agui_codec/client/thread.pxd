@@ -9,7 +9,7 @@ cdef class ThreadState:
     cdef readonly list interrupts
     cdef dict _pending, _of_this_run, _stopped, _seen
     cdef set _answered_before
-    cdef bint _are_declared
+    cdef bint _are_declared, _is_running
     cdef object _frontend_tools
 
     cdef _add_call(self, call_id)

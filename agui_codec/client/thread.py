@@ -30,6 +30,7 @@ class ThreadState:
         self._stopped = {} if self.interrupts else last_turn
         # Whether the agent itself named the pending calls.
         self._are_declared = False
+        self._is_running = False
         self._frontend_tools: Collection[str] = ()
         # The interrupts that ask about a result, which therefore does not settle them.
         self._answered_before = {each["id"] for each in self.interrupts if self._has_result(each)}
@@ -37,13 +38,13 @@ class ThreadState:
     def __reduce__(self) -> tuple[Any, ...]:
         calls = self._pending, self._of_this_run, self._seen, self._stopped, self._are_declared
         state = self.interrupts, self._answered_before, self._frontend_tools, calls
-        return ThreadState, (self.folder, ()), state
+        return ThreadState, (self.folder, ()), (*state, self._is_running)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.interrupts, self._answered_before, self._frontend_tools, calls = state
+        self.interrupts, self._answered_before, self._frontend_tools, calls, is_running = state
         self._pending, self._of_this_run, self._seen, self._stopped, self._are_declared = calls
         # A run that is under way goes on in the original alone.
-        if self._of_this_run:
+        if is_running:
             self.cut_run()
 
     def pending_calls(self) -> list[Any]:
@@ -82,7 +83,9 @@ class ThreadState:
     def follow(self, event: Any) -> None:
         """An event that has been folded."""
         event_type = event["type"]
-        if event_type == "TOOL_CALL_START":
+        if event_type == "RUN_STARTED":
+            self._is_running = True
+        elif event_type == "TOOL_CALL_START":
             self._add_call(event["toolCallId"])
         elif event_type == "TOOL_CALL_RESULT" and self.interrupts:
             call_id = event["toolCallId"]
@@ -108,8 +111,8 @@ class ThreadState:
         self._are_declared = False
 
     def _follow_snapshot(self, messages: Sequence[JsonObject]) -> None:
-        self._seen = self._still_held(self._seen)
-        self._stopped = self._still_held(self._stopped)
+        self.folder.forget_dropped(self._seen)
+        self.folder.forget_dropped(self._stopped)
         for call_id in _calls_of_last_turn(messages):
             if self.folder.call_count(call_id) > self._seen.get(call_id, 0):
                 self._add_call(call_id)
@@ -119,10 +122,8 @@ class ThreadState:
             if each["id"] in self._answered_before or not self._has_result(each)
         ]
 
-    def _still_held(self, by_call_id: dict[str, Any]) -> dict[str, Any]:
-        return {each: by_call_id[each] for each in by_call_id if self.folder.call_count(each)}
-
     def _finish(self, outcome: JsonObject) -> None:
+        self._is_running = False
         self.interrupts = copied(outcome.get("interrupts", []))
         self._answered_before = {each["id"] for each in self.interrupts if self._has_result(each)}
         if outcome.get("type") == "cancelled":
@@ -140,7 +141,7 @@ class ThreadState:
         for call_id in self._of_this_run if self.interrupts else self._pending:
             if call_id not in awaiting_approval:
                 self._stopped[call_id] = True
-        self._of_this_run = {}
+        self._of_this_run, self._is_running = {}, False
 
     def _has_result(self, interrupt: Interrupt) -> bool:
         return "toolCallId" in interrupt and self.folder.has_result(interrupt["toolCallId"])

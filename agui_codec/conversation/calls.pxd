@@ -18,8 +18,8 @@ cdef class _Streaming:
 cdef class Calls:
     cdef History _history
     cdef object _reporter
-    cdef dict open_calls, _streaming, _started_by_subagent
-    cdef set _continuable, _started_in_run, _answered_in_run
+    cdef dict open_calls, _streaming, _started_by_subagent, _continuable
+    cdef set _started_in_run, _answered_in_run
 
     cdef tuple memory(self)
     cdef recall(self, tuple memory)
@@ -41,6 +41,7 @@ cdef class Calls:
     @cython.locals(call=Call)
     cdef end_run(self, bint was_stopped)
     cdef bint is_complete(self, Call call) except -1
+    cdef _stop(self, call_ids)
 
     @cython.locals(parent=Entry)
     cdef _place(self, dict members, event)

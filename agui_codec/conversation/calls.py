@@ -1,5 +1,6 @@
 """Folds tool calls and their results, also where a call is streamed twice or its id is reused."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from agui_codec._base.display import quote
@@ -37,7 +38,7 @@ class Calls:
         self.open_calls: dict[str, Deltas] = {}
         self._streaming: dict[str, _Streaming] = {}
         # The ids whose arguments were streamed by a run that was not stopped, and so may go on.
-        self._continuable: set[str] = set()
+        self._continuable: dict[str, None] = {}
         self._started_in_run: set[str] = set()
         self._answered_in_run: set[str] = set()
         self._started_by_subagent: dict[str, list[str]] = {}
@@ -67,7 +68,7 @@ class Calls:
             members = call.members
             self._reopen(call, streaming, event)
         self._streaming[call_id] = streaming
-        self._continuable.add(call_id)
+        self._continuable[call_id] = None
         self._started_in_run.add(call_id)
         if "subagentRunId" in event:
             self._started_by_subagent.setdefault(event["subagentRunId"], []).append(call_id)
@@ -96,7 +97,11 @@ class Calls:
         if call is None:
             return
         if CUT_OFF in event.get("metadata", ()):
-            self._continuable.discard(call_id)
+            self._continuable.pop(call_id, None)
+            if streaming is not None and streaming.complete_arguments is not None:
+                _unmark(call.members)
+                _cut_off(call, streaming)
+                return
         else:
             _unmark(call.members)
             self._history.take_early_result(call_id)
@@ -125,11 +130,10 @@ class Calls:
 
     def stop_subagent(self, subagent: str) -> None:
         """It had to close its calls for the run to go on, however far their arguments had got."""
-        self._continuable.difference_update(self._started_by_subagent.pop(subagent, ()))
+        self._stop(self._started_by_subagent.pop(subagent, ()))
 
     def forget_dropped(self) -> None:
-        """After a snapshot, so that a thread that is trimmed for ever does not grow."""
-        self._continuable = {each for each in self._continuable if self._history.calls_with(each)}
+        self._history.forget_dropped(self._continuable)
 
     def end_run(self, was_stopped: bool) -> None:
         """The deltas have been joined."""
@@ -138,7 +142,7 @@ class Calls:
             if call is not None and not call.is_answered:
                 _cut_off(call, streaming)
         if was_stopped:
-            self._continuable -= self._started_in_run
+            self._stop(self._started_in_run)
         self._streaming, self._started_in_run, self._answered_in_run = {}, set(), set()
         self._started_by_subagent = {}
 
@@ -154,6 +158,10 @@ class Calls:
             if call_id in self._continuable:
                 return True  # If its arguments are malformed, that is what the model wrote.
         return _looks_complete(call)
+
+    def _stop(self, call_ids: Iterable[str]) -> None:
+        for call_id in call_ids:
+            self._continuable.pop(call_id, None)
 
     def _place(self, members: JsonObject, event: Any) -> None:
         call_id, parent_id = members["id"], event.get("parentMessageId")

@@ -104,6 +104,9 @@ class Folder:
     def call_count(self, call_id: str) -> int:
         return len(self._history.calls_with(call_id))
 
+    def forget_dropped(self, by_call_id: dict[str, Any]) -> None:
+        self._history.forget_dropped(by_call_id)
+
     def has_result(self, call_id: str) -> bool:
         call = self._history.newest_call(call_id)
         return call is not None and call.is_answered

@@ -19,11 +19,12 @@ cdef class History:
     cdef dict _calls, _waiting, _held, _results, _answers, _early_results
     cdef int64_t _last_user_turn
 
-    @cython.locals(call=Call)
-    cdef list memory(self)
+    @cython.locals(call=Call, entry=Entry)
+    cdef tuple memory(self)
 
     @cython.locals(call=Call)
-    cdef recall(self, list memory)
+    cdef recall(self, tuple memory)
+    cdef forget_dropped(self, dict by_call_id)
     cdef dict message(self, message_id)
     cdef list calls_with(self, call_id)
     cdef Call newest_call(self, call_id)

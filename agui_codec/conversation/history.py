@@ -7,6 +7,9 @@ from agui_codec._base.objects import JsonObject
 from agui_codec.conversation import entries as ordering
 from agui_codec.conversation.entries import Entries, Entry
 
+# The next snapshot may bring back what the last one dropped.
+_REMEMBERED_DROPPED_CALLS = 256
+
 
 class Call:
     """One tool call. A provider may give several the same id."""
@@ -25,15 +28,29 @@ class History:
         self.entries = Entries()
         self._index([self.entries.append(message) for message in messages])
 
-    def memory(self) -> list[tuple[JsonObject, JsonObject]]:
-        """What the messages do not show: the calls that the application answered, and how."""
+    def memory(self) -> tuple[Any, ...]:
+        """What the messages do not show: the application's own results, and renamed ones."""
         calls = self.all_calls()
-        return [(call.members, call.own_result) for call in calls if call.own_result is not None]
+        own = [(call.members, call.own_result) for call in calls if call.own_result is not None]
+        result_ids = {}
+        for ids, entry in self._results.items():
+            result_ids[ids] = entry.message["id"]
+        return own, result_ids
 
-    def recall(self, memory: list[tuple[JsonObject, JsonObject]]) -> None:
-        own_results = {id(members): result for members, result in memory}
+    def recall(self, memory: tuple[Any, ...]) -> None:
+        own, result_ids = memory
+        own_results = {id(members): result for members, result in own}
         for call in self.all_calls():
             call.own_result = own_results.get(id(call.members))
+        for (sent_id, call_id), own_id in result_ids.items():
+            if (own_id, call_id) in self._results:
+                self._results[sent_id, call_id] = self._results[own_id, call_id]
+
+    def forget_dropped(self, by_call_id: dict[str, Any]) -> None:
+        """So that a thread that is trimmed for ever does not grow."""
+        dropped = [call_id for call_id in by_call_id if call_id not in self._calls]
+        for call_id in dropped[:-_REMEMBERED_DROPPED_CALLS]:
+            del by_call_id[call_id]
 
     def message(self, message_id: str) -> JsonObject | None:
         entry = self.entries.find(message_id)

@@ -72,6 +72,26 @@ def test_run_that_is_under_way_is_stopped_in_the_copy_alone(copy_of):
         assert (list(events), run.status) == ([FINISHED], "success")
 
 
+def test_run_that_has_no_call_of_its_own_yet_is_stopped_too(copy_of):
+    runs = [[STARTED, *call(), FINISHED], [STARTED, FINISHED], [STARTED, FINISHED]]
+    session = Session(ReplayTransport.with_runs(runs))
+    session.send("Go.").wait()
+    with session.send() as run:
+        next(events := iter(run))
+        sent = copy_of(session).send("Never mind.").input["messages"]
+        assert list(events) == [FINISHED]
+    assert outline(sent) == ["user", ['{"kg":2}'], "error", "user"]
+
+
+def test_result_that_is_sent_again_finds_the_newest_call_with_its_ids(copy_of):
+    conversation = Conversation()
+    for each in [*call("[1]"), result("r", "one"), *call("[2]"), result("r", "two")]:
+        conversation.apply(each)
+    copied = copy_of(conversation)
+    copied.apply(result("r", "three"))
+    assert [each["content"] for each in copied.messages[1::2]] == ["one", "three"]
+
+
 def test_session_over_http(copy_of, server):
     session = Session(HttpTransport(server.agent(lambda _: [STARTED, FINISHED])))
     session.send("Go.").wait()

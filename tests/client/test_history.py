@@ -25,6 +25,7 @@ from tests.support.runs import (
 THREADS = {case["name"]: case for case in read_json_lines(CORPUS / "threads.jsonl")}
 FOLDED = {case["name"]: case for case in read_json_lines(CORPUS / "recordings" / "folded.jsonl")}
 TOOL = {"name": "bake", "description": "Bakes."}
+CUT_OFF = {"agui_codec.cutOff": True}
 CANCELLED = FINISHED | {"outcome": {"type": "cancelled"}}
 
 
@@ -482,11 +483,20 @@ class TestResultsWithoutACall:
         it.send("Go.")
         it.send(message)
         assert (it.request, it.ids[1]) == (["user"] * (2 if message else 1), "r")
+        assert it.warned == ["unknown-target"]
 
-    def test_thread_of_results_alone_is_for_an_agent_that_has_the_calls(self, thread, wire):
-        it = thread(wire, [], messages=[answer("r")])
+    @pytest.mark.parametrize("before", [[], [{"id": "s", "role": "system", "content": "Bake."}]])
+    def test_thread_without_turns_is_for_an_agent_that_has_the_calls(self, thread, wire, before):
+        it = thread(wire, [], messages=[*before, answer("r")])
         it.send()
-        assert it.request == ["tool"]
+        assert (it.request, it.warned) == (["system"] * len(before) + ["tool"], [])
+
+    def test_goes_with_a_call_that_is_left_out_though_its_id_was_used(self, thread, wire):
+        cut = [*call('{"kg')[:2], end("call", "c", metadata=CUT_OFF), result("r2")]
+        it = thread(wire, [[STARTED, *call(), result(), FINISHED], [STARTED, *cut, FINISHED]])
+        for text in ("Go.", "Again.", "More."):
+            it.send(text)
+        assert it.request == ["user", ['{"kg":2}'], "tool", "user", "user"]
 
     def test_call_that_follows_its_result_is_answered(self, thread, wire):
         it = thread(wire, [[STARTED, result(), *call(), FINISHED]], tools=[TOOL])
@@ -539,3 +549,30 @@ def test_call_that_a_cancelled_writer_had_open(thread, wire):
     assert it.pending == []
     it.send()
     assert it.request == ["user"]
+
+
+@both_wires
+def test_first_telling_stands_when_the_second_is_closed_as_cut_off(thread, wire):
+    again = [*call('{"kg')[:2], end("call", "c", metadata=CUT_OFF)]
+    it = thread(wire, [[STARTED, *call(), FINISHED], [STARTED, *again, CANCELLED]])
+    it.send("Go.")
+    it.send()
+    assert it.pending == thread(wire, [], messages=it.session.messages).pending == ['{"kg":2}']
+
+
+@both_wires
+class TestCallThatOneSnapshotDropsAndTheNextRestores:
+    def snapshots(self, arguments):
+        return snapshot(user("Go.")), snapshot(user("Go."), holder("a", arguments))
+
+    def test_is_not_pending_a_second_time(self, thread, wire):
+        runs = [[STARTED, *call("{}"), FINISHED], [STARTED, *self.snapshots("{}"), FINISHED]]
+        it = thread(wire, runs)
+        it.send("Go.")
+        it.send()
+        assert it.pending == []
+
+    def test_stays_pending_with_malformed_arguments(self, thread, wire):
+        it = thread(wire, [[STARTED, *call("{oops"), *self.snapshots("{oops"), FINISHED]])
+        it.send("Go.")
+        assert it.pending == ["{oops"]

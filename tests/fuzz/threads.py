@@ -27,27 +27,28 @@ def _folded(package, thread, runs):
     agent, seen = _Agent(), []
     session = package.Session(agent, "t", messages=thread, on_warning=seen.append)
     for agent.events in runs:
+        has_turns = any(each["role"] in ("user", "assistant") for each in session.messages)
+        agent.request = ()
         answers = {interrupt["id"]: True for interrupt in session.interrupts}
         try:
             run = session.resume(answers) if answers else session.send("Go on.", run_id="r")
             seen.append(run.wait().status)
         except CodecError as error:
             seen.append(error)
-        _check_order(agent.request)
+        if has_turns:
+            _check_order(agent.request)
         seen.append(copied([session.messages, session.state, session.pending_tool_calls]))
     return seen, session
 
 
 def _check_order(request):
-    """Each result is behind its call."""
-    calls = set()
+    """Each result is right behind its call."""
+    calls = []
     for message in request:
-        calls.update(call["id"] for call in message.get("toolCalls", ()))
-        assert message["role"] != "tool" or message["toolCallId"] in calls or _only_results(request)
-
-
-def _only_results(request):
-    return all(message["role"] == "tool" for message in request)
+        if message["role"] == "tool":
+            assert message["toolCallId"] in calls
+        else:
+            calls = [call["id"] for call in message.get("toolCalls", ())]
 
 
 def _is_list_of(kind, items):
