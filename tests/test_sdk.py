@@ -1,6 +1,8 @@
 """Runs against whichever ag-ui-protocol is installed; `make interop` adds 0.1.x."""
 
+import gc
 import re
+import weakref
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from importlib.metadata import version
@@ -56,6 +58,13 @@ def mutated(model, **changes):
     for name, value in changes.items():
         setattr(model, name, value)
     return model
+
+
+def reassigned(model, name):
+    """Deleting a field and setting it again moves it to the end of the instance's dict."""
+    value = getattr(model, name)
+    delattr(model, name)
+    return mutated(model, **{name: value})
 
 
 class Shouting(core.TextMessageContentEvent):
@@ -172,6 +181,7 @@ def test_recording(recording):
         lambda: mutated(delta(), timestamp=True),
         lambda: mutated(delta(), timestamp=2**70),
         lambda: mutated(delta(), type=core.EventType.RAW),
+        lambda: reassigned(delta(), "message_id"),
         lambda: core.TextMessageContentEvent.model_construct(
             delta="x", type="TEXT_MESSAGE_CONTENT"
         ),
@@ -195,6 +205,25 @@ def test_snapshots_and_subclasses_are_written_without_pydantic(build, monkeypatc
     for method in ("model_dump", "model_dump_json"):
         monkeypatch.setattr(BaseModel, method, None)
     assert EventEncoder().encode(build()) == encode_sse(build()).decode() == expected
+
+
+@both_wires
+def test_reassigned_field_keeps_its_name(wire):
+    body = Encoder(wire.content_type).encode(reassigned(delta(), "message_id"))
+    assert list(decode_events(body, wire.content_type)) == [from_model(delta())]
+
+
+def test_classes_made_for_each_event_are_not_kept_for_ever():
+    def encode_with_a_new_class():
+        model = delta(type("Passing", (Shouting,), {}))
+        assert EventEncoder().encode(model) == official(model)
+        return weakref.ref(type(model))
+
+    first = encode_with_a_new_class()
+    for _ in range(1000):
+        encode_with_a_new_class()
+    gc.collect()
+    assert first() is None
 
 
 @needs_1_0
