@@ -52,7 +52,8 @@ define build-copy
 	cd build/$(1) && AGUI_CODEC_BUILD=native $(2) $(abspath $(BIN))/python setup.py --quiet build_ext --inplace
 endef
 
-SANITIZERS := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=address,undefined
+# Line tables are all that a report needs, and full debug information is slow to compile.
+SANITIZERS := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=address,undefined
 # Cython casts function pointers, and its vectorcall constructors add 0 to NULL. clang flags both.
 FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function -DCYTHON_VECTORCALL_TPNEW=0
 UNDER_ASAN := AGUI_CODEC_PURE=0 PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0
