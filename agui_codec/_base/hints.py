@@ -7,6 +7,12 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+# Any JSON value. Checked events and messages have the `TypedDict`s of `agui_codec.events` instead.
+Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+JsonObject: TypeAlias = dict[str, Json]
+# The keys and indexes that lead to a value.
+Path: TypeAlias = tuple[str | int, ...]
+
 
 class Model(Protocol):
     """A pydantic model, such as those of `ag_ui.core`."""
