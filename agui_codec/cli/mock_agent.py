@@ -51,11 +51,10 @@ def mock_agent(events: list[Any], delay: float, protobuf: bool) -> Starlette:
             await anyio.sleep(max(0, delay))
 
     async def endpoint(request: Request) -> EventStreamResponse:
-        # Without wildcards, curl and a plain fetch() get text.
         run_input = await read_run_input(request)
         # A broken recording is served as it is, to show what a client makes of it.
         events = replay(run_input)
-        return EventStreamResponse(events, check=False, protobuf=protobuf, wildcards=False)
+        return EventStreamResponse(events, check=False, protobuf=protobuf)
 
     return Starlette(
         routes=[Route("/{path:path}", endpoint, methods=["POST"])], middleware=_MIDDLEWARE

@@ -19,6 +19,7 @@ from agui_codec.client.run import AnyTransport, BaseRun, Request
 from agui_codec.client.sync_run import Run
 from agui_codec.client.thread import ThreadState
 from agui_codec.client.transport import AsyncTransport, Transport
+from agui_codec.conversation.content import tool_content
 from agui_codec.conversation.conversation import Conversation
 from agui_codec.errors import ProtocolError
 from agui_codec.events import (
@@ -143,17 +144,18 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
         options = _Options(run_id, parent_run_id, forwarded_props, tools, context)
         return self._new_run(None, entries, options)
 
-    def answer(
-        self, tool_call_id: str, content: str | Sequence[ObjectLike], *, error: str | None = None
-    ) -> None:
-        """Give the result of a frontend tool call. `send()` then continues."""
+    def answer(self, tool_call_id: str, content: object, *, error: str | None = None) -> None:
+        """Gives the result of a frontend tool call, which the next `send()` carries to the agent.
+
+        `content` is text or a list of valid content parts. Any other value becomes JSON text.
+        """
         if self._thread.folder.unanswered_call(tool_call_id, True) is None:
             raise ProtocolError(f"no tool call {quote(tool_call_id)} is waiting for a result")
         message = {
             "id": str(uuid4()),
             "role": "tool",
             "toolCallId": tool_call_id,
-            "content": content,
+            "content": tool_content(content),
         }
         self.conversation.add(message if error is None else {**message, "error": error})
 

@@ -8,12 +8,10 @@ from typing import Any
 
 from agui_codec._base.display import quote
 from agui_codec._base.objects import JsonObject, only
-from agui_codec.codec.general_encode import json_bytes
 from agui_codec.conversation.arguments import CUT_OFF
+from agui_codec.conversation.content import tool_content
 from agui_codec.errors import ProtocolError
 from agui_codec.events import Event
-from agui_codec.schema.protocol import CONTENT_PART
-from agui_codec.server.copies import json_copy
 from agui_codec.server.ledger import (
     Ledger,
     Stream,
@@ -99,9 +97,7 @@ class AgentWriter:
     ) -> list[Event]:
         """Answers a call. `content` is text or a list of parts; another value becomes JSON text."""
         self._check_active()
-        if not isinstance(content, str):
-            value = json_copy(content)
-            content = value if _are_parts(value) else json_bytes(value).decode()
+        content = tool_content(content)
         message_id = new_id() if message_id is None else message_id
         result = checked(
             "TOOL_CALL_RESULT", messageId=message_id, toolCallId=id, content=content, **self._tag
@@ -243,11 +239,3 @@ class AgentWriter:
             events.append({"type": "STEP_FINISHED", "stepName": name, **self._tag})
         self._has_ended = True
         return events
-
-
-def _are_parts(value: Any) -> bool:
-    """Rather than a list that a tool gave as data. Whether they are well formed is judged later."""
-    if not (isinstance(value, list) and value):
-        return False
-    types = (part.get("type") if isinstance(part, dict) else None for part in value)
-    return all(isinstance(each, str) and each in CONTENT_PART.members for each in types)

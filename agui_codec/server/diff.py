@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator
 from typing import Any, cast
 
 from agui_codec._base.objects import JsonObject
+from agui_codec.conversation.content import json_copy
 from agui_codec.events import JsonPatchOperation
-from agui_codec.server.copies import json_copy
 
 
 def state_patch(old: object, new: object) -> list[JsonPatchOperation]:

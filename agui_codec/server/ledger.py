@@ -7,11 +7,11 @@ from uuid import uuid4
 from agui_codec._base.display import pointer, quote
 from agui_codec._base.objects import JsonObject, Path
 from agui_codec.codec.encode import encode_sse
+from agui_codec.conversation.content import as_received
 from agui_codec.errors import EncodeError, ProtocolError
 from agui_codec.pipeline.enforcement import enforce
 from agui_codec.pipeline.violation import Violation
 from agui_codec.schema.protocol import EVENT
-from agui_codec.server.copies import as_received
 from agui_codec.server.diff import plain_patch
 
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -36,7 +36,7 @@ class EventStreamResponse(Response):
         *,
         check: bool = True,
         protobuf: bool = True,
-        wildcards: bool = True,
+        wildcards: bool = False,
         keep_alive: float | None = 15.0,
         describe_error: DescribeError | None = None,
         headers: Mapping[str, str] | None = None,

@@ -82,7 +82,7 @@ def test_no_keep_alives_on_protobuf(door):
         await asyncio.sleep(0.03)
         yield FINISHED
 
-    assert len(door(EventStream(produce(), "*/*", keep_alive=0.001))) == 2
+    assert len(door(EventStream(produce(), PROTOBUF.content_type, keep_alive=0.001))) == 2
 
 
 @every_door

@@ -106,6 +106,12 @@ def client():
         yield client
 
 
+def test_a_client_that_accepts_anything_gets_sse(url, client):
+    response = client.post(url, json=run_input(), headers={"Accept": "*/*"})
+    assert response.headers["content-type"] == SSE.content_type
+    assert list(read_events(response.content))[-1]["type"] == "RUN_FINISHED"
+
+
 @pytest.mark.parametrize("protobuf", [False, True])
 def test_two_turns(url, client, protobuf):
     session = Session(HttpTransport(url, protobuf=protobuf, client=client), on_warning=pytest.fail)

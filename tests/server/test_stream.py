@@ -39,15 +39,31 @@ def test_each_item_is_one_write(wire, door, source):
 
 def test_headers():
     own = {"Vary": "Origin", "Cache-Control": "no-store", "Content-Type": "text/html"}
-    assert EventStream([], "*/*", headers=own).headers == {
+    assert EventStream([], PROTOBUF.content_type, headers=own).headers == {
         "content-type": PROTOBUF.content_type,
         "vary": "Origin, Accept",
         "cache-control": "no-store",
         "x-accel-buffering": "no",
         "content-encoding": "identity",
     }
-    for options in ({"accept": None}, {"wildcards": False}, {"protobuf": False}):
-        assert EventStream([], **{"accept": "*/*", **options}).content_type == SSE.content_type
+
+
+@pytest.mark.parametrize(
+    ("accept", "options", "wire"),
+    [
+        (None, {}, SSE),
+        ("*/*", {}, SSE),
+        ("application/*", {}, SSE),
+        ("application/json, text/plain, */*", {}, SSE),
+        (f"{SSE.content_type}, {PROTOBUF.content_type}", {}, PROTOBUF),
+        (f"{PROTOBUF.content_type};q=0, */*", {}, SSE),
+        ("*/*", {"wildcards": True}, PROTOBUF),
+        (PROTOBUF.content_type, {"protobuf": False}, SSE),
+    ],
+)
+def test_protobuf_is_sent_only_to_a_client_that_names_it(accept, options, wire):
+    stream = EventStream(RUN, accept, **options)
+    assert (stream.content_type, b"".join(stream)) == (wire.content_type, wire.body(RUN))
 
 
 @pytest.mark.parametrize("seconds", [0, -1, float("nan"), "15"])
@@ -163,9 +179,8 @@ def test_real_agents_work_on_either_wire(recording):
     events = list(decode_events(recording.read_bytes()))
     assert sent(SSE, events) == events
     expected = list(read_events(recording.read_bytes(), on_warning=bool))
-    received = list(
-        read_events(EventStream(events, "*/*"), PROTOBUF.content_type, on_warning=pytest.fail)
-    )
+    stream = EventStream(events, PROTOBUF.content_type)
+    received = list(read_events(stream, PROTOBUF.content_type, on_warning=pytest.fail))
     assert [each["type"] for each in received] == [each["type"] for each in expected]
     assert received[-1].get("message") == expected[-1].get("message")
 

@@ -166,18 +166,6 @@ def test_failed_subagent_leaves_no_call_waiting(run):
     assert "outcome" not in run.finish()[-1]
 
 
-@pytest.mark.parametrize(
-    ("content", "sent"),
-    [
-        ([{"type": "text", "text": "hit"}], [{"type": "text", "text": "hit"}]),
-        ([{"type": "book"}, {"type": []}, 1], '[{"type":"book"},{"type":[]},1]'),
-        ([], "[]"),
-    ],
-)
-def test_result_that_is_a_list(run, content, sent):
-    assert run.tool_result("waiting", content)[0]["content"] == sent
-
-
 def test_only_failure_may_follow_the_finish(run):
     run.finish()
     with pytest.raises(ProtocolError, match="already ended"):
@@ -202,7 +190,7 @@ def test_resumed_run_may_answer_a_call_that_the_input_lacks():
         (lambda run: run.tool_call("answered", "f"), "closed"),
         (lambda run: run.tool_result("typo", ""), "no tool call 'typo'"),
         (lambda run: run.tool_result("answered", ""), "already has a result"),
-        (lambda run: run.tool_result("waiting", [{"type": "text"}]), "/content/0"),
+        (lambda run: run.tool_result("waiting", [{"a": object()}]), "/0/a"),
         (lambda run: run.finish_step("s"), "not running"),
         (lambda run: run.state({"a": object()}), "/snapshot/a"),
         (lambda run: run.activity("p", "PLAN", []), "expected an object"),

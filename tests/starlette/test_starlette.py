@@ -45,8 +45,8 @@ def post(client, url, accept=SSE.content_type):
     [
         (SSE.content_type, {}, SSE),
         (PROTOBUF.content_type, {}, PROTOBUF),
-        ("*/*", {}, PROTOBUF),
-        ("*/*", {"wildcards": False}, SSE),
+        ("*/*", {}, SSE),
+        ("*/*", {"wildcards": True}, PROTOBUF),
         (PROTOBUF.content_type, {"protobuf": False}, SSE),
     ],
 )
@@ -337,7 +337,7 @@ def fastapi_url(server):
 
     @app.post("/{path}")
     async def agent(sent: Annotated[RunAgentInput, Depends(small_input)]):
-        return EventStreamResponse([STARTED | {"input": sent}, FINISHED], wildcards=False)
+        return EventStreamResponse([STARTED | {"input": sent}, FINISHED])
 
     return server.mount(app)
 
