@@ -9,12 +9,7 @@ from agui_codec._base.hints import ObjectLike
 from agui_codec._base.warning import OnWarning, handler_or_log
 from agui_codec.client.async_run import AsyncRun
 from agui_codec.client.interrupts import checked_interrupt, resume_entries
-from agui_codec.client.outgoing import (
-    error_result,
-    outgoing_input,
-    without_calls,
-    without_stray_results,
-)
+from agui_codec.client.outgoing import error_result, messages_to_send
 from agui_codec.client.run import AnyTransport, BaseRun, Request
 from agui_codec.client.sync_run import Run
 from agui_codec.client.thread import ThreadState
@@ -29,6 +24,8 @@ from agui_codec.events import (
     ToolCall,
 )
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
+from agui_codec.pipeline.run_input import checked_input
+from agui_codec.schema.protocol import PROTOCOL_VERSION
 
 AnyRun = TypeVar("AnyRun", bound=BaseRun[Any])
 
@@ -174,11 +171,10 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
             added = [*map(error_result, self._thread.stopped_calls(True))]
             added.append({"id": str(uuid4()), "role": "user", "content": content})
         history = self.messages
-        messages = [*without_calls(history, left_out), *added]
-        run_input = outgoing_input(self._input(messages, resume, options), on_warning)
         # Results with no turn around them are for an agent that keeps the calls itself.
-        if any(message["role"] in ("user", "assistant") for message in history):
-            run_input["messages"] = without_stray_results(run_input["messages"], on_warning)
+        keeps_strays = not any(message["role"] in ("user", "assistant") for message in history)
+        messages = messages_to_send([*history, *added], left_out, keeps_strays, on_warning)
+        run_input = checked_input(self._input(messages, resume, options), on_warning)
         self._thread.check_answered({tool["name"] for tool in run_input["tools"]}, bool(added))
         if added:
             added[-1] = cast("dict[str, Any]", run_input["messages"][-1])
@@ -199,6 +195,7 @@ class _BaseSession(Generic[AnyTransport, AnyRun]):
             "context": list(self.context if options.context is None else options.context),
             "forwardedProps": {} if props is None else props,
             "resume": resume or None,
+            "protocolVersion": PROTOCOL_VERSION,
         }
 
 

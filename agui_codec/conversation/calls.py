@@ -122,6 +122,8 @@ class Calls:
         is_awaited = self._history.waiting_call(call_id) is not None
         if known is not None and (earlier is None or not is_awaited):
             message = known.message
+            if message["content"] != event["content"]:
+                self._history.renew_result(known)
         else:
             own_id = message_id if known is None else self._history.entries.unused_id(message_id)
             message = self._place_result(own_id, event)

@@ -41,4 +41,5 @@ cdef class Entries:
 
 
 cdef list in_order(entries)
+cdef bint precedes(Entry first, Entry second) except -1
 cpdef _position_of(Entry entry)

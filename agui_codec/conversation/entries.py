@@ -135,5 +135,9 @@ def in_order(entries: Any) -> list[Entry]:
     return sorted(entries, key=_position_of)
 
 
+def precedes(first: Entry, second: Entry) -> bool:
+    return _position_of(first) < _position_of(second)
+
+
 def _position_of(entry: Entry) -> tuple[int, int]:
     return entry.turn, entry.serial

@@ -86,7 +86,7 @@ class Folder:
 
     def add(self, message: JsonObject) -> None:
         if message["role"] == "tool":
-            call = self._history.waiting_call(message["toolCallId"])
+            call = self._history.call_for_result(message["toolCallId"])
             if call is not None:
                 call.own_result = message
             self._history.add_result(message, message["id"])

@@ -7,7 +7,8 @@ from agui_codec.conversation.entries cimport Entries, Entry
 
 @cython.final
 cdef class Call:
-    cdef dict members, own_result
+    cdef dict members, own_result, results
+    cdef Py_ssize_t user_count
     cdef Entry holder
     cdef bint is_answered
     cdef object scan
@@ -18,6 +19,7 @@ cdef class History:
     cdef Entries entries
     cdef dict _calls, _waiting, _held, _results, _answers, _early_results
     cdef int64_t _last_user_turn
+    cdef Py_ssize_t _user_count
 
     @cython.locals(call=Call, entry=Entry)
     cdef tuple memory(self)
@@ -29,6 +31,7 @@ cdef class History:
     cdef list calls_with(self, call_id)
     cdef Call newest_call(self, call_id)
     cdef Call waiting_call(self, call_id)
+    cdef Call call_for_result(self, call_id)
     cdef list all_calls(self)
     cdef Call call_within(self, message_id, call_id)
     cdef Entry result(self, message_id, call_id)
@@ -40,6 +43,9 @@ cdef class History:
 
     @cython.locals(call=Call)
     cdef add_result(self, dict message, sent_id)
+
+    @cython.locals(call=Call)
+    cdef renew_result(self, Entry entry)
     cdef remove_waiting_call(self, Call call)
     cdef overwrite(self, Entry entry, dict message)
 
@@ -47,19 +53,26 @@ cdef class History:
     cdef take_snapshot(self, list snapshot)
 
     @cython.locals(entry=Entry, call=Call)
-    cdef place_results(self)
+    cdef _place_results(self)
+    cdef _make_latest(self, Call call, Entry entry)
+
+    @cython.locals(call=Call)
+    cdef _gather_results(self, list calls)
 
     @cython.locals(entry=Entry)
     cdef dict _replaceable_by(self, list snapshot)
 
     @cython.locals(entry=Entry)
     cdef _index(self, list entries)
-    cdef _pair_early_result(self, call_id)
+
+    @cython.locals(entry=Entry, early=list)
+    cdef _pair_early_results(self, call_id, bint this_turn_only)
     cdef _index_one(self, Entry entry)
     cdef _index_call(self, Entry holder, dict members)
-    cdef _index_result(self, Entry entry)
+    cdef Call _call_before(self, call_id)
+    cdef _index_result(self, Entry entry, Call call)
     cdef _stop_waiting(self, call_id)
 
 
-@cython.locals(history=History)
-cpdef list with_results_behind_calls(messages)
+@cython.locals(history=History, call=Call, entry=Entry)
+cpdef dict results_by_call(messages)

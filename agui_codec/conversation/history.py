@@ -17,6 +17,10 @@ class Call:
     members: JsonObject
     holder: Entry
     is_answered: bool
+    # Its results, the latest last.
+    results: dict[Entry, None]
+    # How many user messages came before it.
+    user_count: int
     # The result that the application gave it, rather than the agent.
     own_result: JsonObject | None
     # How far its arguments have been read, for whoever needs to know.
@@ -69,6 +73,10 @@ class History:
         calls = self._waiting.get(call_id)
         return calls[-1] if calls else None
 
+    def call_for_result(self, call_id: str) -> Call | None:
+        """The call that a result with this id belongs to, be it the first result or a later one."""
+        return self.waiting_call(call_id) or self.newest_call(call_id)
+
     def all_calls(self) -> list[Call]:
         return [call for calls in self._calls.values() for call in calls]
 
@@ -91,9 +99,8 @@ class History:
 
     def take_early_result(self, call_id: str) -> None:
         """For a call that is whole now. A result of an earlier turn was for some other call."""
-        entry = self._early_results.get(call_id)
-        if entry is not None and not self.is_before_last_user_message(entry):
-            self._pair_early_result(call_id)
+        if call_id in self._early_results:
+            self._pair_early_results(call_id, True)
 
     def add_call(self, holder: Entry, members: JsonObject) -> None:
         holder.message.setdefault("toolCalls", []).append(members)
@@ -102,13 +109,25 @@ class History:
     def add_result(self, message: JsonObject, sent_id: str) -> None:
         """Models want a result right behind its call, however late it came."""
         call_id = message["toolCallId"]
-        call = self.waiting_call(call_id) or self.newest_call(call_id)
+        call = self.call_for_result(call_id)
         if call is None:
             entry = self.entries.append(message)
         else:
             entry = self.entries.insert_behind(call.holder, message)
-        self._index_result(entry)
+            self._make_latest(call, entry)
+        self._index_result(entry, call)
         self._results[sent_id, call_id] = entry
+
+    def renew_result(self, entry: Entry) -> None:
+        """Makes a result whose content has changed the latest of its call."""
+        call = self._answers.get(entry)
+        if call is not None and entry is not next(reversed(call.results)):
+            if call.holder.last_result is entry:
+                call.holder.last_result = None
+            self.entries.unlink(entry)
+            self.entries.link_behind(call.holder, entry)
+            del call.results[entry]
+            self._make_latest(call, entry)
 
     def remove_waiting_call(self, call: Call) -> None:
         """The newest with its id. A message that held nothing else goes with it."""
@@ -129,8 +148,6 @@ class History:
             self._calls.pop(members["id"], None)
             self._waiting.pop(members["id"], None)
         self._results.pop((old["id"], old.get("toolCallId", "")), None)
-        if self._early_results.get(old.get("toolCallId", "")) is entry:
-            del self._early_results[old["toolCallId"]]
         old.clear()
         old.update(message)
         self.entries.replace(entry, old)
@@ -149,22 +166,35 @@ class History:
         self.entries.remove([entry for left in replaceable.values() for entry in left])
         # The snapshot's own order tells best which call each result answers.
         self._index(placed)
-        self.place_results()
+        self._place_results()
 
-    def place_results(self) -> None:
-        """Moves each result that another message separates from its call behind that call."""
-        misplaced, block = [], None
+    def _place_results(self) -> None:
+        """Moves the results that another message separates from their call behind that call."""
+        misplaced: dict[Call, None] = {}
+        block = None
         for entry in ordering.in_order(self.entries.tracked) if self._answers else ():
             call = self._answers.get(entry)
             if entry.message["role"] != "tool":
                 block = entry
-            elif call is not None and call.holder is not block:
-                misplaced.append(entry)
-        for entry in misplaced:
-            self.entries.unlink(entry)
-        for entry in misplaced:
-            call = self._answers[entry]
-            self.entries.link_behind(call.holder, entry)
+            elif call is not None and (call.holder is not block or len(call.results) > 1):
+                misplaced[call] = None
+        self._gather_results(list(misplaced))
+
+    def _make_latest(self, call: Call, entry: Entry) -> None:
+        """Only their order tells a saved thread which result is the latest, so it must be right."""
+        is_overtaken = bool(call.results) and ordering.precedes(entry, next(reversed(call.results)))
+        call.results[entry] = None
+        if is_overtaken:
+            self._gather_results([call])
+
+    def _gather_results(self, calls: list[Call]) -> None:
+        for call in calls:
+            call.holder.last_result = None
+            for entry in call.results:
+                self.entries.unlink(entry)
+        for call in calls:
+            for entry in call.results:
+                self.entries.link_behind(call.holder, entry)
 
     def _replaceable_by(self, snapshot: list[JsonObject]) -> dict[str, list[Entry]]:
         """By id, the last first. What the producer does not track is never even looked at."""
@@ -189,45 +219,64 @@ class History:
         self._results: dict[tuple[str, str], Entry] = {}
         self._answers: dict[Entry, Call] = {}
         # By the id of a call that had not been seen when they came.
-        self._early_results: dict[str, Entry] = {}
-        self._last_user_turn = 0
+        self._early_results: dict[str, list[Entry]] = {}
+        self._last_user_turn = self._user_count = 0
         for entry in entries:
             self._index_one(entry)
+            for members in entry.message.get("toolCalls", ()) if self._early_results else ():
+                self.take_early_result(members["id"])
         for call_id in list(self._early_results):
-            self._pair_early_result(call_id)
+            self._pair_early_results(call_id, False)
 
-    def _pair_early_result(self, call_id: str) -> None:
-        """That a result came before its call is only certain where the id is unique."""
-        if len(self.calls_with(call_id)) == 1:
-            self._index_result(self._early_results.pop(call_id))
+    def _pair_early_results(self, call_id: str, this_turn_only: bool) -> None:
+        """That a result came before its call is only certain where the id is unique so far."""
+        if len(self.calls_with(call_id)) != 1 or call_id not in self._waiting:
+            return
+        early = self._early_results[call_id]
+        first = len(early) if this_turn_only else 0
+        while first and not self.is_before_last_user_message(early[first - 1]):
+            first -= 1
+        for entry in early[first:]:
+            if entry.message["role"] == "tool":  # An activity may have taken its place.
+                self._index_result(entry, self.newest_call(call_id))
+        del early[first:]
 
     def _index_one(self, entry: Entry) -> None:
         role = entry.message["role"]
         if role == "tool":
-            self._index_result(entry)
+            self._index_result(entry, self._call_before(entry.message["toolCallId"]))
         elif role == "user":
             self._last_user_turn = max(self._last_user_turn, entry.turn)
+            self._user_count += 1
         for members in entry.message.get("toolCalls", ()):
             self._index_call(entry, members)
 
     def _index_call(self, holder: Entry, members: JsonObject) -> None:
         call = Call()
         call.members, call.holder, call.is_answered, call.scan = members, holder, False, None
-        call.own_result = None
+        call.own_result, call.results, call.user_count = None, {}, self._user_count
         self._calls.setdefault(members["id"], []).append(call)
         self._waiting.setdefault(members["id"], []).append(call)
         self._held.setdefault((holder.message["id"], members["id"]), call)
 
-    def _index_result(self, entry: Entry) -> None:
+    def _call_before(self, call_id: str) -> Call | None:
+        """In a list of messages, a result never reaches past a later turn's call with its id."""
+        waiting, newest = self.waiting_call(call_id), self.newest_call(call_id)
+        if waiting is not None and newest is not None and waiting.user_count == newest.user_count:
+            return waiting
+        return newest
+
+    def _index_result(self, entry: Entry, call: Call | None) -> None:
         call_id = entry.message["toolCallId"]
         self._results.setdefault((entry.message["id"], call_id), entry)
-        call = self.waiting_call(call_id)
-        if call is not None:
+        if call is None:
+            self._early_results.setdefault(call_id, []).append(entry)
+            return
+        if not call.is_answered:
             call.is_answered = True
-            self._answers[entry] = call
             self._stop_waiting(call_id)
-        elif not self.calls_with(call_id):
-            self._early_results.setdefault(call_id, entry)
+        call.results[entry] = None
+        self._answers[entry] = call
 
     def _stop_waiting(self, call_id: str) -> None:
         self._waiting[call_id].pop()
@@ -235,7 +284,11 @@ class History:
             del self._waiting[call_id]
 
 
-def with_results_behind_calls(messages: Iterable[Any]) -> list[Any]:
+def results_by_call(messages: Iterable[Any]) -> dict[int, list[JsonObject]]:
+    """The results of each answered call, the latest last, by the `id()` of the call's dict."""
     history = History(messages)
-    history.place_results()
-    return history.entries.messages()
+    results = {}
+    for call in history.all_calls():
+        if call.results:
+            results[id(call.members)] = [entry.message for entry in call.results]
+    return results

@@ -576,3 +576,107 @@ class TestCallThatOneSnapshotDropsAndTheNextRestores:
         it = thread(wire, [[STARTED, *call("{oops"), *self.snapshots("{oops"), FINISHED]])
         it.send("Go.")
         assert it.pending == ["{oops"]
+
+
+def said(role="assistant"):
+    if role == "activity":
+        return {"id": role, "role": role, "activityType": "oven", "content": {}}
+    return {"id": role, "role": role, "content": "Hm."}
+
+
+def sent_results(it):
+    """The arguments of each call in the last request, with the results right behind it."""
+    pairs, behind = [], None
+    for message in it.transport.requests[-1]["messages"]:
+        if message["role"] == "tool":
+            behind.append(message["content"])
+        elif "toolCalls" in message:
+            pairs.append(behind := [message["toolCalls"][0]["function"]["arguments"]])
+        else:
+            behind = None
+    return pairs
+
+
+@both_wires
+class TestLatestResultIsSentBehindItsCall:
+    BETWEEN = ("reasoning", "assistant", "activity", "user", "system", "developer")
+
+    @pytest.fixture(params=["saved", "snapshot", "input"])
+    def holding(self, request, thread, wire):
+        """Makes a thread that has come by these messages, and then streams these events."""
+
+        def build(messages, *events):
+            opening = {
+                "saved": [STARTED],
+                "snapshot": [STARTED, snapshot(*messages)],
+                "input": [STARTED | {"input": run_input() | {"messages": messages}}],
+            }[request.param]
+            saved = messages if request.param == "saved" else []
+            it = thread(wire, [[*opening, *events, FINISHED]], messages=saved)
+            it.send()
+            return it
+
+        return build
+
+    @pytest.fixture
+    def check(self, thread, wire):
+        def check(it, *expected):
+            for each in (thread(wire, [], messages=it.session.messages), it):
+                each.send("More.")
+                assert sent_results(each) == list(expected)
+
+        return check
+
+    @pytest.mark.parametrize("role", BETWEEN)
+    def test_whatever_stands_between(self, holding, check, role):
+        it = holding([user(""), holder("a", "1"), said(role), answer("r")])
+        check(it, ["1", "ok"])
+        assert it.warned == []
+
+    @pytest.mark.parametrize("role", BETWEEN)
+    def test_interim_result(self, holding, check, role):
+        it = holding([holder("a", "1"), answer("r", "interim"), said(role), answer("s", "final")])
+        check(it, ["1", "final"])
+        assert set(it.warned) == {"repeated-result"}
+        assert {"r", "s"} <= set(it.ids)
+
+    @pytest.mark.parametrize("role", BETWEEN)
+    def test_streamed_result_after_a_separated_one(self, holding, check, role):
+        it = holding([holder("a", "1"), said(role), answer("r", "interim")], result("s", "final"))
+        check(it, ["1", "final"])
+
+    @pytest.mark.parametrize("place", [0, 1, 2])
+    def test_results_before_their_call(self, holding, check, place):
+        messages = [answer("r", "interim"), answer("s", "final")]
+        messages.insert(place, holder("a", "1"))
+        check(holding(messages), ["1", "final"])
+
+    def test_id_that_each_turn_uses(self, holding, check):
+        first = [answer("r", "early"), holder("a", "1"), said("user")]
+        second = [holder("b", "2"), answer("s", "interim"), said(), answer("t", "two"), user("")]
+        third = [holder("d", "3"), said("reasoning"), answer("v", "three")]
+        check(holding([*first, *second, *third]), ["1", "early"], ["2", "two"], ["3", "three"])
+
+    def test_call_of_an_earlier_turn_does_not_take_the_final_result(self, holding, check):
+        later = [holder("b", "2"), answer("r", "interim"), said(), answer("s", "final")]
+        check(holding([holder("a", "1"), user(""), *later]), ["1"], ["2", "final"])
+
+    def test_snapshot_after_streamed_reasoning(self, thread, wire, check):
+        thought = [start("thought", "t"), delta("thought", "t", "Hm."), end("thought", "t")]
+        told = snapshot(holder("a", "1"), answer("r"))
+        it = thread(wire, [[STARTED, *call("1", parentMessageId="a"), *thought, told, FINISHED]])
+        it.send()
+        check(it, ["1", "ok"])
+
+    def test_snapshot_that_adds_an_interim_result(self, holding, check):
+        told = snapshot(holder("a", "1"), answer("r", "interim"), answer("s", "final"))
+        check(holding([holder("a", "1"), answer("s", "final")], told), ["1", "final"])
+
+    @pytest.mark.parametrize(("ids", "latest"), [("rs", "1"), ("rsr", "2"), ("rstsr", "4")])
+    def test_streamed_results(self, holding, check, ids, latest):
+        results = [result(each, str(place)) for place, each in enumerate(ids)]
+        check(holding([user("")], *call("1"), *results), ["1", latest])
+
+    def test_result_of_a_call_that_is_left_out_replaces_no_other(self, holding, check):
+        cut = [*call('{"kg')[:2], end("call", "c", metadata=CUT_OFF), result("s", "cut")]
+        check(holding([holder("a", "1"), answer("r"), user("")], *cut), ["1", "ok"])
