@@ -42,7 +42,7 @@ interop: build $(VENV)/.group-interop node_modules
 	for version in $(OLD_SDKS); do \
 		$(PIP) install --upgrade --no-deps --target build/sdk-$$version ag-ui-protocol==$$version && \
 		touch build/sdk-$$version/ag_ui/__init__.py && \
-		PYTHONPATH=build/sdk-$$version $(BIN)/python -m pytest -q tests/test_sdk.py || exit; \
+		PYTHONPATH=build/sdk-$$version $(BIN)/python -m pytest -q tests/test_sdk.py tests/wire/test_models.py || exit; \
 	done
 
 # A copy of the tree, so that an instrumented build never replaces the ordinary one.

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from agui_codec.codec.models import dump_options, is_model
+from agui_codec.codec.models import is_model, official_json
 from agui_codec.codec.plain import plain_event
 from agui_codec.codec.protobuf.writer import write_event
 from agui_codec.codec.unwritable import Unwritable
@@ -47,14 +47,13 @@ def encode_protobuf(event: object) -> bytes:
         raise EncodeError("cannot encode the event: a frame holds less than 4 GiB") from None
 
 
-def encode_sse_text(event: Any) -> str:
+def encode_sse_text(event: object) -> str:
     """One whole SSE frame as text. A model is written as the official encoder writes it."""
-    if is_model(event):
-        try:
-            return _frame(event.model_dump_json(**dump_options(event)))
-        except ValueError:
-            pass  # Ours escapes a lone surrogate, and names the path of anything else.
-    return encode_sse(event).decode()
+    try:
+        text = official_json(event) if is_model(event) else None
+    except Unwritable as error:
+        raise error.as_error() from None
+    return encode_sse(event).decode() if text is None else _frame(text)
 
 
 def json_bytes(plain: object) -> bytes:

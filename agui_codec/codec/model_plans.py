@@ -1,139 +1,236 @@
-"""Works out from a model's pydantic schema how the native engine can write it without pydantic."""
+"""Decides from a model's pydantic schema whether the native engine may write it without pydantic.
+
+A model can hide data in many ways, and pydantic adds new ones. So this module lists the schema
+types and keys that are known to leave a value as it is, and treats everything else as unproven.
+"""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from enum import Enum
+from itertools import permutations
 from typing import Any, NamedTuple
 
-from agui_codec.codec.models import dump_options
+from agui_codec.codec.models import omits_absent_fields, overrides
 
-_SCALARS = {"str": str, "int": int, "bool": bool, "float": float}
-# These only validate, fill in or admit None, and write what they hold as it is.
-_WRAPPERS = ("default", "nullable", "function-before", "function-after", "function-wrap")
-_DUMP_METHODS = ("model_dump", "model_dump_json", "_omittable_keys")
+Schema = Mapping[str, Any]
+
+_BOUNDS = "ge gt le lt multiple_of"
+_LENGTHS = "min_length max_length fail_fast"
+_VALIDATOR = "schema function json_schema_input_schema"
+# Each allowed schema type, with the keys that it may have.
+_ALLOWED_KEYS = {
+    schema_type: {"type", "ref", "metadata", "strict", *keys.split()}
+    for schema_type, keys in {
+        "any": "",
+        "none": "",
+        "bool": "",
+        "int": _BOUNDS,
+        "float": f"{_BOUNDS} allow_inf_nan",
+        "str": f"{_LENGTHS} pattern strip_whitespace to_lower to_upper coerce_numbers_to_str",
+        "literal": "expected",
+        "enum": "cls members sub_type missing",
+        "list": f"{_LENGTHS} items_schema",
+        "dict": f"{_LENGTHS} keys_schema values_schema",
+        "union": "choices mode",
+        "tagged-union": "choices discriminator from_attributes",
+        "nullable": "schema",
+        "default": "schema default default_factory default_factory_takes_data validate_default",
+        "function-before": _VALIDATOR,
+        "function-after": _VALIDATOR,
+        "function-wrap": _VALIDATOR,
+        "definitions": "schema definitions",
+        "definition-ref": "schema_ref",
+        "model": "schema cls config custom_init post_init generic_origin serialization",
+        "model-fields": "fields model_name",
+        "model-field": "schema validation_alias serialization_alias frozen",
+    }.items()
+}
+_ALLOWED_IF_EMPTY = {"root_model", "computed_fields", "serialization_exclude"}
+_ALLOWED_CONFIG = {
+    *("title", "strict", "extra_fields_behavior", "from_attributes", "revalidate_instances"),
+    *("validate_default", "validate_by_alias", "validate_by_name", "serialize_by_alias"),
+    *("str_min_length", "str_max_length", "str_strip_whitespace", "str_to_lower", "str_to_upper"),
+    *("allow_inf_nan", "coerce_numbers_to_str", "hide_input_in_errors", "loc_by_alias"),
+}
+_SCALARS: dict[str, type] = {
+    "any": object,
+    "none": type(None),
+    "bool": bool,
+    "int": int,
+    "float": float,
+    "str": str,
+}
+_DUMP_METHODS = ("model_dump", "model_dump_json", "__getattribute__")
+_ANY: Schema = {"type": "any"}
 
 
-class Shape:
-    """The values of a field that pydantic writes as we would."""
+@dataclass
+class Accepted:
+    """The values of a field that pydantic is known to write as the native engine does."""
 
-    def __init__(self) -> None:
-        # Exact classes that are written as plain JSON; `object` stands for any.
-        self.plain: set[type] = set()
-        self.models: set[type] = set()
-        # Enum members, each with its text.
-        self.constants: list[tuple[Enum, str]] = []
-        self.items: Shape | None = None
+    # The exact classes that are written as plain JSON. `object` stands for all of them.
+    plain: set[type] = field(default_factory=set)
+    models: set[type] = field(default_factory=set)
+    # Enum members, each with its text.
+    constants: list[tuple[Enum, str]] = field(default_factory=list)
+    items: "Accepted | None" = None
 
 
-class ModelField(NamedTuple):
+class FieldPlan(NamedTuple):
+    """How one field of a model is written."""
+
     key: str
-    shape: Shape
+    accepted: Accepted
     omits_none: bool
 
 
 class ModelPlan(NamedTuple):
-    fields: dict[str, ModelField]
+    """How the instances of one model class are written."""
+
+    fields: dict[str, FieldPlan]
     # Older SDKs leave out even the nulls that are data.
     writes_null: bool
+    writes_extras: bool
+    # pydantic may treat an extra field under one of these keys as a declared one.
+    reserved_keys: frozenset[str]
 
 
-class _CustomSerializer(Exception):
-    pass
+class _Unproven(Exception):
+    """The schema has something that may change what pydantic writes."""
 
 
-def plan_model(model_class: Any) -> ModelPlan | None:
-    """None unless it is an official model, or a subclass that is serialized like one."""
-    if not _dumps_officially(model_class):
-        return None
-    schema = model_class.__pydantic_core_schema__
-    definitions = {each["ref"]: each for each in schema.get("definitions", ())}
+def plan_model(model_class: type) -> ModelPlan | None:
+    """Returns the plan for an official model or a subclass, or None if pydantic must write it."""
     try:
-        (model,) = _alternatives(schema, definitions)
-        if "serialization" in model and not _is_official(model["serialization"].get("function")):
-            return None
-        (members,) = _alternatives(model["schema"], definitions)
-        if members.get("computed_fields") or "extras_schema" in members:
-            return None
-        fields = {
-            name: _field(name, field, model_class.model_fields[name].default, definitions)
-            for name, field in members["fields"].items()
-        }
-    except (_CustomSerializer, KeyError, ValueError, RecursionError):
+        return _Planner(model_class, ()).plan
+    except (_Unproven, KeyError, RecursionError):
         return None
-    if len({field.key for field in fields.values()}) < len(fields):
-        return None
-    return ModelPlan(fields, not dump_options(model_class)["exclude_none"])
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise _Unproven
 
 
 def _is_official(definition: object) -> bool:
     return str(getattr(definition, "__module__", "")).startswith("ag_ui.")
 
 
-def _dumps_officially(model_class: Any) -> bool:
-    if not hasattr(model_class, "__pydantic_core_schema__"):
+def _allowed(schema: Schema) -> Schema:
+    keys = {key for key, value in schema.items() if value or key not in _ALLOWED_IF_EMPTY}
+    _require(keys <= _ALLOWED_KEYS.get(schema["type"], set()))
+    return schema
+
+
+def _has_official_serializer(model: Schema) -> bool:
+    """Tells whether the model has the SDK's serializer, which omits absent fields, or has none."""
+    serializer = model.get("serialization")
+    if serializer is None:
         return False
-    own = [each for each in model_class.__mro__ if not _is_official(each)]
-    overrides = (
-        name in vars(each)
-        for each in own
-        if not each.__module__.startswith("pydantic.")
-        for name in _DUMP_METHODS
-    )
-    if len(own) == len(model_class.__mro__) or any(overrides):
-        return False
-    return not any(
-        key.startswith(("ser_json", "json_encoders")) for key in model_class.model_config
-    )
+    function = serializer.get("function")
+    _require(_is_official(function) and function.__name__ == "_omit_fields_without_value")
+    _require(serializer == {"type": "function-wrap", "function": function, "info_arg": False})
+    return True
 
 
-def _field(name: str, field: Any, default: object, definitions: Mapping[str, Any]) -> ModelField:
-    if field.get("serialization_exclude") or field.get("serialization_exclude_if"):
-        raise _CustomSerializer
-    shape = Shape()
-    _widen(shape, field["schema"], definitions)
-    return ModelField(field.get("serialization_alias") or name, shape, default is None)
+class _Planner:
+    """Makes the plan of one class. `outer` has the classes whose plans are waiting for this one."""
 
+    def __init__(self, model_class: Any, outer: tuple[type, ...]) -> None:
+        _require(model_class not in outer and any(map(_is_official, model_class.__mro__)))
+        _require(not any(overrides(model_class, name) for name in _DUMP_METHODS))
+        schema = vars(model_class)["__pydantic_core_schema__"]
+        _require(type(schema) is dict)
+        self._outer = (*outer, model_class)
+        self._definitions = {each["ref"]: each for each in schema.get("definitions", ())}
+        model = self._unwrapped(schema)
+        _require(model["type"] == "model" and model["cls"] is model_class)
+        self.plan = self._model_plan(model)
 
-def _alternatives(schema: Any, definitions: Mapping[str, Any]) -> Iterator[Any]:
-    kind = schema["type"]
-    if "serialization" in schema and kind != "model":
-        raise _CustomSerializer
-    if kind == "definition-ref":
-        yield from _alternatives(definitions[schema["schema_ref"]], definitions)
-    elif kind == "definitions" or kind in _WRAPPERS:
-        yield from _alternatives(schema["schema"], definitions)
-    elif kind in ("union", "tagged-union"):
+    def _model_plan(self, model: Schema) -> ModelPlan:
+        model_class, config = model["cls"], model.get("config", {})
+        members = self._unwrapped(model["schema"])
+        _require(members["type"] == "model-fields" and config.keys() <= _ALLOWED_CONFIG)
+        omits_absent = omits_absent_fields(model_class)
+        _require(_has_official_serializer(model) == omits_absent)
+        if omits_absent:
+            _require(_is_official(model_class._omittable_keys))
+            optional = model_class._omittable_keys()
+        else:
+            declared = model_class.model_fields.items()
+            optional = {
+                each.serialization_alias or name for name, each in declared if each.default is None
+            }
+        fields = {}
+        for name, member in members["fields"].items():
+            key = _allowed(member).get("serialization_alias", name)
+            fields[name] = FieldPlan(key, self._field_values(member["schema"]), key in optional)
+        keys = {each.key for each in fields.values()}
+        _require(len(keys) == len(fields))
+        writes_extras = config.get("extra_fields_behavior") == "allow"
+        return ModelPlan(
+            fields, omits_absent, writes_extras, frozenset({*fields, *keys, *optional})
+        )
+
+    def _field_values(self, schema: Schema) -> Accepted:
+        try:
+            return self._accepted(schema)
+        except _Unproven:
+            # pydantic writes a None without asking the type that it stands in for.
+            _require(any(each["type"] == "nullable" for each in self._layers(schema)))
+            return Accepted()
+
+    def _layers(self, schema: Schema) -> Iterator[Schema]:
+        """Yields a schema and those that it wraps. A wrapper only validates or fills in a value."""
+        yield _allowed(schema)
+        if schema["type"] == "definition-ref":
+            yield from self._layers(self._definitions[schema["schema_ref"]])
+        elif "schema" in schema and schema["type"] != "model":
+            yield from self._layers(schema["schema"])
+
+    def _unwrapped(self, schema: Schema) -> Schema:
+        return [*self._layers(schema)][-1]
+
+    def _choices(self, schema: Schema) -> Iterator[Schema]:
+        schema = self._unwrapped(schema)
+        if "choices" not in schema:
+            yield schema
+            return
         choices = schema["choices"]
         for choice in choices.values() if isinstance(choices, dict) else choices:
-            yield from _alternatives(choice[0] if type(choice) is tuple else choice, definitions)
-    else:
-        yield schema
+            yield from self._choices(choice[0] if type(choice) is tuple else choice)
+
+    def _accepted(self, schema: Schema) -> Accepted:
+        accepted, choices = Accepted(), [*self._choices(schema)]
+        for choice in choices:
+            self._add(accepted, choice)
+        # Where two choices of a union could take one value, pydantic's pick may hide fields.
+        _require(object not in accepted.plain or len(choices) == 1)
+        _require(not any(issubclass(*pair) for pair in permutations(accepted.models, 2)))
+        return accepted
+
+    def _add(self, accepted: Accepted, choice: Schema) -> None:
+        schema_type = choice["type"]
+        if schema_type == "model":
+            # An annotation can change a model's schema for one field alone.
+            _require(_Planner(choice["cls"], self._outer).plan == self._model_plan(choice))
+            accepted.models.add(choice["cls"])
+        elif schema_type == "list":
+            _require(accepted.items is None)
+            accepted.items = self._accepted(choice.get("items_schema", _ANY))
+        elif schema_type == "dict":
+            for part in ("keys_schema", "values_schema"):
+                _require(self._unwrapped(choice.get(part, _ANY))["type"] in ("str", "any"))
+            accepted.plain.add(dict)
+        elif schema_type in ("literal", "enum"):
+            _add_constants(accepted, choice["expected" if schema_type == "literal" else "members"])
+        else:
+            accepted.plain.add(_SCALARS[schema_type])
 
 
-def _widen(shape: Shape, schema: Any, definitions: Mapping[str, Any]) -> None:
-    for each in _alternatives(schema, definitions):
-        kind = each["type"]
-        if kind == "any" or kind in _SCALARS:
-            shape.plain.add(_SCALARS.get(kind, object))
-        elif kind == "model":
-            shape.models.add(each["cls"])
-        elif kind in ("literal", "enum"):
-            _add_constants(shape, each["expected" if kind == "literal" else "members"])
-        elif kind == "list":
-            shape.items = shape.items or Shape()
-            _widen(shape.items, each.get("items_schema", {"type": "any"}), definitions)
-        elif kind == "dict" and _is_open_object(each, definitions):
-            shape.plain.add(dict)
-
-
-def _add_constants(shape: Shape, constants: list[object]) -> None:
+def _add_constants(accepted: Accepted, constants: list[object]) -> None:
     for constant in constants:
         if type(constant) is str:
-            shape.plain.add(str)
+            accepted.plain.add(str)
         elif isinstance(constant, Enum) and type(constant.value) is str:
-            shape.constants.append((constant, constant.value))
-
-
-def _is_open_object(schema: Any, definitions: Mapping[str, Any]) -> bool:
-    held = (schema[key] for key in ("keys_schema", "values_schema") if key in schema)
-    kinds = {each["type"] for part in held for each in _alternatives(part, definitions)}
-    return kinds <= {"str", "any"}
+            accepted.constants.append((constant, constant.value))

@@ -28,6 +28,10 @@ def wrong_type(expected: str, value: object, *path: str) -> Unwritable:
     return Unwritable(f"expected {expected}, got {found}", *path)
 
 
+def no_json_form(type_name: str, *path: str | int) -> Unwritable:
+    return Unwritable(f"a value of type {type_name} has no JSON form", *path)
+
+
 def missing(*path: str) -> Unwritable:
     return Unwritable("this required field is missing", *path)
 

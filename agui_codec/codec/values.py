@@ -6,15 +6,19 @@ from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
 from agui_codec.codec.models import dump_model, is_model
-from agui_codec.codec.unwritable import Unwritable
+from agui_codec.codec.unwritable import Unwritable, no_json_form
 
 
 def simplify(value: object) -> object:
     """One step closer to JSON. What a container holds is left as it is."""
+    if is_model(value):
+        # It may be a dataclass or a mapping too, but only pydantic knows what it hides.
+        return dump_model(value)
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, str | int | float):
@@ -27,13 +31,14 @@ def simplify(value: object) -> object:
         return _in_stable_order(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return dump_model(value) if is_model(value) else _as_text(value)
+    return _as_text(value)
 
 
 def simplify_key(key: object) -> str:
     if isinstance(key, Enum):
         return simplify_key(key.value)
-    if isinstance(key, str | int | UUID | date) and not isinstance(key, bool):
+    is_text = isinstance(key, str | UUID | date | timedelta | PurePath) or _is_url(key)
+    if is_text or (isinstance(key, int) and not isinstance(key, bool)):
         return str(simplify(key))
     raise Unwritable(f"a key of type {type(key).__name__} has no JSON form")
 
@@ -58,6 +63,32 @@ def _as_text(value: object) -> str | None:
         return value.isoformat()
     if isinstance(value, Decimal):
         return str(value) if value.is_finite() else None
-    if isinstance(value, UUID):
+    if isinstance(value, timedelta):
+        return _iso_duration(value)
+    if isinstance(value, UUID | PurePath) or _is_url(value):
         return str(value)
-    raise Unwritable(f"a value of type {type(value).__name__} has no JSON form")
+    raise no_json_form(type(value).__name__)
+
+
+def _is_url(value: object) -> bool:
+    """Recognizes pydantic's URLs without importing it."""
+    return any(
+        each.__module__.startswith("pydantic") and each.__name__.endswith("Url")
+        for each in type(value).__mro__
+    )
+
+
+def _iso_duration(duration: timedelta) -> str:
+    """Spells a duration as pydantic does, with a year of 365 days and no months or weeks."""
+    length = abs(duration)
+    years, days = divmod(length.days, 365)
+    hours, rest = divmod(length.seconds, 3600)
+    minutes, seconds = divmod(rest, 60)
+    exact_seconds = f"{seconds}.{length.microseconds:06}".rstrip("0").rstrip(".")
+    day_part = _with_units(Y=years, D=days)
+    time_part = _with_units(H=hours, M=minutes, S=exact_seconds) or ("" if day_part else "0S")
+    return f"{'-' if duration.days < 0 else ''}P{day_part}T{time_part}".removesuffix("T")
+
+
+def _with_units(**amounts: int | str) -> str:
+    return "".join(f"{amount}{unit}" for unit, amount in amounts.items() if str(amount) != "0")

@@ -11,6 +11,7 @@ from agui_codec.codec.protobuf.proto_writer cimport write_proto_event
 
 from agui_codec.codec import general_encode as general
 from agui_codec.codec.models import dump_event, is_model
+from agui_codec.codec.unwritable import Unwritable
 
 ctypedef bint (*Writer)(Output* out, object event) except -1
 
@@ -27,8 +28,10 @@ def sse_frame_and_event(event):
 
 
 cdef tuple frame_and_plain(event):
-    members = as_dict(event)
-    while members is not None:
+    members = event if type(event) is dict else model_members(event)
+    if members is None:
+        members = event = dumped(event)
+    while type(members) is dict:
         frame = written(write_sse_frame, members, False)
         if frame is not None:
             return frame, members
@@ -46,13 +49,19 @@ def encode_sse_text(event):
 
 def encode_message(event):
     """One protobuf message, without the length prefix."""
-    frame = written(write_message, event, False)
+    members = event if type(event) is dict else model_members(event)
+    if members is None:
+        members = event = dumped(event)
+    frame = written(write_message, members, False)
     return general.encode_message(event) if frame is None else frame
 
 
 def encode_protobuf(event):
     """One whole protobuf frame."""
-    frame = written(write_protobuf_frame, event, False)
+    members = event if type(event) is dict else model_members(event)
+    if members is None:
+        members = event = dumped(event)
+    frame = written(write_protobuf_frame, members, False)
     return general.encode_protobuf(event) if frame is None else frame
 
 
@@ -69,10 +78,12 @@ cdef inline object written(Writer write, event, bint as_text):
         output_close(&out)
 
 
-cdef inline object as_dict(event):
-    if type(event) is not dict:
-        event = model_members(event) or (dump_event(event) if is_model(event) else None)
-    return event if type(event) is dict else None
+cdef object dumped(event):
+    """The general encoder gets this dump too, because a second one would find iterators used up."""
+    try:
+        return dump_event(event) if is_model(event) else event
+    except Unwritable as error:
+        raise error.as_error() from None
 
 
 cdef inline bint write_sse_frame(Output* out, event) except -1:
@@ -83,8 +94,7 @@ cdef inline bint write_sse_frame(Output* out, event) except -1:
 
 
 cdef inline bint write_message(Output* out, event) except -1:
-    event = as_dict(event)
-    return event is not None and write_proto_event(out, <dict>event)
+    return type(event) is dict and write_proto_event(out, <dict>event)
 
 
 cdef bint write_protobuf_frame(Output* out, event) except -1:

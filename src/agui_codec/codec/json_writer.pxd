@@ -11,4 +11,5 @@ cdef enum Scope:
 
 cdef bint write_json_event(Output* out, dict event) except -1
 cdef bint write_json(Output* out, value, Scope scope, int levels) except -1
+cdef bint write_key(Output* out, key) except -1
 cdef dict without_absent(dict event)

@@ -9,6 +9,7 @@ from libc.math cimport isfinite
 from libc.string cimport strchr, strlen
 
 from agui_codec.schema.names cimport Name, NameTable, find_name, name_table
+from kernels.inspecting cimport has_surrogate
 from kernels.writing cimport (
     enclose,
     is_type_key,
@@ -81,7 +82,8 @@ cdef bint write_described_object(Output* out, dict members, int levels, bint* ha
 cdef inline bint write_described_member(Output* out, key, value, int levels) except -1:
     if type(key) is not str or (may_be_snake_case(key) and is_misspelt(key)):
         return False
-    put_json_key(out, key)
+    if not write_key(out, key):
+        return False
     if type(value) is str:
         put_json_string(out, value)
         return True
@@ -150,10 +152,13 @@ cdef bint write_object(Output* out, dict members, Scope scope, int levels) excep
 
 
 cdef inline bint write_open_member(Output* out, key, value, Scope scope, int levels) except -1:
-    if type(key) is not str:
-        return False
+    return type(key) is str and write_key(out, key) and write_value(out, value, scope, levels)
+
+
+cdef bint write_key(Output* out, key) except -1:
+    """pydantic refuses a lone surrogate in a key, and this key may be from a model."""
     put_json_key(out, key)
-    return write_value(out, value, scope, levels)
+    return not has_surrogate(<PyObject*>key)
 
 
 cdef bint write_array(Output* out, list items, Scope scope, int levels) except -1:

@@ -5,7 +5,7 @@ from cpython.object cimport PyObject_GenericGetAttr
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport isfinite
 
-from agui_codec.codec.json_writer cimport OPEN_AS_PYDANTIC, write_json
+from agui_codec.codec.json_writer cimport OPEN_AS_PYDANTIC, write_json, write_key
 from kernels.writing cimport enclose, put_byte, put_json_key
 
 from sys import intern
@@ -18,6 +18,7 @@ cdef Py_ssize_t max_plans = 1000
 cdef dict plans = {}
 # What a value becomes if only pydantic can tell.
 cdef object UNSURE = object()
+cdef str SERIALIZER = "__pydantic_serializer__"
 
 
 @cython.final
@@ -58,7 +59,7 @@ cdef class Attribute:
 
     def __init__(self, name, field):
         self.name, self.key = intern(name), intern(field.key)
-        self.shape, self.omits_none = Shape(field.shape), field.omits_none
+        self.shape, self.omits_none = Shape(field.accepted), field.omits_none
 
 
 @cython.final
@@ -66,11 +67,14 @@ cdef class Plan:
     cdef tuple attributes
     cdef frozenset names
     cdef bint writes_null
+    cdef bint writes_extras
+    cdef object serializer
 
-    def __init__(self, plan):
+    def __init__(self, plan, serializer):
+        self.serializer = serializer
         self.attributes = tuple([Attribute(name, field) for name, field in plan.fields.items()])
-        self.names = frozenset([*plan.fields, *[field.key for field in plan.fields.values()]])
-        self.writes_null = plan.writes_null
+        self.names = plan.reserved_keys
+        self.writes_null, self.writes_extras = plan.writes_null, plan.writes_extras
 
     cdef inline Attribute attribute_at(self, Py_ssize_t place, name):
         """pydantic writes in the instance's order, the declared one unless tampered with."""
@@ -82,7 +86,7 @@ cdef class Plan:
     cdef inline bint is_plain_extra(self, key, value) except -1:
         if type(key) is not str or key in self.names or type(value) is float:
             return False
-        return value is not None or self.writes_null
+        return self.writes_extras and (value is not None or self.writes_null)
 
 
 cdef bint write_json_model(Output* out, model) except -1:
@@ -95,7 +99,7 @@ cdef dict model_members(model):
 
 
 cdef bint write_model(Output* out, model, int levels) except -1:
-    cdef Plan plan = plan_for(type(model))
+    cdef Plan plan = plan_for(model)
     cdef dict values = declared_values(model, plan)
     cdef Attribute attribute
     cdef size_t offset = out.at - out.start
@@ -122,9 +126,8 @@ cdef bint write_model(Output* out, model, int levels) except -1:
 
 cdef bint write_extras(Output* out, Plan plan, dict extras, int levels) except -1:
     for key, value in extras.items():
-        if not plan.is_plain_extra(key, value):
+        if not plan.is_plain_extra(key, value) or not write_key(out, key):
             return False
-        put_json_key(out, key)
         if not write_json(out, value, OPEN_AS_PYDANTIC, levels):
             return False
     return True
@@ -144,7 +147,7 @@ cdef bint write_held(Output* out, Shape shape, value, int levels) except -1:
 
 
 cdef dict members_of(model, int levels):
-    cdef Plan plan = plan_for(type(model))
+    cdef Plan plan = plan_for(model)
     cdef dict members = {}, values = declared_values(model, plan)
     cdef Attribute attribute
     cdef Py_ssize_t place = 0
@@ -200,9 +203,14 @@ cdef inline dict extras_of(model):
     return PyObject_GenericGetAttr(model, "__pydantic_extra__")
 
 
-cdef inline Plan plan_for(model_class):
-    plan = plans.get(model_class, UNSURE)
-    return new_plan(model_class) if plan is UNSURE else <Plan>plan
+cdef inline Plan plan_for(model):
+    plan = plans.get(type(model), UNSURE)
+    if plan is UNSURE:
+        plan = new_plan(type(model))
+    if plan is None or (<Plan>plan).serializer is PyObject_GenericGetAttr(model, SERIALIZER):
+        return <Plan>plan
+    # `model_rebuild` has given the class a new schema, which may hide more.
+    return new_plan(type(model))
 
 
 cdef Plan new_plan(model_class):
@@ -211,5 +219,6 @@ cdef Plan new_plan(model_class):
     described = plan_model(model_class)
     if len(plans) >= max_plans:
         plans.clear()
-    plan = plans[model_class] = None if described is None else Plan(described)
+    plan = None if described is None else Plan(described, getattr(model_class, SERIALIZER))
+    plans[model_class] = plan
     return plan
