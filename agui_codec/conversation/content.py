@@ -24,16 +24,16 @@ def as_received(event: dict[str, Any]) -> dict[str, Any]:
 
 def json_copy(value: object) -> Json:
     """Copies any value that the encoders take as plain JSON, or raises `EncodeError`."""
-    copy: Json
     try:
-        copy = as_received({"type": "STATE_SNAPSHOT", "snapshot": value})["snapshot"]
+        copy: Json = as_received({"type": "STATE_SNAPSHOT", "snapshot": value})["snapshot"]
+        return copy
     except EncodeError:
-        # That error's path leads into the stand-in event, so the value is walked again alone.
-        try:
-            copy = plain_value(value)
-        except Unwritable as error:
-            raise error.as_error("the value") from None
-    return copy
+        pass  # Its path leads into the stand-in event, so the value is walked again alone.
+    try:
+        walked: Json = plain_value(value)
+        return walked
+    except Unwritable as error:
+        raise error.as_error("the value") from None
 
 
 def tool_content(result: object) -> str | list[Json]:
