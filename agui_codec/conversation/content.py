@@ -1,6 +1,7 @@
 """Turns a caller's values, such as a state or a tool's result, into the JSON of a thread."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from agui_codec._base.hints import Json
@@ -15,7 +16,7 @@ from agui_codec.pipeline.violation import Violation
 from agui_codec.schema.protocol import CONTENT_PART
 
 
-def as_received(event: dict[str, Any]) -> dict[str, Any]:
+def as_received(event: Mapping[str, object]) -> dict[str, Any]:
     """Copies an event as a client will read it. Encoding and decoding is the fastest way."""
     payload = encode_sse(event).removeprefix(b"data: ")
     received: dict[str, Any] = read_json_object(payload) or json.loads(payload)

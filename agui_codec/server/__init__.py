@@ -1,8 +1,8 @@
-"""The agent's end of a run, for any server. It imports no framework."""
+"""Reads a run's input, writes its events and streams them, without importing any framework."""
 
+from agui_codec.conversation.diff import state_patch
 from agui_codec.errors import RunInputError
-from agui_codec.server.diff import state_patch
-from agui_codec.server.request import parse_run_input
+from agui_codec.server.input import parse_run_input
 from agui_codec.server.stream import EventStream
 from agui_codec.server.writer import RunWriter, SubagentWriter
 

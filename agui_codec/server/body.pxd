@@ -5,13 +5,13 @@ from agui_codec.pipeline.pipeline cimport Pipeline
 
 
 @cython.final
-cdef class Body:
+cdef class BodyEncoder:
     cdef readonly bint has_failed, is_between_runs
     cdef bint _is_sse, _has_sent_error
-    cdef object _describe_error, _oddities
+    cdef object _describe_error, _logged
     cdef Pipeline _pipeline
     cdef int64_t _index
     cdef object _event_type
 
     cdef _frame_or_failure(self, event)
-    cdef _frame(self, event)
+    cdef _frame(self, given)

@@ -1,40 +1,58 @@
-"""A producer's items to the bytes of one response: every decision, and none of the waiting."""
+"""Encodes and checks a producer's events as one response body, without any I/O."""
 
 import logging
-from typing import Any
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
-from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec._base.hints import Json, JsonObject
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE, MAX_EXACT_INTEGER
 from agui_codec._base.warning import StreamWarning
 from agui_codec.codec.encode import encode_protobuf, encode_sse, sse_frame_and_event
-from agui_codec.errors import EncodeError, ProtocolError, TruncatedRunError
+from agui_codec.errors import (
+    EncodeError,
+    HttpStatusError,
+    ProtocolError,
+    TransportError,
+    TruncatedRunError,
+)
 from agui_codec.pipeline.pipeline import Pipeline
-from agui_codec.server.failure import DescribeError, failure_event
-from agui_codec.server.oddities import Oddities
-from agui_codec.server.portable import portable
+from agui_codec.schema.kinds import snake_case
+from agui_codec.schema.protocol import EVENT
+from agui_codec.schema.walk import FIELDS
+from agui_codec.server.writer import checked_event
 
 _logger = logging.getLogger("agui_codec")
 
-KEEP_ALIVE = b": keep-alive\n\n"
+# Turns an exception into a RUN_ERROR's message, or into its message and its code.
+DescribeError: TypeAlias = Callable[[Exception], str | tuple[str, str | None]]
+
 _RUN_BOUNDS = frozenset(["RUN_STARTED", "RUN_FINISHED", "RUN_ERROR"])
+_MAX_WARNINGS_OF_ONE_KIND = 10
+_BY_SNAKE_CASE = {snake_case(field.name): field.name for field in FIELDS}
 
 
-class Body:
-    """Its methods give bytes to write, perhaps none, and turn any failure into RUN_ERROR."""
+class BodyEncoder:
+    """Turns a producer's items into the bytes to write, and any failure into one RUN_ERROR.
+
+    Each method returns bytes, which may be empty. The caller stops once `has_failed` is set.
+    """
 
     def __init__(self, is_sse: bool, check: bool, describe_error: DescribeError | None) -> None:
         self.has_failed = False
-        # Whether a run has just been ended, so that what the producer does now is tidying up.
+        # Whether the last run has ended, so that whatever the producer does now is cleanup.
         self.is_between_runs = False
         self._is_sse = is_sse
         self._describe_error = describe_error
-        self._pipeline = Pipeline(on_warning=self._warn) if check else None
-        self._oddities: Oddities | None = None
+        self._pipeline = Pipeline(on_warning=self._on_warning) if check else None
+        # The subjects that were logged, for each kind of warning.
+        self._logged: dict[str, set[str]] = {}
         self._index = -1
         self._event_type = ""
         self._has_sent_error = False
 
-    def write(self, item: Any) -> bytes:
-        """The frames of an event or a list of events. Afterwards, stop if `has_failed`."""
+    def encode(self, item: object) -> bytes:
+        """Returns the frames of an event or of a list of events."""
         if type(item) is dict or not isinstance(item, (list, tuple)):
             return self._frame_or_failure(item)
         frames = []
@@ -45,7 +63,7 @@ class Body:
         return b"".join(frames)
 
     def end(self) -> bytes:
-        """The producer has no more."""
+        """Ends the body, with a RUN_ERROR if the producer stopped in the middle of a run."""
         try:
             if self._pipeline is not None:
                 self._pipeline.finish()
@@ -53,21 +71,22 @@ class Body:
             return self.fail(error, f": {error}")
         return b""
 
-    def fail(self, error: Exception, cause: str = "") -> bytes:
-        _logger.error("the event stream failed%s", cause, exc_info=error)
+    def fail(self, error: Exception, detail: str = "") -> bytes:
+        """Logs `error`, and returns the RUN_ERROR that stands for it."""
+        _logger.error("the event stream failed%s", detail, exc_info=error)
         self.has_failed = True
         # A second RUN_ERROR would make the client reject the first.
         if self._has_sent_error:
             return b""
         self._has_sent_error = self.is_between_runs = True
         try:
-            event = failure_event(error, self._describe_error)
+            event = _run_error(error, self._describe_error)
         except Exception:
             _logger.exception("describe_error failed")
-            event = failure_event(error)
+            event = _run_error(error, None)
         return encode_sse(event) if self._is_sse else self._protobuf_frame(event)
 
-    def _frame_or_failure(self, event: Any) -> bytes:
+    def _frame_or_failure(self, event: object) -> bytes:
         self._index += 1
         try:
             return self._frame(event)
@@ -78,19 +97,19 @@ class Body:
         except Exception as error:
             return self.fail(error, f" at event {self._index}")
 
-    def _frame(self, event: Any) -> bytes:
+    def _frame(self, given: Any) -> bytes:
         # What is checked must be what a client will read, not the Python values behind it.
-        frame, event = sse_frame_and_event(event)
+        frame, event = sse_frame_and_event(given)
         self._event_type = event_type = event["type"]
         if self._pipeline is None:
             frame = frame if self._is_sse else encode_protobuf(event)
         elif self._is_sse:
             for _ in self._pipeline.feed(event):
-                pass  # A breach may be raised only after the events that come before it.
+                pass  # The pipeline raises only after it has given the events before the error.
         else:
             frame = b"".join([self._protobuf_frame(each) for each in self._pipeline.feed(event)])
         if len(frame) > DEFAULT_MAX_FRAME_SIZE:
-            self._note("large-frame", f"it takes {len(frame)} bytes; clients may refuse over 8 MiB")
+            self._warn("large-frame", f"it takes {len(frame)} bytes; clients may refuse over 8 MiB")
         if event_type in _RUN_BOUNDS:
             self.is_between_runs = event_type != "RUN_STARTED"
             self._has_sent_error = event_type == "RUN_ERROR"
@@ -100,18 +119,73 @@ class Body:
         try:
             return encode_protobuf(event)
         except EncodeError as error:
-            frame = encode_protobuf(portable(event))
-            self._note("unportable", f"sent the nearest value that protobuf has, since it {error}")
+            event = _fit_to_protobuf(event)
+            frame = encode_protobuf(event)
+            self._warn("unportable", f"sent the nearest value that protobuf has, since it {error}")
             return frame
 
-    def _warn(self, warning: StreamWarning) -> None:
-        self._log().repaired(warning, self._event_type)
-
-    def _note(self, kind: str, note: str) -> None:
-        self._log().note(kind, f"event {self._index}: {note}")
-
-    def _log(self) -> Oddities:
-        if self._oddities is None:
+    def _on_warning(self, warning: StreamWarning) -> None:
+        """Logs what the pipeline repaired: it is allowed, but probably not what was meant."""
+        keys = [key for key in warning.path.split("/")[1:] if not key.isdigit()]
+        subject = keys[-1] if keys else self._event_type
+        if self._is_new_warning(warning.kind, subject):
             preface = "sent as given, but clients will say:" if self._is_sse else "for protobuf,"
-            self._oddities = Oddities(preface)
-        return self._oddities
+            _logger.warning("%s %s%s", preface, warning, _spelling_hint(warning.kind, subject))
+
+    def _warn(self, kind: str, message: str) -> None:
+        if self._is_new_warning(kind, ""):
+            _logger.warning("event %d: %s", self._index, message)
+
+    def _is_new_warning(self, kind: str, subject: str) -> bool:
+        subjects = self._logged.setdefault(kind, set())
+        if subject in subjects or len(subjects) == _MAX_WARNINGS_OF_ONE_KIND:
+            return False
+        subjects.add(subject)
+        return True
+
+
+def _run_error(error: Exception, describe_error: DescribeError | None) -> JsonObject:
+    # The exception's own text is left out, since it may hold a secret or an upstream's answer.
+    described = "The agent failed." if describe_error is None else describe_error(error)
+    message, code = described if isinstance(described, tuple) else (described, _error_code(error))
+    return checked_event("RUN_ERROR", message=message, code=code)
+
+
+def _error_code(error: Exception) -> str | None:
+    if isinstance(error, HttpStatusError):
+        return f"upstream_{error.status}"
+    if isinstance(error, TransportError):
+        return "upstream_unreachable"
+    if isinstance(error, TruncatedRunError):
+        return "truncated"
+    # A task group in the producer wraps what was raised within it.
+    wrapped = getattr(error, "exceptions", None)
+    return _error_code(wrapped[0]) if isinstance(wrapped, tuple) and len(wrapped) == 1 else None
+
+
+def _fit_to_protobuf(value: Json) -> Json:
+    """Copies JSON with huge integers as doubles and lone surrogates as U+FFFD, as browsers do."""
+    if type(value) is dict:
+        return {_well_formed(key): _fit_to_protobuf(member) for key, member in value.items()}
+    if type(value) is list:
+        return [_fit_to_protobuf(item) for item in value]
+    if type(value) is str:
+        return _well_formed(value)
+    if type(value) is int and abs(value) > MAX_EXACT_INTEGER:
+        return float(value) if abs(value) <= sys.float_info.max else None
+    return value
+
+
+def _well_formed(text: str) -> str:
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def _spelling_hint(kind: str, subject: str) -> str:
+    if kind == "unknown-field" and _BY_SNAKE_CASE.get(subject, subject) != subject:
+        return f"; AG-UI keys are camelCase, so did you mean {_BY_SNAKE_CASE[subject]}?"
+    if kind == "unknown-event" and subject not in EVENT.members:
+        from difflib import get_close_matches  # Slow to import, and seldom needed.
+
+        for meant in get_close_matches(subject[:60].upper(), EVENT.members, 1, 0.8):
+            return f"; did you mean {meant}?"
+    return ""

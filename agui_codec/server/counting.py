@@ -2,7 +2,7 @@
 
 
 def has_more_values(text: bytes, limit: int) -> bool:
-    """Whether there are over `limit` values, at any depth. Of what is not JSON, it is a guess."""
+    """Says whether `text` holds over `limit` values, at any depth. For invalid JSON, it guesses."""
     if len(text) < 2 * limit:
         return False
     text = text.replace(b"\\\\", b"").replace(b'\\"', b"")

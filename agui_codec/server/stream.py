@@ -1,20 +1,25 @@
-"""A response body, for any server."""
+"""Streams a run as a response body, on any server, by choosing a wire and a driver."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, Coroutine, Generator, Mapping
 from contextvars import Context, copy_context
 from functools import partial
-from typing import Any
 from weakref import WeakSet
 
 from agui_codec.codec.media import SSE_MEDIA_TYPE
 from agui_codec.codec.negotiation import negotiate
 from agui_codec.errors import ConfigError
-from agui_codec.server.body import Body
-from agui_codec.server.delivery import Delivery, Write, pulled
-from agui_codec.server.failure import DescribeError
-from agui_codec.server.sources import Source, aclose_source, cannot_wait, chunks_of, close_source
-from agui_codec.server.worker import Worker
+from agui_codec.server.body import BodyEncoder, DescribeError
+from agui_codec.server.drivers import (
+    ProducerTask,
+    ProducerThread,
+    Source,
+    Write,
+    aclose_source,
+    close_source,
+    is_in_memory,
+    iter_task_chunks,
+    run_inline,
+)
 
 _LONGEST_KEEP_ALIVE = 24 * 3600
 DEFAULT_HEADERS = {
@@ -26,6 +31,7 @@ DEFAULT_HEADERS = {
 
 
 def checked_keep_alive(seconds: float | None) -> float | None:
+    """Returns a keep-alive interval that timers accept, or raises `ConfigError`."""
     if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
         raise ConfigError("keep_alive must be a positive number of seconds, or None")
     return seconds and min(seconds, _LONGEST_KEEP_ALIVE)
@@ -38,15 +44,16 @@ def _headers(own: Mapping[str, str] | None, content_type: str) -> dict[str, str]
 
 
 class EventStream:
-    """The bytes that answer a run's request, to be iterated once, sync or async.
+    """The response body that streams a run to its client. Iterate over it once, sync or async.
 
     `source`, sync or async, gives events, official models, or lists of them. Each item is one
-    write, on the wire that `accept` selects. An exception, or with `check` an invalid run, is
-    logged and ends the stream with a RUN_ERROR, whose message reveals nothing unless
-    `describe_error` gives one.
+    write. The wire is protobuf if `accept` names it, and SSE otherwise. An exception, or with
+    `check` an invalid run, is logged and ends the stream with a RUN_ERROR, whose message reveals
+    nothing unless `describe_error` gives one.
     """
 
     content_type: str
+    """The media type of the wire that was chosen."""
     headers: dict[str, str]
     """The response's headers, by their names in lower case."""
 
@@ -67,37 +74,40 @@ class EventStream:
         self.headers = _headers(headers, self.content_type)
         is_sse = self.content_type == SSE_MEDIA_TYPE
         self._source = source
-        self._body = Body(is_sse, check, describe_error)
-        self._keep_alive = keep_alive if is_sse and not cannot_wait(source) else None
+        self._body = BodyEncoder(is_sse, check, describe_error)
+        self._keep_alive = keep_alive if is_sse and not is_in_memory(source) else None
         self._context = copy_context()
         self._is_taken = False
-        # Weak, so that a loop that is left drops its iterator, which closes the producer.
-        self._iterations: WeakSet[Generator[bytes, None, None]] = WeakSet()
-        self._delivery: Delivery | None = None
+        # These are weak, so that leaving a `for` loop drops its iterator and closes the producer.
+        self._iterators: WeakSet[Generator[bytes, None, None]] = WeakSet()
+        self._task: ProducerTask | None = None
 
     def __iter__(self) -> Generator[bytes, None, None]:
-        chunks = self._blocking()
-        self._iterations.add(chunks)
+        chunks = self._iter_blocking()
+        self._iterators.add(chunks)
         return chunks
 
-    def __aiter__(self) -> "_AsyncChunks":
-        return _AsyncChunks(self, pulled(self._deliver))
+    def __aiter__(self) -> "_AsyncBodyIterator":
+        return _AsyncBodyIterator(self, iter_task_chunks(self._start_task))
 
     async def send_to(self, write: Write) -> None:
-        """Awaits `write` with each chunk. An `OSError` from it means that the client has left."""
-        delivery = self._deliver(write)
+        """Sends the whole stream by awaiting `write` with each chunk.
+
+        An `OSError` from `write` means that the client has left, and is not raised.
+        """
+        task = self._start_task(write)
         try:
-            await delivery.finished()
+            await task.join()
         finally:
             await self.aclose()
-        if delivery.write_error is not None:
-            raise delivery.write_error
+        if task.write_error is not None:
+            raise task.write_error
 
     def close(self) -> None:
-        """Stops the stream, and after a sync iteration waits until the producer is closed."""
-        if self._delivery is not None:
-            self._delivery.loop.call_from_thread(self._delivery.stop)
-        for chunks in list(self._iterations):
+        """Stops the stream. After a sync iteration, it also waits until the producer is closed."""
+        if self._task is not None:
+            self._task.stop_from_thread()
+        for chunks in list(self._iterators):
             chunks.close()
         if not self._is_taken:
             self._is_taken = True
@@ -105,66 +115,52 @@ class EventStream:
                 close_source(self._source)
 
     async def aclose(self) -> None:
-        """As `close`, for an async iteration. Cancelling it does not cut the cleanup short."""
-        if self._delivery is not None:
-            self._delivery.stop()
-            await self._delivery.finished()
+        """Stops an async iteration, and waits until the producer is closed.
+
+        Cancelling this call does not cut the producer's cleanup short.
+        """
+        if self._task is not None:
+            self._task.stop()
+            await self._task.join()
         elif not self._is_taken:
             self.close()
             await aclose_source(self._source)
 
-    def _take(self) -> Source:
+    def _take_source(self) -> Source:
         if self._is_taken:
             raise RuntimeError("this EventStream has already been sent or closed")
         self._is_taken = True
         return self._source
 
-    def _deliver(self, write: Write) -> Delivery:
-        source = self._take()
-        self._delivery = Delivery(source, self._body, self._keep_alive, self._context, write)
-        return self._delivery
+    def _start_task(self, write: Write) -> ProducerTask:
+        source = self._take_source()
+        self._task = ProducerTask(source, self._body, self._keep_alive, self._context, write)
+        return self._task
 
-    def _blocking(self) -> Generator[bytes, None, None]:
-        source = self._take()
-        if cannot_wait(source):
-            yield from chunks_of(source, self._body)
+    def _iter_blocking(self) -> Generator[bytes, None, None]:
+        source = self._take_source()
+        if is_in_memory(source):
+            yield from run_inline(source, self._body)
         elif self._keep_alive is None and not isinstance(source, AsyncIterable):
-            yield from _within(self._context, chunks_of(source, self._body))
+            yield from _in_context(self._context, run_inline(source, self._body))
         else:
             # Only from another thread can a keep-alive be sent while the producer blocks.
-            worker = Worker(self._body, self._context)
-            is_async = isinstance(source, AsyncIterable)
-            worker.start(
-                partial(self._in_own_loop, worker) if is_async else worker.run_sync_source, source
-            )
-            yield from worker.taken(self._keep_alive)
-
-    def _in_own_loop(self, worker: Worker, source: Source) -> None:
-        async def write(chunk: bytes) -> None:
-            if worker.put(chunk):
-                await asyncio.to_thread(worker.wait_for_room)
-
-        async def deliver() -> None:
-            delivery = Delivery(source, self._body, None, self._context, write)
-            worker.interrupt = partial(delivery.loop.call_from_thread, delivery.stop)
-            if worker.is_stopped:
-                delivery.stop()
-            await delivery.finished()
-
-        asyncio.run(deliver())
+            thread = ProducerThread(source, self._body, self._context)
+            thread.start()
+            yield from thread.iter_chunks(self._keep_alive)
 
 
-class _AsyncChunks:
-    """An async generator would have no `close`, the only way in which Django lets go of a body."""
+class _AsyncBodyIterator:
+    """Wraps an async generator to add `close`, which is all that Django calls to release a body."""
 
     def __init__(self, stream: EventStream, chunks: AsyncGenerator[bytes, None]) -> None:
         self._stream = stream
         self._chunks = chunks
 
-    def __aiter__(self) -> "_AsyncChunks":
+    def __aiter__(self) -> "_AsyncBodyIterator":
         return self
 
-    def __anext__(self) -> Coroutine[Any, Any, bytes]:
+    def __anext__(self) -> Coroutine[object, None, bytes]:
         return self._chunks.__anext__()
 
     def close(self) -> None:
@@ -175,7 +171,9 @@ class _AsyncChunks:
         await self._stream.aclose()
 
 
-def _within(context: Context, chunks: Generator[bytes, None, None]) -> Generator[bytes, None, None]:
+def _in_context(
+    context: Context, chunks: Generator[bytes, None, None]
+) -> Generator[bytes, None, None]:
     try:
         yield from iter(partial(context.run, next, chunks, None), None)
     finally:

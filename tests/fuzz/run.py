@@ -10,7 +10,9 @@ from pathlib import Path
 import atheris
 
 # These are Python on both engines, so the compiler's coverage does not see them.
-with atheris.instrument_imports(include=["agui_codec.server.diff", "agui_codec.server.spelling"]):
+with atheris.instrument_imports(
+    include=["agui_codec.conversation.diff", "agui_codec.server.input"]
+):
     import agui_codec.server
 
 from tests.fuzz.mutation import mutated

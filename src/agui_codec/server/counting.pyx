@@ -4,7 +4,7 @@ from kernels.reading cimport Cursor, find_string_stop
 
 
 def has_more_values(bytes text not None, Py_ssize_t limit):
-    """Whether there are over `limit` values, at any depth. Of what is not JSON, it is a guess."""
+    """Says whether `text` holds over `limit` values, at any depth. For invalid JSON, it guesses."""
     cdef Cursor at = <Cursor>text
     cdef Cursor end = at + len(text)
     cdef Py_ssize_t values = 1, strings = 0

@@ -1,31 +1,73 @@
-"""Streams a producer's events as the answer to a request."""
+"""Reads a run's input and streams its events, on Starlette and FastAPI."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import count
 
-import anyio
-from starlette.background import BackgroundTask
-from starlette.datastructures import Headers
-from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
-
+from agui_codec._base.extras import needs_extra
+from agui_codec._base.warning import OnWarning
 from agui_codec.codec.media import SSE_MEDIA_TYPE
-from agui_codec.server.failure import DescribeError
-from agui_codec.server.loops import running_loop
-from agui_codec.server.sources import Source
+from agui_codec.errors import RunInputError
+from agui_codec.events import RunAgentInput
+from agui_codec.server.body import DescribeError
+from agui_codec.server.drivers import Source
+from agui_codec.server.event_loop import RunningLoop
+from agui_codec.server.input import (
+    DEFAULT_MAX_REQUEST_SIZE,
+    check_content_type,
+    check_size,
+    parse_run_input,
+)
 from agui_codec.server.stream import DEFAULT_HEADERS, EventStream, checked_keep_alive
+
+with needs_extra("server", "agui_codec.starlette"):
+    # The message names the first module that is missing, which should be Starlette itself.
+    from starlette.background import BackgroundTask
+    from starlette.datastructures import Headers
+    from starlette.exceptions import HTTPException
+    from starlette.requests import ClientDisconnect, Request
+    from starlette.responses import Response
+    from starlette.types import Receive, Scope, Send
+
+    # isort: split
+    import anyio
+
+__all__ = ["EventStreamResponse", "read_run_input"]
 
 # ASGI's `send` need not fail once the client has left: the server learns that when the loop turns.
 # Until then, asyncio logs each write to the lost connection after the fifth.
 _WRITES_PER_TURN = 4
 
 
-class EventStreamResponse(Response):
-    """An `EventStream` of `events`, with its options, on the wire that the request accepts.
+async def read_run_input(
+    request: Request,
+    *,
+    max_size: int = DEFAULT_MAX_REQUEST_SIZE,
+    on_warning: OnWarning | None = None,
+) -> RunAgentInput:
+    """Reads a request's body and returns the run's input, as `parse_run_input` does.
 
-    `content` is the name by which FastAPI passes the events of an endpoint that yields them.
+    A bad request raises `HTTPException` with status 400, 413, 415 or 422.
+    """
+    try:
+        check_content_type(request.headers.get("content-type"))
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            check_size(len(body), max_size)
+        return parse_run_input(body, max_size=max_size, on_warning=on_warning)
+    except ClientDisconnect:
+        raise HTTPException(400, "the run input was cut off") from None
+    except RunInputError as error:
+        raise HTTPException(error.status, str(error)) from None
+
+
+class EventStreamResponse(Response):
+    """A response that streams `events` on the wire that the request asks for.
+
+    It takes the options of `EventStream`. `content` is another name for `events`, which FastAPI
+    uses for an endpoint that yields them.
     """
 
     media_type = SSE_MEDIA_TYPE
@@ -69,7 +111,7 @@ class EventStreamResponse(Response):
         start = {"type": "http.response.start", "status": self.status_code}
         try:
             await send({**start, "headers": self.raw_headers})
-            await _until_client_leaves(stream, receive, send)
+            await _send_until_disconnect(stream, receive, send)
         finally:
             with anyio.CancelScope(shield=True):
                 await stream.aclose()
@@ -77,7 +119,7 @@ class EventStreamResponse(Response):
             await self.background()
 
 
-async def _until_client_leaves(stream: EventStream, receive: Receive, send: Send) -> None:
+async def _send_until_disconnect(stream: EventStream, receive: Receive, send: Send) -> None:
     async def watch_client() -> None:
         while (await receive())["type"] != "http.disconnect":
             pass
@@ -88,7 +130,7 @@ async def _until_client_leaves(stream: EventStream, receive: Receive, send: Send
         if next(writes) % _WRITES_PER_TURN == 0:
             await sleep(0)
 
-    writes, sleep = count(1), running_loop().sleep
+    writes, sleep = count(1), RunningLoop().sleep
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(watch_client)
         await stream.send_to(write)

@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from agui_codec.server import EventStream, delivery
+from agui_codec.server import EventStream, drivers
 from tests.server.doors import async_source, by_aiter, by_iter, by_send_to, every_door
 from tests.support import PROTOBUF, SSE, both_wires, run_python
 from tests.support.runs import FINISHED, STARTED, event
@@ -337,7 +337,7 @@ def test_so_it_is_in_a_sync_source():
 
 @both_loops
 def test_a_source_cannot_linger_for_ever(backend, monkeypatch, caplog):
-    monkeypatch.setattr(delivery, "TIDYING_SECONDS", 0.01)
+    monkeypatch.setattr(drivers, "CLEANUP_SECONDS", 0.01)
 
     async def produce():
         yield [STARTED, FINISHED]

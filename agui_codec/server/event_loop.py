@@ -1,0 +1,123 @@
+"""Gives the drivers one interface to the running event loop, whether it is asyncio's or trio's."""
+
+import asyncio
+import contextvars
+import sys
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Protocol, TypeAlias
+
+Work: TypeAlias = Callable[[], Coroutine[object, None, None]]
+
+# asyncio keeps only a weak reference to a task.
+_running_tasks: set[object] = set()
+
+
+class LoopEvent(Protocol):
+    """An `asyncio.Event` or a `trio.Event`."""
+
+    def set(self) -> None: ...
+
+    async def wait(self) -> object: ...
+
+
+def _do_nothing() -> None:
+    pass
+
+
+class _AsyncioTask:
+    """Runs `work` as a task. `on_done` is called however it ends, even if it never starts."""
+
+    def __init__(self, work: Work, on_done: Callable[[], None] = _do_nothing) -> None:
+        # The loop's task factory is bypassed, since an eager one would start the work too soon.
+        self._task = asyncio.Task(work())
+        self._on_done = on_done
+        _running_tasks.add(self._task)
+        self._task.add_done_callback(self._end)
+
+    def _end(self, task: object) -> None:
+        _running_tasks.discard(task)
+        self._on_done()
+
+    def cancel(self) -> None:
+        self._task.cancel()
+
+    def uncancel(self) -> None:
+        """Lets the task await again after it was cancelled."""
+        if sys.version_info >= (3, 11):
+            self._task.uncancel()
+
+
+class _TrioTask:
+    """Does the same on trio, as a system task, so that no caller's cancel scope reaches it."""
+
+    def __init__(self, work: Work, on_done: Callable[[], None] = _do_nothing) -> None:
+        import trio
+
+        self._outer, self._inner = trio.CancelScope(), trio.CancelScope()
+        self._on_done = on_done
+        trio.lowlevel.spawn_system_task(self._run, work, context=contextvars.copy_context())
+
+    async def _run(self, work: Work) -> None:
+        with self._outer, self._inner:
+            await work()
+        self._on_done()
+
+    def cancel(self) -> None:
+        self._outer.cancel()
+        self._inner.shield = False
+
+    def uncancel(self) -> None:
+        self._inner.shield = True
+
+
+class RunningLoop:
+    """The event loop of the task that makes this object."""
+
+    spawn: type[_AsyncioTask | _TrioTask]
+    sleep: Callable[[float], Awaitable[None]]
+    Event: Callable[[], LoopEvent]
+    Cancelled: type[BaseException]
+    _call_soon: Callable[[Callable[[], None]], object]
+
+    def __init__(self) -> None:
+        try:
+            self._call_soon = asyncio.get_running_loop().call_soon_threadsafe
+        except RuntimeError:
+            import trio
+
+            self._call_soon = trio.lowlevel.current_trio_token().run_sync_soon
+            self.spawn, self.sleep = _TrioTask, trio.sleep
+            self.Event, self.Cancelled = trio.Event, trio.Cancelled
+        else:
+            self.spawn, self.sleep = _AsyncioTask, asyncio.sleep
+            self.Event, self.Cancelled = asyncio.Event, asyncio.CancelledError
+
+    def call_from_thread(self, callback: Callable[[], None]) -> None:
+        """Schedules `callback` on the loop, from any thread."""
+        with suppress(RuntimeError):  # The loop is closed, so nobody is waiting.
+            self._call_soon(callback)
+
+
+class Notifier:
+    """Wakes the tasks that wait on it. Each must then check its own condition again."""
+
+    def __init__(self, loop: RunningLoop) -> None:
+        self._loop = loop
+        self._event: LoopEvent | None = None
+
+    async def wait(self) -> None:
+        """Waits for the next `notify`."""
+        if self._event is None:
+            self._event = self._loop.Event()
+        await self._event.wait()
+
+    def notify(self) -> None:
+        """Wakes every task that is waiting now."""
+        if self._event is not None:
+            self._event.set()
+            self._event = None
+
+    def notify_from_thread(self) -> None:
+        """Calls `notify` on the loop, from any thread."""
+        self._loop.call_from_thread(self.notify)

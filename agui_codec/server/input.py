@@ -1,0 +1,128 @@
+"""Parses a request's body into a run's input."""
+
+from codecs import BOM_UTF8
+
+from agui_codec._base.hints import Json, JsonObject
+from agui_codec._base.payload import parse_value
+from agui_codec._base.warning import OnWarning, handler_or_log
+from agui_codec.codec.json_reader import read_json_object
+from agui_codec.errors import ProtocolError, RunInputError
+from agui_codec.events import RunAgentInput
+from agui_codec.pipeline.run_input import received_input
+from agui_codec.schema.clean import is_clean
+from agui_codec.schema.kinds import (
+    Basic,
+    Choice,
+    Kind,
+    ListOf,
+    Record,
+    TextOr,
+    Union,
+    required,
+    snake_case,
+)
+from agui_codec.schema.protocol import CONTENT_PART, RUN_AGENT_INPUT
+from agui_codec.schema.walk import RECORDS
+from agui_codec.server.counting import has_more_values
+
+# A request carries the whole history, attachments included.
+DEFAULT_MAX_REQUEST_SIZE = 32 * 1024 * 1024
+# Three bytes can stand for a whole list, so size alone bounds neither time nor memory.
+MAX_REQUEST_VALUES = 500_000
+
+
+def parse_run_input(
+    body: bytes | bytearray | memoryview | str,
+    content_type: str | None = "application/json",
+    *,
+    max_size: int = DEFAULT_MAX_REQUEST_SIZE,
+    on_warning: OnWarning | None = None,
+) -> RunAgentInput:
+    """Parses and checks a request's body, and returns the run's input with camelCase keys.
+
+    A bad request raises `RunInputError`, whose `status` is the HTTP status to answer with.
+    """
+    check_content_type(content_type)
+    data = body.encode(errors="surrogatepass") if isinstance(body, str) else body
+    check_size(memoryview(data).nbytes, max_size)
+    value = _parse_json(bytes(data))
+    _normalize(value, RUN_AGENT_INPUT)
+    try:
+        return received_input(value, handler_or_log(on_warning))
+    except ProtocolError as error:
+        raise RunInputError(str(error), status=422, path=error.path) from None
+
+
+def check_content_type(content_type: str | None) -> None:
+    """Refuses all but JSON, since any web page may post other types without a CORS preflight."""
+    if (content_type or "").partition(";")[0].strip().lower() != "application/json":
+        raise RunInputError("the run input must be sent as application/json", status=415)
+
+
+def check_size(size: int, max_size: int) -> None:
+    """Refuses a body of more than `max_size` bytes."""
+    if size > max_size:
+        raise RunInputError(f"the run input is larger than {max_size} bytes", status=413)
+
+
+def _parse_json(data: bytes) -> Json:
+    if has_more_values(data, MAX_REQUEST_VALUES):
+        problem = f"the run input holds more than {MAX_REQUEST_VALUES} JSON values"
+        raise RunInputError(problem, status=413)
+    try:
+        value: Json = read_json_object(data.removeprefix(BOM_UTF8))
+        return value or parse_value(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise RunInputError("the run input is not UTF-8") from None
+    except ValueError as error:
+        raise RunInputError(f"the run input {error}") from None
+
+
+def _normalize(value: Json, kind: Kind) -> None:
+    """Renames snake_case keys and drops optional nulls in place, as the official models allow both.
+
+    Open JSON is never changed, and malformed values are left for enforcement to refuse.
+    """
+    if type(value) is list:
+        if isinstance(kind, (ListOf, TextOr)):
+            item_kind = kind.item if isinstance(kind, ListOf) else kind.parts.item
+            for item in value:
+                _normalize(item, item_kind)
+    elif type(value) is dict:
+        record = _union_member(value, kind) if isinstance(kind, Union) else kind
+        if isinstance(record, Record) and (record is _BINARY_PART or not is_clean(value, record)):
+            _NORMALIZERS[record].apply(value)
+
+
+def _union_member(members: JsonObject, union: Union) -> Record | None:
+    tag = members.get(union.tag)
+    if union is CONTENT_PART and tag == "binary":
+        return _BINARY_PART
+    return union.members.get(tag) if type(tag) is str else None
+
+
+class _RecordNormalizer:
+    """Normalizes the objects of one record, from lists of its fields that are made once."""
+
+    def __init__(self, record: Record) -> None:
+        fields = record.fields.values()
+        self._by_snake_case = {snake_case(f.name): f.name for f in fields if not f.name.islower()}
+        self._optional = {field.name for field in fields if not field.required}
+        self._nested = [(f.name, f.kind) for f in fields if not isinstance(f.kind, Basic | Choice)]
+
+    def apply(self, members: JsonObject) -> None:
+        for key, name in self._by_snake_case.items():
+            # If the camelCase key has a value too, this key stays, and is stripped as unknown.
+            if key in members and members.get(name) is None:
+                members[name] = members.pop(key)
+        for name in self._optional:
+            if name in members and members[name] is None:
+                del members[name]
+        for name, kind in self._nested:
+            if name in members:
+                _normalize(members[name], kind)
+
+
+# The retired `binary` part is not in the protocol table. Only this field of it has two spellings.
+_BINARY_PART = Record("BinaryPart", required("mimeType", Basic.STRING, 0))
+_NORMALIZERS = {record: _RecordNormalizer(record) for record in (*RECORDS, _BINARY_PART)}
