@@ -9,8 +9,6 @@ from agui_codec._base.engine import ENGINE
 # isort: split
 from agui_codec._base.hints import ObjectLike
 from agui_codec._base.warning import OnWarning, StreamWarning
-from agui_codec.codec.encode import encode_message, encode_protobuf, encode_sse
-from agui_codec.codec.encoder import Encoder
 from agui_codec.codec.event_decoder import EventDecoder, decode_message
 from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 from agui_codec.codec.negotiation import negotiate
@@ -41,6 +39,7 @@ from agui_codec.streams.adapters import (
     read_events,
 )
 from agui_codec.streams.reader import EventReader
+from agui_codec.wire.encoder import Encoder, encode_message, encode_protobuf, encode_sse
 
 # These need `dataclasses` or the `TypedDict`s, each of which is slow to import.
 _LOADED_WHEN_ASKED_FOR = {

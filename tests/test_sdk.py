@@ -22,8 +22,8 @@ from pydantic import (
 )
 
 from agui_codec import EncodeError, Encoder, decode_events, encode_message, encode_sse
-from agui_codec.codec import general_encode
 from agui_codec.sdk import AGUI_MEDIA_TYPE, EventEncoder, from_model, to_model
+from agui_codec.wire import general_encoders
 from tests.support import (
     both_wires,
     every_clean_recording,
@@ -195,7 +195,7 @@ def test_recording(recording):
 )
 def test_output_equals_the_official_encoders(build):
     assert EventEncoder().encode(build()) == official(build())
-    assert encode_sse(build()) == general_encode.encode_sse(build())
+    assert encode_sse(build()) == general_encoders.encode_sse(build())
 
 
 @needs_both_engines

@@ -5,8 +5,8 @@ import sys
 
 from agui_codec.cli.output import warnings_on_stderr, write_json_text
 from agui_codec.cli.source import FILE_HELP, WIRES, add_size_argument, open_stream
-from agui_codec.codec.encoder import Encoder
 from agui_codec.errors import ConfigError, EncodeError, InvalidEventError
+from agui_codec.wire.encoder import Encoder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import re
 import sys
 
 from agui_codec._base.warning import BoundedWarnings
-from agui_codec.codec.general_encode import escape_character
+from agui_codec.wire.general_encoders import escape_character
 
 # What JSON allows raw, but a terminal acts on or UTF-8 cannot hold: DEL and the C1 controls,
 # line separators, bidirectional overrides and lone surrogates.

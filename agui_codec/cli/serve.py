@@ -7,9 +7,9 @@ import sys
 from agui_codec._base.extras import needs_extra
 from agui_codec.cli.output import complain, warnings_on_stderr, write_line
 from agui_codec.cli.source import add_stream_arguments, open_stream
-from agui_codec.codec.encode import encode_message
 from agui_codec.errors import ConfigError, DecodeError, EncodeError, InvalidEventError
 from agui_codec.events import Event
+from agui_codec.wire.encoder import encode_message
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,12 +7,12 @@ from typing import Any, cast
 
 from agui_codec._base.display import pointer, quote
 from agui_codec._base.objects import copied
-from agui_codec.codec.plain import as_dict
 from agui_codec.errors import ConfigError, ProtocolError
 from agui_codec.events import Interrupt, ResumeEntry
 from agui_codec.pipeline.validation import check_for
 from agui_codec.pipeline.violation import Violation
 from agui_codec.schema.protocol import INTERRUPT
+from agui_codec.wire.values import as_dict
 
 # Python 3.10 reads few of ISO 8601's spellings.
 _INSTANT = re.compile(

@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 
 from agui_codec._base.hints import ObjectLike
 from agui_codec.client.transport import AsSent
-from agui_codec.codec.models import is_model
-from agui_codec.codec.plain import as_dict
 from agui_codec.errors import ConfigError, InvalidEventError, TransportError
 from agui_codec.events import RunAgentInput
 from agui_codec.schema.protocol import RUN_AGENT_INPUT
+from agui_codec.wire.models import is_model
+from agui_codec.wire.values import as_dict
 
 # An exception is raised in its turn, as a failing connection's would be.
 Script: TypeAlias = Iterable[ObjectLike | Exception]

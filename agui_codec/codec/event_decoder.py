@@ -7,7 +7,6 @@ from agui_codec._base import hints
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.warning import OnWarning, handler_or_log
 from agui_codec.codec.media import SSE_MEDIA_TYPE, wire_of
-from agui_codec.codec.protobuf.events import read_frame
 from agui_codec.codec.sse_events import read_payload
 from agui_codec.errors import InvalidEventError
 from agui_codec.events import Event
@@ -16,6 +15,7 @@ from agui_codec.framing.decoder import Decoder
 from agui_codec.framing.length_prefix import PrefixFramer
 from agui_codec.framing.sse import SseFramer
 from agui_codec.schema.view import EventView
+from agui_codec.wire.protobuf.message_reader import read_frame
 
 
 class EventDecoder(Decoder[Event | InvalidEventError]):

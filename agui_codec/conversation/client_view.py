@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from agui_codec._base.display import quote
 from agui_codec._base.hints import Json, JsonObject
-from agui_codec.codec.encode import encode_sse
 from agui_codec.conversation.content import as_received
 from agui_codec.conversation.diff import json_diff
 from agui_codec.errors import EncodeError, ProtocolError
 from agui_codec.events import RunAgentInput
+from agui_codec.wire.encoder import encode_sse
 
 # Stands for a value that the client may not have. It differs from every JSON value.
 _UNKNOWN = object()

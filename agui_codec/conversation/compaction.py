@@ -7,12 +7,12 @@ from typing import Any
 from agui_codec._base.hints import ObjectLike
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.objects import JsonObject, without
-from agui_codec.codec.plain import as_dict
 from agui_codec.conversation.arguments import is_blank
 from agui_codec.conversation.conversation import Conversation
 from agui_codec.errors import ProtocolError
 from agui_codec.events import Event
 from agui_codec.schema.items import REASONING, STREAMED, TOOL_CALL, Item
+from agui_codec.wire.values import as_dict
 
 # So that the result can be read again with the default limit. JSON may spend six bytes on a
 # character, and protobuf more than JSON on a value.

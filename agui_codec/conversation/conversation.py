@@ -5,11 +5,11 @@ from typing import Any, cast
 
 from agui_codec._base.hints import ObjectLike
 from agui_codec._base.warning import OnWarning, handler_or_log
-from agui_codec.codec.plain import as_dict
 from agui_codec.conversation.folding import Folder
 from agui_codec.conversation.reporter import Reporter
 from agui_codec.events import Message, ToolCall
 from agui_codec.pipeline.run_input import checked_input
+from agui_codec.wire.values import as_dict
 
 _MAY_HOLD_MODELS = {"RUN_STARTED", "RUN_FINISHED", "MESSAGES_SNAPSHOT", "TOOL_CALL_RESULT"}
 

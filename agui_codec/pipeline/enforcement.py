@@ -5,11 +5,11 @@ from typing import Any
 from agui_codec._base.display import quote
 from agui_codec._base.objects import JsonObject, Path
 from agui_codec._base.warning import MAX_WARNINGS_PER_EVENT
-from agui_codec.codec.plain import as_dict
 from agui_codec.pipeline.validation import check_for
 from agui_codec.pipeline.violation import Violation, Warn
 from agui_codec.schema.clean import is_clean
 from agui_codec.schema.kinds import Choice, Kind, ListOf, Record, TextOr, Union
+from agui_codec.wire.values import as_dict
 
 
 class _Unknown:

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from agui_codec._base import hints
 from agui_codec._base.display import quote
-from agui_codec.codec.plain import as_dict
 from agui_codec.errors import ConfigError
+from agui_codec.wire.values import as_dict
 
 Handler = TypeVar("Handler", bound="Callable[[hints.CustomEvent], Any]")
 

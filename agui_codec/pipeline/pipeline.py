@@ -8,8 +8,6 @@ from typing import Any, TypeAlias
 
 from agui_codec._base import hints, warning
 from agui_codec._base.exclusive import Exclusive
-from agui_codec.codec.models import is_model
-from agui_codec.codec.plain import as_dict
 from agui_codec.errors import InvalidEventError, TruncatedRunError
 from agui_codec.framing import faults
 from agui_codec.pipeline import compat
@@ -26,6 +24,8 @@ from agui_codec.schema import clean
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.protocol import EVENT
 from agui_codec.schema.view import EventView
+from agui_codec.wire.models import is_model
+from agui_codec.wire.values import as_dict
 
 # It is given a dict that may hold unknown material, and returns an event or an iterable of them.
 Middleware: TypeAlias = Callable[[Any], Iterable[Any]]

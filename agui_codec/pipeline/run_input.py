@@ -5,8 +5,6 @@ from typing import Any, cast
 from agui_codec._base.display import pointer
 from agui_codec._base.objects import Path
 from agui_codec._base.warning import MAX_WARNINGS_PER_EVENT, OnWarning, StreamWarning
-from agui_codec.codec.plain import plain_value
-from agui_codec.codec.unwritable import Unwritable
 from agui_codec.errors import ProtocolError
 from agui_codec.events import RunAgentInput
 from agui_codec.pipeline.compat import version_doubt
@@ -15,6 +13,7 @@ from agui_codec.pipeline.retired_parts import upgrade_messages
 from agui_codec.pipeline.violation import Violation
 from agui_codec.schema.clean import is_clean
 from agui_codec.schema.protocol import PROTOCOL_VERSION, RUN_AGENT_INPUT
+from agui_codec.wire.values import Unwritable, plain_value
 
 
 def checked_input(value: object, on_warning: OnWarning) -> RunAgentInput:

@@ -1,4 +1,5 @@
-/* Walks dicts and lists for a writer, which runs no Python code on the way.
+/* Walks dicts and lists for a writer, which must run no Python code on the way. It must not
+ * allocate a Python object either, since that can start a collection, and so run any finalizer.
  *
  * With the GIL nothing can change a container meanwhile, so its members are only borrowed. Without
  * it each is owned, from when it is taken until it is released.

@@ -1,7 +1,7 @@
 # The C kernels that write, as Cython sees them.
 #
-# A Cython function that writes a value gives True once it has, and False, with the output in any
-# state, to leave the whole event to the general path.
+# A Cython function that writes a value returns True once it has. It returns False to leave the
+# whole event to the general encoder, and the output may then be in any state.
 
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t

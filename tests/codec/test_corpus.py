@@ -2,11 +2,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agui_codec import decode_events, decode_message, encode_message, encode_protobuf, encode_sse
-from agui_codec.codec import general_encode as general
-from agui_codec.codec.protobuf import events as general_protobuf
 from agui_codec.schema.kinds import ListOf, Record, TextOr, Union
 from agui_codec.schema.protocol import EVENT
 from agui_codec.schema.walk import RECORDS
+from agui_codec.wire import general_encoders as general
+from agui_codec.wire.protobuf import message_reader as general_protobuf
 from tests.support import (
     CORPUS_EVENTS,
     PROTOBUF,
@@ -67,7 +67,7 @@ def test_corpus_covers_every_field():
 @both_wires
 def test_corpus_never_leaves_the_native_path(wire, monkeypatch):
     monkeypatch.delattr(general, "plain_event")
-    monkeypatch.delattr(general_protobuf, "MessageReader")
+    monkeypatch.delattr(general_protobuf, "envelope_slots")
     body = wire.body(case["event"] for case in CORPUS_EVENTS)
     assert len(list(decode_events(body, wire.content_type))) == len(CORPUS_EVENTS)
 

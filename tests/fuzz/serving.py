@@ -5,9 +5,9 @@ import logging
 from pydantic import ValidationError
 
 from agui_codec import CodecError
-from agui_codec.codec import general_encode as general
 from agui_codec.sdk import EventEncoder, to_model
 from agui_codec.server import EventStream
+from agui_codec.wire import general_encoders as general
 from tests.fuzz.documents import of_an_object, written
 from tests.fuzz.reading import OPENING
 from tests.support import PROTOBUF, SSE

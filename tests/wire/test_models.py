@@ -31,8 +31,8 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from agui_codec import EncodeError, decode_events, encode_message, encode_protobuf, encode_sse
-from agui_codec.codec.model_plans import plan_model
 from agui_codec.sdk import EventEncoder, from_model
+from agui_codec.wire.model_plans import plan_model
 from tests.support import both_wires
 
 SECRET = "4111-1111"

@@ -1,1 +1,1 @@
-"""The general path of the binary wire."""
+"""The package of the native protobuf reader, whose sources are under `src/`."""

@@ -13,7 +13,7 @@ from kernels.reading cimport Cursor, Span, utf8_text
 
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec.codec.media import SSE_MEDIA_TYPE
-from agui_codec.codec.protobuf.events import read_frame
+from agui_codec.wire.protobuf.message_reader import read_frame
 from agui_codec.codec.sse_events import read_payload
 from agui_codec.framing.buffers import owned_bytes
 

@@ -5,7 +5,7 @@ from libc.string cimport memset
 from agui_codec.schema.names cimport find_name, interned_name, name_table
 from kernels.tables cimport allocate_for_good, kept_for_good
 
-from agui_codec.codec.protobuf.irregular import FLATTEN, NEST
+from agui_codec.wire.protobuf.irregular import FLATTEN, NEST
 from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, declared_fields
 
 # The address of each message that has been built.

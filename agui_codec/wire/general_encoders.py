@@ -1,14 +1,16 @@
-"""The general encoders: all of the Python engine's, and the native engine's last word."""
+"""The encoders in Python. They take any event, and raise every `EncodeError`.
+
+The Python engine uses them for everything. The native engine hands them what it is not sure of.
+"""
 
 import json
 import re
 from typing import Any
 
-from agui_codec.codec.models import is_model, official_json
-from agui_codec.codec.plain import plain_event
-from agui_codec.codec.protobuf.writer import write_event
-from agui_codec.codec.unwritable import Unwritable
 from agui_codec.errors import EncodeError
+from agui_codec.wire.models import is_model, official_json
+from agui_codec.wire.protobuf.writer import write_event
+from agui_codec.wire.values import Unwritable, model_refusal, plain_event
 
 # Line splitters break on the first three, and UTF-8 cannot hold a surrogate.
 _MUST_ESCAPE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
@@ -17,21 +19,18 @@ _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators
 
 
 def encode_sse(event: object) -> bytes:
-    """One whole SSE frame."""
+    """Returns an event, a dict or an official model, as one whole SSE frame."""
     return sse_frame_and_event(event)[0]
 
 
 def sse_frame_and_event(event: object) -> tuple[bytes, dict[str, Any]]:
-    """The frame, and the event that a consumer will decode from it."""
-    try:
-        plain = plain_event(event)
-    except Unwritable as error:
-        raise error.as_error() from None
+    """Returns the SSE frame, and the event that a client will read, which may be `event` itself."""
+    plain = plain_event(event)
     return _frame(_to_json(plain)).encode(), plain
 
 
 def encode_message(event: object) -> bytes:
-    """One protobuf message, without the length prefix."""
+    """Returns an event as one protobuf message, without the length prefix."""
     try:
         return write_event(plain_event(event))
     except Unwritable as error:
@@ -39,7 +38,7 @@ def encode_message(event: object) -> bytes:
 
 
 def encode_protobuf(event: object) -> bytes:
-    """One whole protobuf frame."""
+    """Returns an event as one whole protobuf frame: a length prefix and a message."""
     message = encode_message(event)
     try:
         return len(message).to_bytes(4, "big") + message
@@ -48,19 +47,21 @@ def encode_protobuf(event: object) -> bytes:
 
 
 def encode_sse_text(event: object) -> str:
-    """One whole SSE frame as text. A model is written as the official encoder writes it."""
+    """Returns an SSE frame as text. A model is written as the official encoder writes it."""
     try:
         text = official_json(event) if is_model(event) else None
-    except Unwritable as error:
-        raise error.as_error() from None
+    except Exception as error:
+        raise model_refusal(event, error).as_error() from None
     return encode_sse(event).decode() if text is None else _frame(text)
 
 
 def json_bytes(plain: object) -> bytes:
+    """Returns plain JSON values as one line of compact JSON."""
     return _escaped(_to_json(plain)).encode()
 
 
 def escape_character(found: re.Match[str]) -> str:
+    """Returns the JSON escape for a matched character, for use with `re.sub`."""
     return f"\\u{ord(found[0]):04x}"
 
 

@@ -1,29 +1,37 @@
-"""The few messages whose fields are not simply the members of a JSON object.
+"""Handles the few protobuf messages whose fields are not simply the members of a JSON object.
 
-`NEST` turns decoded fields into the object, and `FLATTEN` the object into fields. Both engines
-call them.
+`content` travels in one of three fields, by its type. An outcome's members travel beside its tag.
+`NEST` turns decoded fields into the object, and `FLATTEN` turns the object into fields. Both
+engines call them.
 """
 
 from collections.abc import Callable
 from functools import partial
 
-from agui_codec._base.objects import JsonObject
-from agui_codec.codec.unwritable import missing, unknown_field, wrong_type
+from agui_codec._base.hints import JsonObject
 from agui_codec.schema.kinds import Basic, Field, Layout, Record, TextOr, Union
 from agui_codec.schema.protocol import EVENT, MESSAGE
 from agui_codec.schema.walk import RECORDS
-
-
-class Malformed(Exception):
-    """The bytes are not an event. The argument says why."""
-
+from agui_codec.wire.protobuf.wire_format import Malformed
+from agui_codec.wire.values import Unwritable, wrong_type
 
 _TEXT, _PARTS, _ACTIVITY = "content", "content_parts", "activity_content"
 _CARRIER_OF: dict[type, str] = {str: _TEXT, list: _PARTS, dict: _ACTIVITY}
 _HOLDS = {_TEXT: "a string", _PARTS: "a list", _ACTIVITY: "an object"}
 
 
+def missing(*path: str) -> Unwritable:
+    """Returns the refusal of an object that lacks a required field."""
+    return Unwritable("this required field is missing", *path)
+
+
+def unknown_field(*path: str) -> Unwritable:
+    """Returns the refusal of a key that protobuf has no field for."""
+    return Unwritable("protobuf has no such field here; `metadata` can carry extra data", *path)
+
+
 def _carriers(record: Record) -> tuple[str, ...]:
+    """Returns the protobuf fields that may carry a record's `content`."""
     kind = record.fields["content"].kind
     if isinstance(kind, TextOr):
         return _TEXT, _PARTS
@@ -35,7 +43,7 @@ _TOOL_RESULT = EVENT.members["TOOL_CALL_RESULT"]
 
 
 def _nest_content(allowed: tuple[str, ...] | None, fields: JsonObject) -> None:
-    """`allowed` is None for an unknown role, which may use any one carrier."""
+    """Moves the carrier that was used to `content`. `allowed` is None for an unknown role."""
     used = [carrier for carrier in _HOLDS if carrier in fields]
     if len(used) > 1:
         raise Malformed(f"content is given twice, as {used[0]} and as {used[1]}")
@@ -71,7 +79,7 @@ def _allowed_for(message: JsonObject) -> tuple[str, ...] | None:
 
 
 class _InlineUnion:
-    """An outcome: its tag is a string field, and its lists are that field's siblings."""
+    """Converts an outcome, whose tag is a string field with the outcome's lists beside it."""
 
     def __init__(self, field: Field, union: Union) -> None:
         self._key = field.name
@@ -81,7 +89,7 @@ class _InlineUnion:
 
     def nest(self, fields: JsonObject) -> None:
         tag = fields.pop(self._key)
-        if tag:
+        if tag and isinstance(tag, str):
             moved = {name: fields.pop(name) for name in self._siblings if name in fields}
             empty: JsonObject = {name: [] for name in self._required(tag) if name not in moved}
             fields[self._key] = {self._union.tag: tag, **moved, **empty}

@@ -1,8 +1,11 @@
-"""The usual JSON for Python values that are not JSON themselves."""
+"""The usual JSON forms of the standard library's types, spelt as pydantic spells them.
+
+This module imports much, so it is loaded only when an event holds something that is not JSON.
+"""
 
 import dataclasses
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -10,15 +13,12 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from agui_codec.codec.models import dump_model, is_model
-from agui_codec.codec.unwritable import Unwritable, no_json_form
-
 
 def simplify(value: object) -> object:
-    """One step closer to JSON. What a container holds is left as it is."""
-    if is_model(value):
-        # It may be a dataclass or a mapping too, but only pydantic knows what it hides.
-        return dump_model(value)
+    """Returns a value one step closer to JSON, or `NotImplemented` if it has no JSON form.
+
+    The members of a container are left as they are.
+    """
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, str | int | float):
@@ -34,13 +34,12 @@ def simplify(value: object) -> object:
     return _as_text(value)
 
 
-def simplify_key(key: object) -> str:
+def key_text(key: object) -> str | None:
+    """Returns the text that stands for a dict key in JSON, or None if there is none."""
     if isinstance(key, Enum):
-        return simplify_key(key.value)
-    is_text = isinstance(key, str | UUID | date | timedelta | PurePath) or _is_url(key)
-    if is_text or (isinstance(key, int) and not isinstance(key, bool)):
-        return str(simplify(key))
-    raise Unwritable(f"a key of type {type(key).__name__} has no JSON form")
+        return key_text(key.value)
+    has_text = isinstance(key, str | int | UUID | date | timedelta | PurePath) or _is_url(key)
+    return str(simplify(key)) if has_text and not isinstance(key, bool) else None
 
 
 def _without_subclass(value: str | int | float) -> object:
@@ -49,14 +48,14 @@ def _without_subclass(value: str | int | float) -> object:
     return int.__int__(value) if isinstance(value, int) else float.__float__(value)
 
 
-def _in_stable_order(items: set[Any] | frozenset[Any]) -> list[Any]:
+def _in_stable_order(items: Iterable[Any]) -> list[object]:
     try:
         return sorted(items)
     except (TypeError, ArithmeticError):
         return list(items)
 
 
-def _as_text(value: object) -> str | None:
+def _as_text(value: object) -> object:
     if isinstance(value, datetime | time) and value.utcoffset() == timedelta(0):
         return value.isoformat().removesuffix("+00:00") + "Z"
     if isinstance(value, date | time):
@@ -67,7 +66,7 @@ def _as_text(value: object) -> str | None:
         return _iso_duration(value)
     if isinstance(value, UUID | PurePath) or _is_url(value):
         return str(value)
-    raise no_json_form(type(value).__name__)
+    return NotImplemented
 
 
 def _is_url(value: object) -> bool:

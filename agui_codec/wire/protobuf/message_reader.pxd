@@ -1,10 +1,25 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
-from agui_codec.codec.protobuf cimport open_json, wire_fields
-from agui_codec.codec.protobuf.slots cimport Slot, Slots
+from agui_codec.wire.protobuf cimport wire_format
 
-cdef object _STRING, _BOOL, _VALUE, _STRUCT, _ABSENT, _UNKNOWN
+cdef object _STRING, _BOOL, _VALUE, _STRUCT, _ABSENT
+
+
+@cython.final
+cdef class Slot:
+    cdef readonly object name
+    cdef object tag, key, type
+    cdef tuple path, names
+    cdef bint repeated, is_raw
+    cdef int levels
+    cdef Slots slots
+
+
+@cython.final
+cdef class Slots:
+    cdef dict by_tag, defaults
+    cdef object arm_key, nest
 
 
 @cython.final
@@ -29,10 +44,10 @@ cdef class MessageReader:
     cdef _object(self, Slots slots, dict found, tuple path)
 
     @cython.locals(slot=Slot)
-    cdef _fill(self, dict members, Slots slots, dict found, tuple path)
+    cdef bint _fill(self, dict members, Slots slots, dict found, tuple path) except -1
 
     @cython.locals(kept=list)
-    cdef list _list(self, Slot slot, list items, tuple path)
+    cdef list _objects(self, Slots slots, list items, tuple path)
 
 
 cdef _scalar(Slot slot, bits)

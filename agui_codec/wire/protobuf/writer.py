@@ -1,20 +1,22 @@
-"""A plain event to its protobuf message, with fields in ascending order."""
+"""Writes a plain event as its protobuf message, with the fields in ascending order."""
 
 import struct
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TypeVar
 
 from agui_codec._base.display import quote
+from agui_codec._base.hints import Json, JsonObject
 from agui_codec._base.limits import MAX_EXACT_INTEGER, MAX_SAFE_INTEGER
-from agui_codec._base.objects import JsonObject
-from agui_codec.codec.protobuf.irregular import FLATTEN
-from agui_codec.codec.unwritable import Unwritable, missing, unknown_field, wrong_type
 from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, WireField, WireMessage, WireType
+from agui_codec.wire.protobuf.irregular import FLATTEN, missing, unknown_field
+from agui_codec.wire.values import Unwritable, wrong_type
 
+_Key = TypeVar("_Key", str, int)
 _pack_double = struct.Struct("<d").pack
 
 
 def write_event(event: JsonObject) -> bytes:
+    """Returns the message for an event that holds only JSON, or raises `Unwritable`."""
     arm, message = _arm_for(ENVELOPE, event)
     base = {key: value for key, value in event.items() if key in BASE.by_key}
     own = {key: value for key, value in event.items() if key not in base}
@@ -32,7 +34,7 @@ def _arm_for(oneof: WireMessage, members: JsonObject) -> tuple[int, WireMessage]
     return arm.number, arm.message
 
 
-def _message(message: WireMessage, members: Any) -> bytes:
+def _message(message: WireMessage, members: Json) -> bytes:
     if type(members) is not dict:
         raise wrong_type("an object", members)
     if not message.tag:
@@ -62,7 +64,7 @@ def _fields(message: WireMessage, members: JsonObject) -> bytes:
     return b"".join(written)
 
 
-def _field(field: WireField, value: Any) -> bytes:
+def _field(field: WireField, value: Json) -> bytes:
     if not field.repeated:
         return _single(field, value)
     if type(value) is not list:
@@ -70,7 +72,7 @@ def _field(field: WireField, value: Any) -> bytes:
     return _each(enumerate(value), lambda _, item: _single(field, item))
 
 
-def _single(field: WireField, value: Any) -> bytes:
+def _single(field: WireField, value: Json) -> bytes:
     if field.type is WireType.STRING:
         text = _text(value)
         return _delimited(field.number, text) if text or not field.is_implicit else b""
@@ -86,51 +88,51 @@ def _single(field: WireField, value: Any) -> bytes:
     return _varint(field.number << 3) + _varint(number) if number or not field.is_implicit else b""
 
 
-def _number(field: WireField, value: Any) -> int:
+def _number(field: WireField, value: Json) -> int:
     if field.enum:
         if value not in field.enum.values:
             raise Unwritable(f"expected one of {', '.join(field.enum.values)}")
-        return field.enum.values.index(value)
+        return field.enum.values.index(str(value))
     if field.type is WireType.BOOL:
         if type(value) is not bool:
             raise wrong_type("a boolean", value)
         return value
-    if not (type(value) is int or (type(value) is float and value.is_integer())):
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or value % 1:
         raise wrong_type("an integer", value)
     if abs(value) > MAX_SAFE_INTEGER:
         raise Unwritable("protobuf cannot carry an integer beyond ±(2^53 - 1) in this field")
     return int(value) % 2**64
 
 
-def _value(value: Any) -> bytes:
-    """A google.protobuf.Value."""
-    value_type = type(value)
-    if value_type is str:
+def _value(value: Json) -> bytes:
+    """Returns the body of a `google.protobuf.Value`."""
+    if type(value) is str:
         return _delimited(3, _text(value))
-    if value_type is dict:
+    if type(value) is dict:
         return _delimited(5, _struct(value))
-    if value_type is list:
+    if type(value) is list:
         return _delimited(6, _each(enumerate(value), lambda _, item: _delimited(1, _value(item))))
     if value is None:
         return b"\x08\x00"
-    if value_type is bool:
+    if type(value) is bool:
         return b"\x20\x01" if value else b"\x20\x00"
-    if value_type is int and abs(value) > MAX_EXACT_INTEGER:
+    if type(value) is int and abs(value) > MAX_EXACT_INTEGER:
         raise Unwritable("protobuf cannot carry an integer beyond ±2^53; send it as a string")
     return b"\x11" + _pack_double(value)
 
 
-def _struct(members: Any) -> bytes:
+def _struct(members: Json) -> bytes:
     if type(members) is not dict:
         raise wrong_type("an object", members)
     return _each(members.items(), _entry)
 
 
-def _entry(key: str, value: Any) -> bytes:
+def _entry(key: str, value: Json) -> bytes:
     return _delimited(1, (_delimited(1, _text(key)) if key else b"") + _delimited(2, _value(value)))
 
 
-def _each(items: Iterable[tuple[Any, Any]], write: Callable[[Any, Any], bytes]) -> bytes:
+def _each(items: Iterable[tuple[_Key, Json]], write: Callable[[_Key, Json], bytes]) -> bytes:
+    """Joins what `write` makes of each member, and adds the key to the path of a refusal."""
     written = bytearray()
     for key, item in items:
         try:
@@ -140,7 +142,7 @@ def _each(items: Iterable[tuple[Any, Any]], write: Callable[[Any, Any], bytes]) 
     return bytes(written)
 
 
-def _text(value: Any) -> bytes:
+def _text(value: Json) -> bytes:
     if type(value) is not str:
         raise wrong_type("a string", value)
     try:

@@ -10,7 +10,7 @@ from enum import Enum
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from agui_codec.codec.models import omits_absent_fields, overrides
+from agui_codec.wire.models import omits_absent_fields, overrides
 
 Schema = Mapping[str, Any]
 

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 
 from agui_codec import EncodeError, decode_events, encode_protobuf, encode_sse
-from agui_codec.codec import general_encode as general
+from agui_codec.wire import general_encoders as general
 from tests.support import (
     PROTOBUF,
     SSE,
