@@ -75,8 +75,10 @@ def plain_value(value: object, kind: Kind | None = None) -> Json:
 
 def plain_event(event: object) -> JsonObject:
     """Returns a copy of an event that holds only JSON, or raises `EncodeError`."""
+    if type(event) is not dict:
+        event = dumped_event(event)
     try:
-        members = plain_value(event if type(event) is dict else dumped_event(event), EVENT)
+        members = plain_value(event, EVENT)
         if type(members) is not dict:
             raise wrong_type("a dict or an event model", event)
         if type(members.get("type")) is not str or not members["type"]:

@@ -134,6 +134,12 @@ def test_lone_surrogate_in_a_key_is_refused_as_pydantic_refuses_it(write):
         write(custom({"\ud83d": 1}))
 
 
+@both_wires
+def test_model_that_is_not_an_object_is_not_an_event(wire):
+    with pytest.raises(EncodeError, match="expected a dict or an event model, got list"):
+        wire.encode(pydantic.RootModel([1]))
+
+
 class User(TypedDict):
     user_name: Annotated[str, Field(serialization_alias="login")]
     password: Annotated[str, Field(exclude=True)]

@@ -13,7 +13,7 @@ from cpython.conversion cimport PyOS_double_to_string
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Free
-from cpython.object cimport PyObject_GenericGetAttr
+from cpython.object cimport Py_TYPE, PyObject_GenericGetAttr, PyTypeObject
 from cpython.ref cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport isfinite
@@ -51,6 +51,8 @@ from agui_codec.wire.values import dumped_event
 
 cdef extern from "Python.h":
     int Py_DTSF_ADD_DOT_0
+    # It finds a class attribute in the type's cache, and runs no Python code.
+    PyObject* _PyType_Lookup(PyTypeObject* owner, object name)
 
 
 cdef enum Scope:
@@ -467,8 +469,10 @@ cdef inline dict extras_of(model):
 cdef inline NativePlan plan_for(model):
     plan = plans.get(type(model), UNSURE)
     if plan is UNSURE:
-        plan = new_plan(type(model))
-    if plan is None or (<NativePlan>plan).serializer is PyObject_GenericGetAttr(model, SERIALIZER):
+        return new_plan(type(model))
+    if plan is None:
+        return None
+    if <PyObject*>(<NativePlan>plan).serializer == _PyType_Lookup(Py_TYPE(model), SERIALIZER):
         return <NativePlan>plan
     # `model_rebuild` has given the class a new schema, which may hide more.
     return new_plan(type(model))
