@@ -59,13 +59,19 @@ FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function -DCYTHON_VECTO
 UNDER_ASAN := AGUI_CODEC_PURE=0 PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0
 # These spend their time in processes and sockets, and reach no native code that the rest do not.
 MOSTLY_WAITING := cli client/http test_docs.py test_typing.py
+# These run again among other streams, with a collection and its finalizers at every allocation.
+UNDER_PRESSURE := codec conversation streams/test_reader.py
 
 # libstdc++ is preloaded for the C++ extensions that the tests import, which ASan must see early.
+SANITIZED_TESTS = cd build/sanitize && $(UNDER_ASAN) \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+	$(abspath $(BIN))/python -m pytest -q
+
 sanitize: $(VENV)/.group-test
 	$(call build-copy,sanitize,CC=gcc CFLAGS="$(SANITIZERS)")
-	cd build/sanitize && $(UNDER_ASAN) \
-		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
-		$(abspath $(BIN))/python -m pytest -q $(addprefix --ignore=tests/,$(MOSTLY_WAITING)) $(ARGS)
+	$(SANITIZED_TESTS) $(addprefix --ignore=tests/,$(MOSTLY_WAITING)) $(ARGS)
+	AGUI_TEST_EXAMPLES=10; export AGUI_TEST_EXAMPLES; \
+		$(SANITIZED_TESTS) --pressure $(addprefix tests/,$(UNDER_PRESSURE))
 
 leaks: build $(VENV)/.group-test
 	AGUI_LEAK_EVENTS=10000000 $(BIN)/python -m pytest -q tests/streams/test_leaks.py $(WORKERS)

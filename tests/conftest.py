@@ -25,6 +25,20 @@ def pytest_configure():
         raise pytest.UsageError("the native engine is not built; run `make build`")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--pressure", action="store_true", help="see tests/support/pressure.py")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem):
+    if not pyfuncitem.config.getoption("--pressure"):
+        return (yield)
+    from tests.support.pressure import collector_pressure
+
+    with collector_pressure(period=1 + len(pyfuncitem.nodeid) % 40, limit=200):
+        return (yield)
+
+
 @pytest.fixture(scope="session")
 def server():
     from tests.support.server import serving  # Only the HTTP tests need its packages.

@@ -8,10 +8,11 @@
 
 #include "dict_cache.h"
 
-/* Before Python 3.12 the cycle collector runs inside allocations, and walks a large value again
- * and again while it is built, which doubles the time. Later versions wait for the next bytecode.
- * No bytecode runs while a builder is open, so no other thread sees the pause. */
-#define AGUI_CONTAINERS_TO_PAUSE_COLLECTOR 64
+/* Before Python 3.12 the cycle collector runs inside any allocation, and its finalizers may end
+ * another stream and so empty the caches that a reader is using. It is therefore paused while a
+ * builder is open. Later versions wait for the next bytecode. No bytecode runs while a builder is
+ * open, so no other thread sees the pause. */
+#define AGUI_COLLECTS_IN_ALLOCATIONS (PY_VERSION_HEX < 0x030C0000)
 
 typedef struct {
     agui_string_cache strings;
@@ -27,7 +28,6 @@ typedef struct {
     agui_caches *caches;
     /* A hash of the sizes of the containers so far. */
     size_t outline;
-    size_t container_count;
     int paused_collector;
     /* Whether a CR or an LF has been passed as white space. */
     int saw_line_end;
@@ -45,8 +45,9 @@ static inline void agui_builder_open(agui_builder *builder, agui_caches *caches,
     builder->start = builder->top = builder->on_stack;
     builder->limit = builder->on_stack + sizeof builder->on_stack / sizeof(PyObject *);
     builder->caches = caches;
-    builder->outline = builder->container_count = 0;
-    builder->paused_collector = builder->saw_line_end = 0;
+    builder->outline = 0;
+    builder->saw_line_end = 0;
+    builder->paused_collector = AGUI_COLLECTS_IN_ALLOCATIONS && PyGC_Disable();
 }
 
 static inline Py_ssize_t agui_height(const agui_builder *builder) {
@@ -139,10 +140,6 @@ static inline void agui_put_into(PyObject *container, PyObject *key, int index, 
 
 static inline void agui_count_container(agui_builder *builder, size_t size_and_kind) {
     builder->outline = builder->outline * 7 + size_and_kind;
-    if (PY_VERSION_HEX < 0x030C0000 &&
-        ++builder->container_count == AGUI_CONTAINERS_TO_PAUSE_COLLECTOR) {
-        builder->paused_collector = PyGC_Disable();
-    }
 }
 
 /* Of the whole stack. An event that recurs gets a shape, and so needs no template. */

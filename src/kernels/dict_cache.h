@@ -3,9 +3,6 @@
  * The objects in a stream's events repeat their keys and most of their values.
  * Copying a template and setting the few values that differ is much cheaper than inserting each.
  * Keys and values are compared by identity, which the string cache gives to equal strings.
- *
- * Making a dict may start a collection, whose finalizers may use this cache. So nothing that was
- * read from a template is relied on afterwards.
  */
 #ifndef AGUI_DICT_CACHE_H
 #define AGUI_DICT_CACHE_H

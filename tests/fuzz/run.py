@@ -5,6 +5,7 @@ With no INPUTS, it compares every input that earlier runs kept for reaching new 
 
 import sys
 import zlib
+from functools import partial
 from pathlib import Path
 
 import atheris
@@ -27,6 +28,14 @@ def mutate_json(data, longest, seed):
     return changed if changed and len(changed) <= longest else atheris.Mutate(data, longest)
 
 
+def try_input(target, one_in, data):
+    # The input's bytes decide what is done, so that one that fails does so again.
+    lot = zlib.crc32(data)
+    target.run(data, lot % one_in == 0)
+    if (lot >> 8) % (4 * one_in) == 0 or one_in == 1:
+        target.run_under_pressure(data)
+
+
 def fuzz(name, inputs, seconds):
     target, folder = TARGETS[name], Path("../fuzzed", name)
     folder.mkdir(parents=True, exist_ok=True)
@@ -38,8 +47,7 @@ def fuzz(name, inputs, seconds):
     options += ["-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]
     atheris.Setup(
         [name, str(folder), *options],
-        # By the input's bytes, so that one that fails does so again.
-        lambda data: target.run(data, zlib.crc32(data) % one_in == 0),
+        partial(try_input, target, one_in),
         **({"custom_mutator": mutate_json} if target.takes_json else {}),
     )
     atheris.Fuzz()

@@ -8,12 +8,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tests.fuzz import documents, reading, seeds, serving, threads
+from tests.support.pressure import collector_pressure
 
 
 class Target(NamedTuple):
     run: Callable
     all_seeds: Callable
     takes_json: bool = False
+
+    def run_under_pressure(self, data):
+        """The input's size decides how often another stream ends."""
+        with collector_pressure(period=1 + len(data) % 40):
+            self.run(data, False)
 
     def seeds(self):
         return [seed for seed in self.all_seeds() if len(seed) <= seeds.LONGEST]

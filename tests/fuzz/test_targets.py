@@ -16,5 +16,7 @@ def test_seeds(name):
     for index, data in enumerate(inputs):
         target.run(data, compares=False)
         target.run(data, compares=True)
+        if index % 8 == 0:
+            target.run_under_pressure(data)
         if target.takes_json:
             target.run(mutated(data, index), compares=True)

@@ -27,7 +27,6 @@ cdef object read_by_shape(Shapes* shapes, Payload* payload, Builder* values, Eve
     cdef Shape shape
     cdef int i
     for i in range(shapes.count):
-        # Owned, since a copy may start a collection, whose finalizers may clear the shapes.
         shape = <Shape>shapes.known[i]
         if shape.label != payload.label or (shape.has_raw and not payload.keep_raw):
             continue

@@ -31,16 +31,12 @@ cdef Rule* record_of(Rule* rule, dict members) noexcept
 
 cdef inline void show(EventView view, event, Findings* found) noexcept:
     cdef PyObject** values = found.values
-    view.event = event
+    # Replacing a member may run a finalizer that changes the event, so all are owned first.
+    event_type, item_id = <object>values[TYPE], <object>values[ITEM_ID]
+    delta, subagent = <object>values[DELTA], <object>values[SUBAGENT]
     view.kind, view.phase = found.rule.kind, found.rule.phase
-    view.delta = <object>values[DELTA]
-    view.may_have_surrogate = values[DELTA] != Py_None and has_surrogate(values[DELTA])
+    view.may_have_surrogate = delta is not None and has_surrogate(<PyObject*>delta)
     view.has_metadata = values[METADATA] != Py_None
     view.has_raw_event = values[RAW_EVENT] != Py_None
-    # These seldom change from one event to the next.
-    if <PyObject*>view.type != values[TYPE]:
-        view.type = <object>values[TYPE]
-    if <PyObject*>view.item_id != values[ITEM_ID]:
-        view.item_id = <object>values[ITEM_ID]
-    if <PyObject*>view.subagent != values[SUBAGENT]:
-        view.subagent = <object>values[SUBAGENT]
+    view.event, view.type, view.item_id = event, event_type, item_id
+    view.delta, view.subagent = delta, subagent
