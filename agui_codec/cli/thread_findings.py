@@ -8,7 +8,7 @@ from agui_codec._base.payload import is_unclosed_object, parse_value
 from agui_codec._base.warning import StreamWarning
 from agui_codec.cli.snapshot_findings import snapshot_findings
 from agui_codec.cli.source import AddWarning, Place
-from agui_codec.conversation.arguments import is_blank
+from agui_codec.conversation.calls import is_blank
 from agui_codec.conversation.conversation import Conversation
 from agui_codec.pipeline.endings import ending_of
 from agui_codec.schema.items import REASONING, STREAMED, TEXT, TOOL_CALL
@@ -99,7 +99,7 @@ class ThreadFindings:
         return warning_about(event_type, "reused-id", f"/{key}", note.format(quote(event[key])))
 
     def _is_no_activity(self, message_id: str) -> bool:
-        message = self._conversation._folder.message(message_id)
+        message = self._conversation._reducer.message(message_id)
         return message is not None and message["role"] != "activity"
 
     def _text_of(self, message_id: str) -> str | None:

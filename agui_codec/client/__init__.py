@@ -1,12 +1,9 @@
-"""The application's end of a run: transports, and what is built from their events."""
+"""The application's end of a run: sessions, their runs, and the transports that carry them."""
 
-from agui_codec.client.async_run import AsyncRun
 from agui_codec.client.http import AsyncHttpTransport, HttpTransport
-from agui_codec.client.replay import ReplayTransport
-from agui_codec.client.run import RunStatus
+from agui_codec.client.run import AsyncRun, Run, RunStatus
 from agui_codec.client.session import AsyncSession, Session
-from agui_codec.client.sync_run import Run
-from agui_codec.client.transport import AsSent, AsyncTransport, Transport
+from agui_codec.client.transport import AsSent, AsyncTransport, ReplayTransport, Transport
 from agui_codec.conversation.conversation import Conversation
 
 __all__ = [

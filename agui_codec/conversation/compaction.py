@@ -1,20 +1,28 @@
-"""A shorter run that folds alike, whatever messages and state it is folded onto."""
+"""Shortens checked events so that they fold alike, onto any messages and any state."""
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 from agui_codec._base.hints import ObjectLike
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
-from agui_codec._base.objects import JsonObject, without
-from agui_codec.conversation.arguments import is_blank
-from agui_codec.conversation.conversation import Conversation
+from agui_codec._base.objects import without
+from agui_codec.conversation.calls import is_blank
+from agui_codec.conversation.reducer import Reducer
 from agui_codec.errors import ProtocolError
-from agui_codec.events import Event
+from agui_codec.events import (
+    Event,
+    ReasoningMessageContentEvent,
+    StateDeltaEvent,
+    StateSnapshotEvent,
+    TextMessageContentEvent,
+    ToolCallArgsEvent,
+)
 from agui_codec.schema.items import REASONING, STREAMED, TOOL_CALL, Item
 from agui_codec.wire.values import as_dict
 
-# So that the result can be read again with the default limit. JSON may spend six bytes on a
+# The result must be readable again under the default limit. JSON may spend six bytes on a
 # character, and protobuf more than JSON on a value.
 _MAX_JOINED_LENGTH = DEFAULT_MAX_FRAME_SIZE // 8
 _MAX_SNAPSHOT_LENGTH = DEFAULT_MAX_FRAME_SIZE // 8
@@ -26,29 +34,31 @@ _ITEMS = {
     name: item for item in STREAMED for name in (item.start, item.delta, item.end, item.chunk)
 }
 
-_Key = tuple[Item, str]
+_Key: TypeAlias = tuple[Item, str]
+_Delta: TypeAlias = TextMessageContentEvent | ReasoningMessageContentEvent | ToolCallArgsEvent
+_StateChange: TypeAlias = StateSnapshotEvent | StateDeltaEvent
 
 
 def compact_events(events: Iterable[ObjectLike]) -> list[Event]:
-    """Checked events, with each item's deltas joined and each run's state changes collapsed.
+    """Returns checked events with each item's deltas joined and each run's state changes merged.
 
     The result folds to the same messages and state. Nothing that is given is changed, and the
     events that needed no change are not copied.
     """
-    joiner = _Joiner()
+    joiner = _DeltaJoiner()
     for event in events:
         joiner.add(as_dict(event))
     return _with_state_collapsed(joiner.events())
 
 
-class _Joined:
-    """Deltas of one item, which will stand in the place of the first."""
+class _JoinedDeltas:
+    """Deltas of one message or tool call, which become one event in the place of the first."""
 
-    def __init__(self, first: JsonObject, place: int) -> None:
+    def __init__(self, first: _Delta, place: int) -> None:
         self.place = place
         self._first = first
         self._pieces: list[str] = []
-        self._metadata: JsonObject | None = None
+        self._metadata: dict[str, object] | None = None
         self._length = 0
         self._is_blank = True
         self.add(first)
@@ -59,7 +69,7 @@ class _Joined:
             return False
         return self._length + len(delta) <= _MAX_JOINED_LENGTH
 
-    def add(self, event: JsonObject) -> None:
+    def add(self, event: _Delta) -> None:
         self._pieces.append(event["delta"])
         self._length += len(event["delta"])
         self._is_blank = self._is_blank and is_blank(event["delta"])
@@ -67,22 +77,26 @@ class _Joined:
             self._metadata = self._metadata or {}
             self._metadata.update(event["metadata"])
 
-    def event(self) -> JsonObject:
+    def event(self) -> _Delta:
         if len(self._pieces) == 1:
             return self._first
-        metadata = {} if self._metadata is None else {"metadata": self._metadata}
-        return {**without(self._first, "rawEvent"), "delta": "".join(self._pieces), **metadata}
+        event = self._first.copy()
+        event.pop("rawEvent", None)
+        event["delta"] = "".join(self._pieces)
+        if self._metadata is not None:
+            event["metadata"] = self._metadata
+        return event
 
 
-class _Joiner:
+class _DeltaJoiner:
     """Moves a delta up to an earlier one, but never past an event that bears on where it goes."""
 
     def __init__(self) -> None:
-        self._output: list[JsonObject | _Joined] = []
+        self._output: list[Event | _JoinedDeltas] = []
         # The items that were started since anything was replaced, and their latest deltas.
-        self._started: dict[_Key, _Joined | None] = {}
+        self._started: dict[_Key, _JoinedDeltas | None] = {}
         # Any other item may have lost its message, and any start or end may give it another.
-        self._adrift: dict[_Key, _Joined | None] = {}
+        self._unstarted: dict[_Key, _JoinedDeltas | None] = {}
         # Two ids can name one reasoning message, so the metadata of reasoning keeps its order.
         self._last_reasoning_metadata = 0
 
@@ -92,7 +106,7 @@ class _Joiner:
             self._output.append(event)
             if event["type"] in _REPLACING:
                 self._started.clear()
-                self._adrift.clear()
+                self._unstarted.clear()
         elif event["type"] == item.chunk:
             problem = f"{item.chunk} must be expanded first, by read_events or check_events"
             raise ProtocolError(problem, event_type=item.chunk)
@@ -102,50 +116,52 @@ class _Joiner:
             if item is REASONING and "metadata" in event:
                 self._last_reasoning_metadata = place
 
-    def events(self) -> list[JsonObject]:
-        return [each.event() if isinstance(each, _Joined) else each for each in self._output]
+    def events(self) -> list[Event]:
+        return [each.event() if isinstance(each, _JoinedDeltas) else each for each in self._output]
 
-    def _add_start_or_end(self, event: JsonObject, key: _Key) -> int:
-        self._adrift.clear()
+    def _add_start_or_end(self, event: Event, key: _Key) -> int:
+        self._unstarted.clear()
         self._started.pop(key, None)
         if event["type"] == key[0].start:
             self._started[key] = None
         self._output.append(event)
         return len(self._output) - 1
 
-    def _add_delta(self, event: JsonObject, key: _Key) -> int:
-        latest = self._started if key in self._started else self._adrift
+    def _add_delta(self, event: _Delta, key: _Key) -> int:
+        latest = self._started if key in self._started else self._unstarted
         joined = latest.get(key)
         if joined is not None and self._may_join(joined, event, key[0]):
             joined.add(event)
         else:
-            joined = latest[key] = _Joined(event, len(self._output))
+            joined = latest[key] = _JoinedDeltas(event, len(self._output))
             self._output.append(joined)
         return joined.place
 
-    def _may_join(self, joined: _Joined, event: JsonObject, item: Item) -> bool:
+    def _may_join(self, joined: _JoinedDeltas, event: _Delta, item: Item) -> bool:
         is_ordered = item is REASONING and "metadata" in event
         if is_ordered and joined.place < self._last_reasoning_metadata:
             return False
         return joined.has_room_for(event["delta"], item)
 
 
-def _with_state_collapsed(events: list[Any]) -> list[Any]:
-    """Run by run, since an application may change the state between two."""
-    runs: list[list[int]] = [[]]
+def _with_state_collapsed(events: list[Event]) -> list[Event]:
+    """Merges state changes run by run, since an application may change the state between runs."""
+    runs: list[dict[int, _StateChange]] = [{}]
     for place, event in enumerate(events):
         if event["type"] in _BOUNDARIES:
-            runs.append([])
-        elif event["type"] in ("STATE_SNAPSHOT", "STATE_DELTA"):
-            runs[-1].append(place)
-    for places in filter(None, runs):
-        kept = _collapsed([events[place] for place in places])
-        for place, event in zip(places, [None] * (len(places) - len(kept)) + kept, strict=True):
-            events[place] = event
-    return [event for event in events if event is not None]
+            runs.append({})
+        elif event["type"] == "STATE_SNAPSHOT" or event["type"] == "STATE_DELTA":
+            runs[-1][place] = event
+    output: list[Event | None] = [*events]
+    for changes in filter(None, runs):
+        # The changes that are kept take the last of the run's places.
+        kept = _collapsed(list(changes.values()))
+        for place in reversed(changes):
+            output[place] = kept.pop() if kept else None
+    return [event for event in output if event is not None]
 
 
-def _collapsed(changes: list[Any]) -> list[Any]:
+def _collapsed(changes: list[_StateChange]) -> list[_StateChange]:
     snapshots = [place for place, each in enumerate(changes) if each["type"] == "STATE_SNAPSHOT"]
     if snapshots:
         changes = changes[snapshots[-1] :]
@@ -154,24 +170,27 @@ def _collapsed(changes: list[Any]) -> list[Any]:
         if _length(snapshot) <= min(_length(changes), _MAX_SNAPSHOT_LENGTH):
             return [snapshot]
     # A patch fails or applies as a whole, so two cannot become one where the state is not known.
-    followers = [*changes[1:], None]
-    return [each for each, later in zip(changes, followers, strict=True) if not _hides(later, each)]
+    return [each for each, later in pairwise(changes) if not _hides(later, each)] + changes[-1:]
 
 
-def _final_snapshot(changes: list[Any]) -> JsonObject:
-    conversation = Conversation(on_warning=lambda _: None)
+def _final_snapshot(changes: list[_StateChange]) -> StateSnapshotEvent:
+    reducer = Reducer((), None, lambda _: None)
     for change in changes:
-        conversation.apply(change)
-    members = without(changes[-1], "delta", "rawEvent")
-    return {**members, "type": "STATE_SNAPSHOT", "snapshot": conversation.state}
+        reducer.apply(change)
+    # The rest of the last change, such as its timestamp, passes to the snapshot.
+    rest: Any = without(dict(changes[-1]), "delta", "rawEvent")
+    snapshot: StateSnapshotEvent = rest | {"type": "STATE_SNAPSHOT", "snapshot": reducer.state}
+    return snapshot
 
 
-def _hides(later: JsonObject | None, earlier: JsonObject) -> bool:
-    """Whether both only replace one value, and the later applies wherever the earlier does."""
-    if later is None or len(later["delta"]) != 1 or len(earlier.get("delta", ())) != 1:
+def _hides(later: _StateChange, earlier: _StateChange) -> bool:
+    """Tells whether both only replace one value, and the later applies where the earlier does."""
+    if later["type"] != "STATE_DELTA" or earlier["type"] != "STATE_DELTA":
+        return False
+    if len(later["delta"]) != 1 or len(earlier["delta"]) != 1:
         return False
     (first,), (second,) = earlier["delta"], later["delta"]
-    if not (first["op"] == second["op"] == "replace" and first["path"] == second["path"]):
+    if first["op"] != "replace" or second["op"] != "replace" or first["path"] != second["path"]:
         return False
     # An object or an array might be too deep for its place.
     return not isinstance(second["value"], (dict, list))

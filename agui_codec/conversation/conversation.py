@@ -1,13 +1,12 @@
-"""Checked events to messages and state."""
+"""The reducer's public face, for applications that fold events themselves."""
 
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any
 
 from agui_codec._base.hints import ObjectLike
 from agui_codec._base.warning import OnWarning, handler_or_log
-from agui_codec.conversation.folding import Folder
-from agui_codec.conversation.reporter import Reporter
-from agui_codec.events import Message, ToolCall
+from agui_codec.conversation.reducer import Reducer
+from agui_codec.events import Message, RunAgentInput, ToolCall
 from agui_codec.pipeline.run_input import checked_input
 from agui_codec.wire.values import as_dict
 
@@ -15,62 +14,66 @@ _MAY_HOLD_MODELS = {"RUN_STARTED", "RUN_FINISHED", "MESSAGES_SNAPSHOT", "TOOL_CA
 
 
 class Conversation:
-    """Folds events, with no I/O. It copies what it is given, and updates its own objects in place.
+    """Folds checked events into messages and state, with no I/O.
 
-    So `copy.deepcopy` any part of `messages` or `state` that has to stay as it is now.
+    It copies what it is given, and updates its own objects in place. Use `copy.deepcopy` on any
+    part of `messages` or `state` that has to stay as it is now.
     """
 
     def __init__(
         self,
         messages: Iterable[ObjectLike] = (),
-        state: Any = ...,
+        state: object = ...,
         *,
         on_warning: OnWarning | None = None,
     ) -> None:
-        self._reporter = Reporter(handler_or_log(on_warning))
-        start = self._checked(messages=list(messages), state={} if state is ... else state)
-        self._folder = Folder(start["messages"], start.get("state"), self._reporter)
+        on_warning = handler_or_log(on_warning)
+        start = _checked(on_warning, messages=list(messages), state={} if state is ... else state)
+        self._reducer = Reducer(start["messages"], start.get("state"), on_warning)
 
     @property
     def on_warning(self) -> OnWarning:
-        """Receives a warning for each event that cannot be folded as it is."""
-        return self._reporter.on_warning
+        """The function that receives a warning for each event that cannot be folded as it is."""
+        return self._reducer.editor.on_warning
 
     @on_warning.setter
     def on_warning(self, on_warning: OnWarning) -> None:
-        self._reporter.on_warning = on_warning
+        self._reducer.editor.on_warning = on_warning
 
     @property
     def messages(self) -> list[Message]:
-        """A new list of the conversation's own messages."""
-        return cast("list[Message]", self._folder.messages())
+        """A new list of the conversation's messages, which are updated in place."""
+        return self._reducer.messages()
 
     @property
     def state(self) -> Any:
-        """The state that the agent and the application share. It may be set."""
-        return self._folder.state
+        """The state that the agent and the application share. You may set it."""
+        return self._reducer.state
 
     @state.setter
-    def state(self, state: Any) -> None:
-        self._folder.state = self._checked(messages=[], state=state).get("state")
+    def state(self, state: object) -> None:
+        self._reducer.state = _checked(self.on_warning, messages=[], state=state).get("state")
 
     def apply(self, event: ObjectLike) -> None:
-        """Fold one event from `read_events` or a `Pipeline`."""
-        members = event if type(event) is dict else as_dict(event)
-        if members["type"] in _MAY_HOLD_MODELS:
-            members = as_dict(members)
-            if members["type"] == "RUN_STARTED":
-                self._folder.patcher.budget.refill()
-        self._folder.apply(members)
+        """Folds one event from `read_events` or a `Pipeline`."""
+        plain = event if type(event) is dict else as_dict(event)
+        if plain["type"] in _MAY_HOLD_MODELS:
+            plain = as_dict(plain)
+            if plain["type"] == "RUN_STARTED":
+                self._reducer.patcher.refill_budget()
+        self._reducer.apply(plain)
 
     def add(self, message: ObjectLike) -> None:
-        """Add a message of the application's own. A tool message goes behind its call."""
-        for checked in self._checked(messages=[message])["messages"]:
-            self._folder.add(checked)
+        """Adds a message of the application's own. A tool message goes behind its call."""
+        for checked in _checked(self.on_warning, messages=[message])["messages"]:
+            self._reducer.add(checked)
 
     def text_of(self, message_id: str) -> str:
-        """A message's text so far, or its text parts joined. `KeyError` if there is no such id."""
-        message = self._folder.message(message_id)
+        """Returns a message's text so far, or its text parts joined.
+
+        Raises `KeyError` if no message has this id.
+        """
+        message = self._reducer.message(message_id)
         if message is None:
             raise KeyError(message_id)
         content = message.get("content")
@@ -79,8 +82,10 @@ class Conversation:
         return content if isinstance(content, str) else ""
 
     def unanswered_call(self, call_id: str) -> ToolCall | None:
-        """The newest tool call with this id, unless a tool message has answered it."""
-        return cast("ToolCall | None", self._folder.unanswered_call(call_id, False))
+        """Returns the newest tool call with this id, unless a tool message has answered it."""
+        return self._reducer.unanswered_call(call_id, False)
 
-    def _checked(self, **members: Any) -> Any:
-        return checked_input({"threadId": "", "runId": "", **members}, self.on_warning)
+
+def _checked(on_warning: OnWarning, **fields: object) -> RunAgentInput:
+    """Checks and copies values as the fields of a run's input, which they will become."""
+    return checked_input({"threadId": "", "runId": "", **fields}, on_warning)

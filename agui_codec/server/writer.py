@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from agui_codec._base.display import pointer, quote
 from agui_codec._base.hints import Json, JsonObject, Path
-from agui_codec.conversation.arguments import CUT_OFF
+from agui_codec.conversation.calls import CUT_OFF
 from agui_codec.conversation.client_view import ClientView
 from agui_codec.conversation.content import as_received, tool_content
 from agui_codec.errors import ProtocolError

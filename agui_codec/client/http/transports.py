@@ -17,9 +17,9 @@ from agui_codec.client.http.blocking import HttpRun, Post
 from agui_codec.client.http.deadline import Timeouts
 from agui_codec.client.http.endpoint import Endpoint
 from agui_codec.client.http.exchange import Exchange
-from agui_codec.client.outgoing import outgoing_input
 from agui_codec.client.transport import AsSent
 from agui_codec.codec.event_decoder import EventDecoder
+from agui_codec.conversation.request import outgoing_input
 from agui_codec.errors import ConfigError
 from agui_codec.streams.adapters import DecoderOptions
 from agui_codec.wire.general_encoders import json_bytes

@@ -8,7 +8,7 @@ import pytest
 
 from agui_codec import ProtocolError, read_events
 from agui_codec.client import Conversation, HttpTransport, ReplayTransport, Session
-from tests.client.test_history import TOOL, asks, call, outline, result
+from tests.conversation.test_thread import TOOL, asks, call, outline, result
 from tests.support import CLEAN_RECORDINGS
 from tests.support.runs import FINISHED, STARTED, user
 

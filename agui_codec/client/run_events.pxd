@@ -2,7 +2,7 @@ cimport cython
 
 from agui_codec._base.exclusive cimport Exclusive
 from agui_codec.codec.event_decoder cimport EventDecoder
-from agui_codec.conversation.folding cimport Folder
+from agui_codec.conversation.reducer cimport Reducer
 from agui_codec.pipeline.pipeline cimport Pipeline
 from agui_codec.schema cimport event_kinds as kinds
 from agui_codec.schema.view cimport EventView
@@ -10,17 +10,17 @@ from agui_codec.streams.checker cimport EventChecker
 
 
 @cython.final
-cdef class Gate(Exclusive):
+cdef class FoldLock(Exclusive):
     cdef public bint is_closed
 
     cdef inline bint enter(self) except -1
     cdef inline int leave(self) except -1
 
 
-cdef class Follower(EventChecker):
-    cdef Folder _folder
-    cdef Gate _gate
-    cdef object _report
+cdef class FoldingChecker(EventChecker):
+    cdef Reducer _reducer
+    cdef FoldLock _fold_lock
+    cdef object _observe
 
     @cython.locals(view=EventView, is_plain=bint)
     cdef _produce(self)
@@ -28,7 +28,7 @@ cdef class Follower(EventChecker):
 
 
 @cython.final
-cdef class Steps(Exclusive):
+cdef class RunIterator(Exclusive):
     cdef object _connection, _events, _on_closed
     cdef bint _is_closed
 

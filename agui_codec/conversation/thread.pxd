@@ -1,21 +1,26 @@
 cimport cython
 
-from agui_codec.conversation.folding cimport Folder
+from agui_codec.conversation.history cimport Call, History
+from agui_codec.conversation.reducer cimport Reducer
 
 
 @cython.final
 cdef class ThreadState:
-    cdef readonly Folder folder
+    cdef readonly Reducer reducer
     cdef readonly list interrupts
     cdef dict _pending, _of_this_run, _stopped, _seen
-    cdef set _answered_before
+    cdef set _about_results
     cdef bint _are_declared, _is_running
     cdef object _frontend_tools
 
     cdef _add_call(self, call_id)
-    cdef _follow_snapshot(self, messages)
+
+    @cython.locals(history=History)
+    cdef _observe_snapshot(self, messages)
     cdef _finish(self, outcome)
     cdef _stop(self)
+
+    @cython.locals(call=Call)
     cdef bint _has_result(self, interrupt) except -1
 
 

@@ -1,0 +1,126 @@
+"""Writes what events carry into messages and tool calls: deltas, content and metadata."""
+
+from typing import Any
+
+from agui_codec._base import objects
+from agui_codec._base.display import pointer, quote
+from agui_codec._base.hints import Json, Path
+from agui_codec._base.limits import MAX_DEPTH
+from agui_codec._base.warning import OnWarning, StreamWarning
+from agui_codec.events import (
+    ActivityMessage,
+    ActivitySnapshotEvent,
+    Event,
+    Message,
+    ToolCall,
+    ToolCallResultEvent,
+    ToolMessage,
+)
+
+# A thread is sent back in the next run's input, so each value must fit the depth that is left at
+# its place there. The metadata of a tool call lies deepest.
+INPUT_FIELD_LEVELS = MAX_DEPTH - 1
+MESSAGE_LEVELS = MAX_DEPTH - 2
+CONTENT_LEVELS = MAX_DEPTH - 3
+_METADATA_LEVELS = MAX_DEPTH - 5
+
+
+class DeltaBuffer:
+    """The deltas of one message or tool call, joined when the text is read or the item ends.
+
+    Appending each delta to the text at once would take quadratic time.
+    """
+
+    def __init__(
+        self, item: Message | ToolCall, fields: Any, key: str, transcript: list[str] | None
+    ) -> None:
+        """The text of `item` is `fields[key]`. A `transcript` receives the new text as well."""
+        self.item = item
+        self.deltas: list[str] = []
+        self._fields = fields
+        self._key = key
+        self._transcript = transcript
+
+    def flush(self) -> None:
+        """Appends the waiting deltas to the text."""
+        if self.deltas:
+            added = "".join(self.deltas)
+            self.deltas = []
+            if self._transcript is not None:
+                self._transcript.append(added)
+            text = self._take_text()
+            text += added
+            self._fields[self._key] = text
+
+    def _take_text(self) -> str:
+        """Removes the text from its item, since a string with one reference can grow in place."""
+        text, self._fields[self._key] = self._fields.get(self._key), ""
+        return text if type(text) is str else ""
+
+
+def flush_buffers(buffers: dict[str, DeltaBuffer]) -> None:
+    """Flushes every buffer, and leaves them open."""
+    for buffer in buffers.values():
+        buffer.flush()
+
+
+def close_buffer(buffers: dict[str, DeltaBuffer], item_id: str) -> None:
+    """Flushes and removes the item's buffer, if it has one."""
+    buffer = buffers.pop(item_id, None)
+    if buffer is not None:
+        buffer.flush()
+
+
+class Editor:
+    """Copies values from events into a thread, and warns of what it cannot take as it is."""
+
+    def __init__(self, on_warning: OnWarning) -> None:
+        self.on_warning = on_warning
+
+    def warn(self, event: Event, kind: str, path: Path, note: str) -> None:
+        """Reports a problem at `path` in the event."""
+        where = pointer(path)
+        self.on_warning(StreamWarning(kind, where, f"{event['type']} at {where}: {note}"))
+
+    def warn_skipped(self, event: Event, key: str, noun: str) -> None:
+        """Reports that the id in `event[key]` names nothing in the thread."""
+        note = f"skipped, since there is no {noun} {quote(str(event.get(key)))}"
+        self.warn(event, "unknown-target", (key,), note)
+
+    def copy(self, value: object, levels: int, event: Event, key: str) -> Any:
+        """Copies a value from within `event[key]`. What is nested over `levels` becomes null."""
+        try:
+            return objects.copied_within(value, levels)
+        except RecursionError:
+            pass
+        # The plain copy refuses a cycle, which pruning might follow for ages.
+        pruned = _pruned(objects.copied(value), levels)
+        self.warn(event, "too-deep", (key,), f"what is nested over {levels} levels became null")
+        return pruned
+
+    def merge_metadata(self, item: Message | ToolCall, event: Event) -> None:
+        """Adds the event's metadata to that of the item."""
+        if "metadata" in event:
+            metadata = self.copy(event["metadata"], _METADATA_LEVELS, event, "metadata")
+            item.setdefault("metadata", {}).update(metadata)
+
+    def replace_content(
+        self,
+        message: ToolMessage | ActivityMessage,
+        event: ToolCallResultEvent | ActivitySnapshotEvent,
+    ) -> None:
+        """Gives the message the event's content, and the event's subagent or none."""
+        message.pop("subagentRunId", None)
+        message["content"] = self.copy(event["content"], CONTENT_LEVELS, event, "content")
+        if "subagentRunId" in event:
+            message["subagentRunId"] = event["subagentRunId"]
+
+
+def _pruned(value: Json, levels: int) -> Json:
+    if not isinstance(value, (dict, list)):
+        return value
+    if not levels:
+        return None
+    if isinstance(value, list):
+        return [_pruned(item, levels - 1) for item in value]
+    return {key: _pruned(member, levels - 1) for key, member in value.items()}

@@ -1,0 +1,68 @@
+cimport cython
+
+from agui_codec.conversation cimport editing
+from agui_codec.conversation.calls cimport CallReducer
+from agui_codec.conversation.editing cimport DeltaBuffer, Editor
+from agui_codec.conversation.history cimport Call, Entry, History
+from agui_codec.conversation.patch cimport Patcher
+from agui_codec.schema cimport event_kinds as kinds
+
+cdef dict _KINDS
+
+
+@cython.final
+cdef class Reducer:
+    cdef public object state
+    cdef History history
+    cdef readonly Editor editor
+    cdef readonly Patcher patcher
+    cdef CallReducer _calls
+    cdef dict _text_buffers, _reasoning_buffers, _transcript
+
+    @cython.locals(kind=int)
+    cpdef int apply(self, event) except -2
+
+    @cython.locals(buffer=DeltaBuffer)
+    cdef bint append_delta(self, int kind, item_id, delta) except -1
+
+    @cython.locals(call=Call)
+    cpdef add(self, dict message)
+    cpdef end_run(self, bint was_stopped)
+    cpdef flush(self)
+
+    @cython.locals(call=Call)
+    cpdef unanswered_call(self, call_id, bint must_be_complete)
+
+    @cython.locals(call=Call)
+    cpdef list incomplete_calls(self)
+    cdef int _fold_streamed(self, event, int item, int phase) except -1
+
+    @cython.locals(buffer=DeltaBuffer, is_call=bint)
+    cdef int _continue_item(self, event, int item, bint is_end) except -1
+    cdef _fold_unstreamed(self, event, int kind)
+    cdef dict _buffers_of(self, int item)
+    cdef _close_buffers(self)
+
+    @cython.locals(buffer=DeltaBuffer)
+    cdef _start_message(self, event, bint is_reasoning)
+    cdef _claim_id(self, event, bint is_reasoning)
+
+    @cython.locals(buffers=dict, buffer=DeltaBuffer)
+    cdef DeltaBuffer _open_buffer(self, message_id, event, bint is_reasoning)
+
+    @cython.locals(entry=Entry)
+    cdef dict _streamed_message(self, message_id, bint is_reasoning)
+    cdef dict _renamed_reasoning(self, message_id)
+    cdef _fold_run_boundary(self, event)
+    cdef _replace_messages(self, event)
+
+    @cython.locals(entry=Entry)
+    cdef _replace_activity(self, event)
+    cdef _patch_activity(self, event)
+    cdef _patch_state(self, event)
+
+    @cython.locals(call=Call)
+    cdef _store_encrypted_value(self, event)
+
+
+cdef dict _blank_activity(message_id)
