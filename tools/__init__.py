@@ -1,1 +1,1 @@
-"""The generators, which users do not install."""
+"""The code generator and the cross-platform tests, which users do not install."""
