@@ -1,11 +1,10 @@
-"""An agent's URL and headers, checked once. They hold secrets, so no message repeats them."""
+"""An agent's URL and headers, and the redaction that keeps their credentials out of errors."""
 
 import re
 from base64 import b64encode
-from collections.abc import Mapping
-from urllib.parse import unquote, urlsplit
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import unquote, unquote_plus, urlsplit
 
-from agui_codec.client.http.compression import ACCEPT_ENCODING
 from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 from agui_codec.errors import ConfigError
 
@@ -13,8 +12,17 @@ _HEADER_NAME = re.compile(r"[!#$%&'*+\-.^_`|~0-9A-Za-z]+")
 _HEADER_VALUE = re.compile(r"([!-~]([\t -~]*[!-~])?)?")
 _FRAMING_HEADERS = ("content-length", "transfer-encoding")
 
+_SECRET_NAME = re.compile("auth|cookie|credential|key|pass|secret|session|sig|token", re.IGNORECASE)
+# Replacing anything shorter would garble ordinary words.
+_SHORTEST_SECRET = 6
+_QUERY = re.compile(r"(?<=\S)\?[^\s'\"]+")
+# Errors about a malformed header quote it, escaped so that it would not be recognised.
+_MALFORMED_HEADER_ERRORS = ("LocalProtocolError", "InvalidHeader")
+
 
 class Endpoint:
+    """The checked URL and headers of a transport. No `ConfigError` quotes their values."""
+
     def __init__(self, url: str, headers: Mapping[str, str] | None, protobuf: bool) -> None:
         if not url.isprintable() or " " in url:
             raise ConfigError("the URL contains a space or a control character")
@@ -28,26 +36,26 @@ class Endpoint:
         # HTTP clients log the URL, so its user and password travel apart from it.
         parts_without_user = parts._replace(netloc=parts.netloc.rpartition("@")[2])
         self.url = parts_without_user.geturl()
-        self.shown = parts_without_user._replace(query="", fragment="").geturl()
+        self.safe_url = parts_without_user._replace(query="", fragment="").geturl()
         self.auth: tuple[str, str] | None = None
         if parts.username or parts.password:
             self.auth = unquote(parts.username or ""), unquote(parts.password or "")
         self.uses_tls = parts.scheme == "https"
-        given = _checked(dict(headers or {}))
-        # Then the client's own way of signing in is turned off.
-        self.signs_in_by_url = self.auth is not None and "authorization" not in given
+        given = _checked_headers(dict(headers or {}))
+        # The adapters then turn off the client's own authentication.
+        self.uses_url_auth = self.auth is not None and "authorization" not in given
         if self.auth is not None:
             credentials = b64encode(":".join(self.auth).encode()).decode()
             given.setdefault("authorization", f"Basic {credentials}")
         self.headers = {
-            "accept-encoding": ACCEPT_ENCODING,
+            "accept-encoding": "gzip",
             **given,
             "content-type": "application/json",
             "accept": f"{SSE_MEDIA_TYPE}, {PROTOBUF_MEDIA_TYPE}" if protobuf else SSE_MEDIA_TYPE,
         }
 
 
-def _checked(headers: Mapping[str, str]) -> dict[str, str]:
+def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
     for place, (name, value) in enumerate(headers.items(), 1):
         if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):
             raise ConfigError(f"the name of header {place} is not a valid HTTP header name")
@@ -59,3 +67,63 @@ def _checked(headers: Mapping[str, str]) -> dict[str, str]:
         if name.lower() in _FRAMING_HEADERS:
             raise ConfigError(f"the {name} header is set by the HTTP client")
     return {name.lower(): value for name, value in headers.items()}
+
+
+class Redactor:
+    """Removes one request's credentials from what the server or the HTTP library says."""
+
+    def __init__(self, url: str, headers: Iterable[tuple[str, str]], auth: Iterable[str]) -> None:
+        query = urlsplit(url).query
+        parameters = [pair.partition("=")[::2] for pair in query.split("&")]
+        values = [value for name, value in (*headers, *parameters) if _SECRET_NAME.search(name)]
+        found = {form for value in (*values, *auth) for form in _quotable_forms(value)}
+        found |= {form.replace("/", "\\/") for form in found}  # Some JSON writers escape slashes.
+        secrets = (each for each in {*found, query} if len(each) >= _SHORTEST_SECRET)
+        # The longest is replaced first, so that no part of it is left standing.
+        self._secrets = sorted(secrets, key=len, reverse=True)
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[redacted]")
+        return text
+
+    def excerpt(self, text: str, length: int) -> str:
+        """Redacts and shortens `text`, which may itself stop in the middle of a secret."""
+        text = self.redact(text)[:length]
+        for secret in self._secrets:
+            for size in range(min(len(secret), len(text)), _SHORTEST_SECRET - 1, -1):
+                if text.endswith(secret[:size]):
+                    return text[:-size]
+        return text
+
+    def describe(self, error: BaseException) -> str:
+        """Returns the first message in the error's chain of causes that is not empty, redacted."""
+        return next(filter(None, map(self._message_of, _with_causes(error))), "")
+
+    def is_safe(self, error: BaseException) -> bool:
+        """Tells whether a traceback may show the error and all of its causes."""
+        return all(self._message_of(each) == str(each) for each in _with_causes(error))
+
+    def _message_of(self, error: BaseException) -> str:
+        message = str(error)
+        if type(error).__name__ in _MALFORMED_HEADER_ERRORS or message.startswith(
+            "Invalid header "
+        ):
+            return "a header is malformed"
+        return _QUERY.sub("?[redacted]", self.redact(message))
+
+
+def _with_causes(error: BaseException | None) -> list[BaseException]:
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain
+
+
+def _quotable_forms(value: str) -> Iterator[str]:
+    yield value
+    yield unquote_plus(value)
+    # A server may quote only the token behind a scheme such as Bearer, or one cookie's value.
+    yield value.rpartition(" ")[2]
+    yield from (cookie.partition("=")[2] for cookie in value.split(";"))

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agui_codec import DecodeError, FrameTooLargeError, HttpStatusError, TruncatedRunError
-from agui_codec.client.http.compression import Inflater
+from agui_codec.client.http.exchange import Inflater
 from tests.client.http.conftest import CALLERS, only
 from tests.client.http.peer import CLOSE, END, FALLS_SILENT, RUN, WHOLE_RUN, chunk, head
 from tests.support import MIB, both_wires, collect, split_at, sse

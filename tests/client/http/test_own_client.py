@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 from agui_codec import TransportError, TruncatedRunError
-from agui_codec.client.http import own_client
+from agui_codec.client.http import httpx_adapter
 from tests.client.http.conftest import OWN, only
 from tests.client.http.peer import FALLS_SILENT, RUN, WHOLE_RUN
 from tests.support.runs import STARTED
@@ -20,7 +20,7 @@ pytestmark = only(OWN)
 @pytest.fixture
 def contexts_made(monkeypatch):
     made, create = [], httpx2.create_ssl_context
-    monkeypatch.setattr(own_client, "_shared_contexts", {})
+    monkeypatch.setattr(httpx_adapter, "_shared_contexts", {})
     monkeypatch.setattr(httpx2, "create_ssl_context", lambda: made.append(create()) or made[-1])
     return made
 
@@ -95,9 +95,9 @@ def test_a_proxy_that_opens_no_tunnel_was_sent_no_run(via, peer, monkeypatch):
 
 
 def test_connection_has_tcp_keep_alive(via, peer, monkeypatch):
-    connections, keep_alive = [], own_client._keep_alive
+    connections, keep_alive = [], httpx_adapter._keep_alive
     monkeypatch.setattr(
-        own_client, "_keep_alive", lambda each: (connections.append(each), keep_alive(each))
+        httpx_adapter, "_keep_alive", lambda each: (connections.append(each), keep_alive(each))
     )
     with via.run(peer(FALLS_SILENT).url):
         (connection,) = connections

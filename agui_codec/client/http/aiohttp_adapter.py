@@ -3,26 +3,28 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
 
 import aiohttp
 import yarl
+from aiohttp.abc import AbstractStreamWriter
 
-from agui_codec.client.http.exchange import Answer, AsyncAnswer, Exchange
+from agui_codec.client.http.exchange import AsyncResponse, Exchange, HttpResponse
 
 
-class _Body(aiohttp.BytesPayload):
-    """Says when aiohttp has a connection to write it to."""
+class _NotifyingPayload(aiohttp.BytesPayload):
+    """A request body that calls `about_to_send` once aiohttp has a connection to write it to."""
 
     def __init__(self, content: bytes, about_to_send: Callable[[], None]) -> None:
         super().__init__(content, content_type="application/json")
         self._about_to_send = about_to_send
 
-    async def write(self, writer: Any) -> None:
+    async def write(self, writer: AbstractStreamWriter) -> None:
         self._about_to_send()
         await super().write(writer)
 
-    async def write_with_length(self, writer: Any, content_length: int | None) -> None:
+    async def write_with_length(
+        self, writer: AbstractStreamWriter, content_length: int | None
+    ) -> None:
         self._about_to_send()
         await super().write_with_length(writer, content_length)
 
@@ -30,12 +32,12 @@ class _Body(aiohttp.BytesPayload):
 @asynccontextmanager
 async def post(
     session: aiohttp.ClientSession, exchange: Exchange, about_to_send: Callable[[], None]
-) -> AsyncIterator[AsyncAnswer]:
+) -> AsyncIterator[AsyncResponse]:
     url = exchange.endpoint.url
     response = await session.post(
-        # Otherwise its escapes would be rewritten, which breaks a signed URL.
+        # Otherwise yarl rewrites the escapes, which breaks a signed URL.
         yarl.URL(url, encoded=url.isascii()),
-        data=_Body(exchange.body, about_to_send),
+        data=_NotifyingPayload(exchange.body, about_to_send),
         headers=exchange.endpoint.headers,
         timeout=aiohttp.ClientTimeout(total=None),
         allow_redirects=False,
@@ -44,7 +46,7 @@ async def post(
     )
     try:
         read = partial(_read, response.content)
-        yield Answer(response.status, response.headers.items(), read, response.request_info)
+        yield HttpResponse(response.status, response.headers.items(), read, response.request_info)
     finally:
         # A connection whose body has ended is back in the pool already.
         response.close()
