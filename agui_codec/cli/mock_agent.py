@@ -1,4 +1,4 @@
-"""The web application behind `serve`."""
+"""The web application behind `serve`. It is apart, since it needs the `server` extra."""
 
 import socket
 from collections.abc import AsyncIterator
@@ -13,7 +13,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.routing import Route
 
-from agui_codec.events import RunAgentInput
+from agui_codec.events import Event, RunAgentInput
 from agui_codec.starlette import EventStreamResponse, read_run_input
 
 # A front end on this machine may call it. A recording can be private, so no other site may.
@@ -31,6 +31,8 @@ _MIDDLEWARE = [
 
 
 class MockServer(uvicorn.Server):
+    """A quiet server that cuts off the runs that are under way when it shuts down."""
+
     def __init__(self, app: Starlette) -> None:
         config = uvicorn.Config(
             app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=5
@@ -38,15 +40,17 @@ class MockServer(uvicorn.Server):
         super().__init__(config)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        # A replay ends quietly when its client is gone. Cancelled, it is logged as a bug.
+        # A replay ends quietly when its client is gone. A cancelled one is logged as a bug.
         for connection in list(self.server_state.connections):
             connection.transport.abort()
         await super().shutdown(sockets)
 
 
-def mock_agent(events: list[Any], delay: float, protobuf: bool) -> Starlette:
-    async def replay(run_input: RunAgentInput) -> AsyncIterator[Any]:
-        for event in _answering(_with_fresh_ids(events, run_input), run_input):
+def mock_agent(events: list[Event], delay: float, protobuf: bool) -> Starlette:
+    """Returns an application that replays `events` to every POST, `delay` seconds apart."""
+
+    async def replay(run_input: RunAgentInput) -> AsyncIterator[Event]:
+        for event in _with_request_ids(_with_fresh_ids(events, run_input), run_input):
             yield event
             await anyio.sleep(max(0, delay))
 
@@ -61,22 +65,26 @@ def mock_agent(events: list[Any], delay: float, protobuf: bool) -> Starlette:
     )
 
 
-def _answering(events: list[Any], run_input: RunAgentInput) -> list[Any]:
-    """The recording in the request's thread. Its last run is the one that was asked for."""
+def _with_request_ids(events: list[Event], run_input: RunAgentInput) -> list[Event]:
+    """Moves the recording into the request's thread, and gives its last run the request's id."""
     starts = [index for index, event in enumerate(events) if event["type"] == "RUN_STARTED"]
     answer = list(events)
     for index, event in enumerate(events):
-        if event["type"] in ("RUN_STARTED", "RUN_FINISHED"):
-            answer[index] = {**event, "threadId": run_input["threadId"]}
+        if event["type"] == "RUN_STARTED" or event["type"] == "RUN_FINISHED":
+            answer[index] = moved = event.copy()
+            moved["threadId"] = run_input["threadId"]
             if starts and index >= starts[-1]:
-                answer[index]["runId"] = run_input["runId"]
+                moved["runId"] = run_input["runId"]
     return answer
 
 
-def _with_fresh_ids(events: list[Any], run_input: Any) -> list[Any]:
-    """On a later turn, the recorded ids would extend the messages and calls of an earlier one."""
+def _with_fresh_ids(events: list[Event], run_input: RunAgentInput) -> list[Event]:
+    """Renames the ids that the request has already, which would extend an earlier turn's items."""
     messages = run_input["messages"]
-    known = {item["id"] for each in messages for item in (each, *each.get("toolCalls", ()))}
+    known = {message["id"] for message in messages}
+    for message in messages:
+        if message["role"] == "assistant":
+            known.update(call["id"] for call in message.get("toolCalls", ()))
     streamed = (event.get(key) for event in events for key in ("messageId", "toolCallId"))
     taken = {each for each in streamed if isinstance(each, str) and each in known}
 

@@ -1,17 +1,24 @@
-"""What the commands write, kept safe for a terminal."""
+"""What the commands print. A peer's control characters are escaped before a terminal sees them."""
 
 import json
 import re
 import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
 
+from agui_codec._base.display import label, quote
 from agui_codec._base.warning import BoundedWarnings
-from agui_codec.wire.general_encoders import escape_character
+from agui_codec.codec.general_encode import escape_character
+from agui_codec.events import Event
+from agui_codec.pipeline.endings import ending_of
+from agui_codec.schema.items import STREAMED
 
-# What JSON allows raw, but a terminal acts on or UTF-8 cannot hold: DEL and the C1 controls,
-# line separators, bidirectional overrides and lone surrogates.
+# JSON allows these unescaped, but a terminal acts on them or UTF-8 cannot hold them: DEL, the C1
+# controls, line separators, bidirectional overrides and lone surrogates.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f]")
 _STRING_OR_INFINITY = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|Infinity')
+_ITEM_OF_TYPE = {name: item for item in STREAMED for name in (item.start, item.delta, item.end)}
 
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -37,9 +44,70 @@ def write_text(text: str) -> None:
     write_json_text(_CONTROLS.sub(escape_character, text))
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     print(f"agui-codec: {message}", file=sys.stderr)
 
 
 def warnings_on_stderr() -> BoundedWarnings:
-    return BoundedWarnings(lambda message: complain(f"warning: {message}"))
+    return BoundedWarnings(lambda message: print_error(f"warning: {message}"))
+
+
+class Transcript:
+    """Prints a live run for a person to read, with one line for each message or tool call."""
+
+    def __init__(self) -> None:
+        # The heading of each open item, and the item whose line is being written.
+        self._headings: dict[tuple[str, str], str] = {}
+        self._current: tuple[str, str] | None = None
+
+    def show(self, event: Event) -> None:
+        if item := _ITEM_OF_TYPE.get(event["type"]):
+            self._show_streamed(event, (item.noun, str(event.get(item.id_key))))
+        for note in _notes(event):
+            self.end_line()
+            write_text(f"[{note}]\n")
+
+    def end_line(self) -> None:
+        if self._current is not None:
+            write_text("\n")
+            self._current = None
+
+    def _show_streamed(self, event: Mapping[str, Any], key: tuple[str, str]) -> None:
+        if event["type"].endswith("_START"):
+            self._headings[key] = _heading(event)
+        elif event["type"].endswith("_END"):
+            del self._headings[key]
+        # A call is worth showing even if it has no arguments.
+        if event.get("delta") or event["type"] == "TOOL_CALL_START":
+            if self._current != key:
+                self.end_line()
+                write_text(f"{self._headings[key]}: ")
+                self._current = key
+            write_text(event.get("delta", ""))
+
+
+def _heading(start: Mapping[str, Any]) -> str:
+    name = start.get("role", "assistant")
+    if "toolCallName" in start:
+        name = f"call {label(start['toolCallName'])}"
+    return f"{name} ({label(start['subagentRunId'])})" if "subagentRunId" in start else name
+
+
+def _notes(event: Event) -> Iterator[str]:
+    if event["type"] == "RUN_FINISHED" and "outcome" in event:
+        outcome = event["outcome"]
+        for each in outcome["interrupts"] if outcome["type"] == "interrupt" else ():
+            yield f"interrupt {label(each['id'])}: {quote(each.get('message', each['reason']))}"
+    if ending := ending_of(dict(event)):
+        yield ending
+    elif event["type"] == "TOOL_CALL_RESULT":
+        content = event["content"]
+        yield f"result {quote(content) if isinstance(content, str) else 'in parts'}"
+    elif event["type"] == "STEP_STARTED":
+        yield f"step {label(event['stepName'])}"
+    elif event["type"] == "SUBAGENT_STARTED":
+        yield f"subagent {label(event['name'])}"
+    elif event["type"] == "CUSTOM":
+        yield f"custom {label(event['name'])}"
+    elif event["type"] == "SUBAGENT_ERROR":
+        yield f"subagent failed: {quote(event['message'])}"

@@ -1,4 +1,4 @@
-"""Splits JSON lines and JSON arrays into their values, holding one at a time."""
+"""Splits JSON lines and JSON arrays into their values, and holds only one value at a time."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from agui_codec._base.display import quote
 from agui_codec.errors import DecodeError, FrameTooLargeError, TruncatedRunError
 
-# With the bytes of a BOM, which files that were joined have in the middle too.
+# The bytes of a BOM count as space, since files that were joined have one in the middle too.
 _SPACE = re.compile(rb"[ \t\r\n\xef\xbb\xbf]*")
 _LINE_END = re.compile(rb"[\r\n]")
 _ITEM_END = re.compile(rb"[\r\n,\]]")
@@ -14,12 +14,15 @@ _START_OF_AN_EVENT = re.compile(rb'\{\s*("|\Z)|\Z')
 _TO_BRACKET = re.compile(rb'[^"{}\[\]]*(?:"[^"\\]*(?:\\.[^"\\]*)*"[^"{}\[\]]*)*', re.DOTALL)
 _TO_QUOTE = re.compile(rb'[^"\\]*(?:\\.[^"\\]*)*', re.DOTALL)
 
-# Given a chunk and a place in it, tells where the value ends, if it does in this chunk.
+# Takes a chunk and a position in it. Returns where the value ends, or None if it goes on.
 _FindEnd = Callable[[bytes, int], int | None]
 
 
-class JsonValues:
-    """`offset` and `line` are where the latest value starts, and `item` its place in an array."""
+class JsonSplitter:
+    """Iterates over the bytes of each JSON value in `chunks`, without parsing them.
+
+    The latest value starts at `offset`, on `line`. In an array, `item` is its number, from 1.
+    """
 
     def __init__(self, chunks: Iterator[bytes], max_size: int) -> None:
         self.offset = self.item = 0
@@ -43,7 +46,7 @@ class JsonValues:
 
     def _line_or_object(self) -> bytes:
         value = self._take(_before(_LINE_END))
-        brackets = _Brackets()
+        brackets = _BracketMatcher()
         if not value.startswith(b"{") or brackets.find_end(value, 0) is not None:
             return value
         # An indented object goes on. A broken line is followed by the next event.
@@ -56,7 +59,7 @@ class JsonValues:
         while (first := self._begin()) != b"]":
             self.item += 1
             if first in (b"{", b"[", b""):
-                yield self._take_closed(_Brackets(), b"")
+                yield self._take_closed(_BracketMatcher(), b"")
             else:
                 yield self._take(_before(_ITEM_END))
             self._pass_comma()
@@ -78,14 +81,14 @@ class JsonValues:
         return first
 
     def _peek(self) -> bytes:
-        """The next byte that is not space, or none at the end."""
+        """Skips any space and returns the next byte, or no byte at the end of the input."""
         while self._has_more():
             self._advance(_end_of(_SPACE, self._chunk, self._at))
             if self._at < len(self._chunk):
                 break
         return self._chunk[self._at : self._at + 1]
 
-    def _take_closed(self, brackets: "_Brackets", start: bytes) -> bytes:
+    def _take_closed(self, brackets: "_BracketMatcher", start: bytes) -> bytes:
         value = self._take(brackets.find_end, start)
         if not brackets.is_closed and _START_OF_AN_EVENT.match(value):
             raise TruncatedRunError(
@@ -115,7 +118,7 @@ class JsonValues:
         self._at = end
 
 
-class _Brackets:
+class _BracketMatcher:
     """Finds the bracket that closes the first one, across chunks."""
 
     def __init__(self) -> None:

@@ -1,0 +1,278 @@
+"""Opens the saved stream that a command reads: SSE, protobuf, JSON lines or a JSON array."""
+
+import re
+import sys
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from agui_codec._base.display import quote
+from agui_codec._base.limits import checked_frame_size
+from agui_codec._base.payload import parse_event
+from agui_codec._base.warning import OnWarning, StreamWarning
+from agui_codec.cli.json_splitter import JsonSplitter
+from agui_codec.cli.output import warnings_on_stderr
+from agui_codec.client.transport import AsSent
+from agui_codec.codec.event_decoder import EventDecoder
+from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
+from agui_codec.errors import CodecError, DecodeError, InvalidEventError
+from agui_codec.events import Event
+from agui_codec.streams.adapters import check_events
+from agui_codec.streams.pump import Pump
+from agui_codec.streams.reader import EventReader
+
+WIRES = {"sse": SSE_MEDIA_TYPE, "protobuf": PROTOBUF_MEDIA_TYPE}
+
+_CHUNK_SIZE = 64 * 1024
+# How far to look for the end of HTTP headers, or for the first event below other text.
+_SEARCH_LIMIT = 64 * 1024
+_STATUS_LINES = (b"HTTP/", BOM_UTF8 + b"HTTP/")
+_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+_DATA_LINE = re.compile(rb"(?:^|[\r\n])([ \t]*)data:")
+_EVENT_LINE = re.compile(rb'[\r\n][ \t]*data: *\{\s*"')
+_JSON_EVENT = re.compile(rb'\s*(\[\s*)?\{\s*"')
+_SSE_LINE = re.compile(rb"\s*(data|event|id|retry)?(:|$)")
+_INDENTATION = re.compile(rb"(?<=[\r\n])[ \t]+")
+_JSON_FORMS = {b"{": "json-lines", b"[": "json-array"}
+_LENGTH_DELIMITED = 2
+
+# This many bytes of a line are enough to tell whether it is an SSE field.
+_LINE_HEAD_SIZE = 40
+_IGNORED_LINE = re.compile(
+    rb"[\r\n](?!(?:data|event|id|retry)?(?:[:\r\n]|\Z))(?=[ \t]*\S)([^\r\n:]{1,%d})"
+    % _LINE_HEAD_SIZE
+)
+
+
+class Place(NamedTuple):
+    """A position in the input, as a byte offset and in the words that a message uses."""
+
+    offset: int
+    shown: str
+
+    @classmethod
+    def at_byte(cls, offset: int) -> "Place":
+        return cls(offset, f"byte {offset}")
+
+
+AddWarning = Callable[[StreamWarning, Place], object]
+# Receives the type and the size in bytes of each event as it was sent.
+OnSent = Callable[[str, int], object]
+
+
+class UnknownFormError(CodecError):
+    """The input is no stream of events, so there is nothing to judge."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"the input is in no known form (SSE, protobuf, JSON lines or a JSON array): {cause}"
+        )
+
+
+class WireRecording:
+    """A saved response body, in SSE or protobuf."""
+
+    _reading: EventDecoder | EventReader
+
+    def __init__(self, form: str, chunks: Iterator[bytes], max_frame_size: int) -> None:
+        self.form = form
+        self._chunks = chunks
+        self._max_frame_size = max_frame_size
+
+    def place(self) -> Place:
+        """Returns the place of the latest event."""
+        return Place.at_byte(self._reading.frame_offset)
+
+    def as_sent(self, on_warning: OnWarning) -> Iterator[AsSent]:
+        self._reading = EventDecoder(
+            WIRES[self.form], max_frame_size=self._max_frame_size, on_warning=on_warning
+        )
+        return Pump(self._chunks, self._reading)
+
+    def checked(self, on_warning: OnWarning, on_sent: OnSent) -> Iterator[Event]:
+        self._reading = reader = EventReader(
+            WIRES[self.form], max_frame_size=self._max_frame_size, on_warning=on_warning
+        )
+        reader._on_decoded = lambda sent: on_sent(sent["type"], reader.frame_size)
+        return Pump(self._chunks, reader)
+
+
+class JsonRecording:
+    """Events that were saved as JSON lines or as a JSON array."""
+
+    def __init__(self, form: str, chunks: Iterator[bytes], max_frame_size: int) -> None:
+        self.form = form
+        self._values = JsonSplitter(chunks, max_frame_size)
+        self._size = 0
+
+    def place(self) -> Place:
+        """Returns the place of the latest event."""
+        return Place(self._values.offset, self._values.place)
+
+    def as_sent(self, on_warning: OnWarning) -> Iterator[AsSent]:
+        for index, value in enumerate(self._values):
+            item = self._parsed(value)
+            if index == 0 and isinstance(item, InvalidEventError):
+                raise UnknownFormError(str(item))
+            self._size = len(value)
+            yield item
+
+    def checked(self, on_warning: OnWarning, on_sent: OnSent) -> Iterator[Event]:
+        def counted(sent: AsSent) -> AsSent:
+            if not isinstance(sent, InvalidEventError):
+                on_sent(sent["type"], self._size)
+            return sent
+
+        return check_events(map(counted, self.as_sent(on_warning)), on_warning=on_warning)
+
+    def _parsed(self, value: bytes) -> AsSent:
+        offset = self._values.offset
+        try:
+            item = parse_event(value.decode())
+        except UnicodeDecodeError:
+            raise DecodeError(f"{self._values.place} is not UTF-8", offset=offset) from None
+        if isinstance(item, InvalidEventError):
+            message = f"{self._values.place}: {item}"
+            return InvalidEventError(message, payload=item.payload, offset=offset)
+        return item
+
+
+Recording = WireRecording | JsonRecording
+
+
+def open_recording(
+    path: str, max_frame_size: int, add_warning: AddWarning | None = None
+) -> Recording:
+    """Opens a file, or standard input for `-`, in whichever form it has.
+
+    Warnings about SSE lines that clients ignore go to `add_warning`, or else to stderr.
+    """
+    max_frame_size = checked_frame_size(max_frame_size)
+    form, chunks = _detect_form(_read_chunks(path))
+    if form == "sse":
+        chunks = warn_of_ignored_lines(chunks, add_warning or _on_stderr())
+    return (WireRecording if form in WIRES else JsonRecording)(form, chunks, max_frame_size)
+
+
+def _on_stderr() -> AddWarning:
+    warn = warnings_on_stderr()
+    return lambda warning, place: warn(warning._replace(message=f"{place.shown}: {warning}"))
+
+
+def _read_chunks(path: str) -> Iterator[bytes]:
+    """Yields whatever has arrived, without waiting for a full chunk."""
+    with open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as file:
+        while chunk := file.read(_CHUNK_SIZE):
+            yield chunk
+            # The next read may block, so what this chunk produced is shown first.
+            sys.stdout.flush()
+
+
+def _detect_form(chunks: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
+    """Returns the form's name and the body. It waits for no more than the first event."""
+    head = _after_http_headers(chunks)
+    while (form := _certain_form(head)) is None:
+        if len(head) >= _SEARCH_LIMIT or not (chunk := next(chunks, b"")):
+            form = _form_without_events(head)
+            break
+        head += chunk
+    body = chain([head], chunks)
+    data_line = _DATA_LINE.search(head.removeprefix(BOM_UTF8)) if form == "sse" else None
+    if data_line and data_line[1]:
+        return form, _unindented(chain([head.removeprefix(BOM_UTF8)], chunks))
+    return form, body
+
+
+def _after_http_headers(chunks: Iterator[bytes]) -> bytes:
+    """Returns the first bytes of the body, below any blocks of headers that `curl -i` saved."""
+    start = headers = b""
+    while any(line.startswith(start[: len(line)]) for line in _STATUS_LINES):
+        if blank_line := _BLANK_LINE.search(start):
+            headers, start = start[: blank_line.end()], start[blank_line.end() :]
+        elif len(start) < _SEARCH_LIMIT and (chunk := next(chunks, b"")):
+            start += chunk
+        else:
+            break
+    # With no body, the status line is the best explanation there is.
+    return start or headers
+
+
+def _certain_form(head: bytes) -> str | None:
+    if _starts_with_length(head):
+        # Behind the length, an event is a field that holds a message.
+        is_frame = len(head) > 4 and (head[4] & 7 == _LENGTH_DELIMITED or not any(head[:4]))
+        return "protobuf" if is_frame else None
+    text = head.removeprefix(BOM_UTF8)
+    if _JSON_EVENT.match(text):
+        return _JSON_FORMS[text.lstrip()[:1]]
+    # Scripts and YAML have `data:` lines too, so one below other text must look like an event.
+    data_line = _DATA_LINE.search(text)
+    if data_line and (_are_sse(text[: data_line.start()].splitlines()) or _EVENT_LINE.search(text)):
+        return "sse"
+    return None
+
+
+def _are_sse(lines: list[bytes]) -> bool:
+    return all(map(_SSE_LINE.match, lines))
+
+
+def _form_without_events(head: bytes) -> str:
+    """A stream may be cut inside its first length, or hold nothing but keep-alives."""
+    if _starts_with_length(head) and len(head) <= 4:
+        return "protobuf"
+    text = head.removeprefix(BOM_UTF8)
+    if form := _JSON_FORMS.get(text.lstrip()[:1]):
+        return form
+    lines = text.splitlines()
+    if len(head) >= _SEARCH_LIMIT and len(lines) > 1:
+        lines.pop()
+    if _are_sse(lines):
+        return "sse"
+    if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise UnknownFormError("it is UTF-16; save it as UTF-8")
+    raise UnknownFormError(f"it starts with {quote(head)}")
+
+
+def _starts_with_length(head: bytes) -> bool:
+    """No text starts below a tab, and every length under 144 MiB does."""
+    return b"" < head[:1] < b"\t"
+
+
+def _unindented(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    last = b"\n"
+    for chunk in chunks:
+        text = _INDENTATION.sub(b"", last + chunk)
+        last = text[-1:]
+        yield text[1:]
+
+
+def warn_of_ignored_lines(chunks: Iterable[bytes], add_warning: AddWarning) -> Iterator[bytes]:
+    """Passes an SSE body on, and warns of each line below the first event that is no SSE field.
+
+    Clients skip such a line, and so lose any event that is on it.
+    """
+    offset, last, has_begun = 0, b"\n", False
+    for chunk in _with_whole_line_heads(chunks):
+        text, passed = last + chunk, 0
+        start = 0 if has_begun else text.find(b"data:")
+        has_begun = start >= 0
+        for line in _IGNORED_LINE.finditer(text, start) if has_begun else ():
+            # The events above it come first, so that nothing is reported beyond an error.
+            yield chunk[passed : line.start()]
+            passed = line.start()
+            note = f"clients ignore this line, since {quote(line[1])} is no SSE field"
+            add_warning(StreamWarning("ignored-line", "", note), Place.at_byte(offset + passed))
+        yield chunk[passed:]
+        offset, last = offset + len(chunk), text[-1:]
+
+
+def _with_whole_line_heads(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Holds back the start of a line until enough of it has arrived to judge it."""
+    held = b""
+    for chunk in chunks:
+        text = held + chunk
+        line_start = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        held = text[line_start:] if len(text) - line_start < _LINE_HEAD_SIZE else b""
+        yield text[: len(text) - len(held)]
+    yield held
