@@ -11,7 +11,8 @@ from tests.support.runs import FAILED, FINISHED, STARTED, delta, end, event, sna
 def test_recording_is_clean_alone_with_its_request_and_behind_its_first_run(cli, recording):
     result = cli("check", "--strict", recording)
     assert result.status == 0
-    assert result.stdout.startswith(b"verdict: clean, warnings: 0, wire: sse\nrun run-")
+    run = b"(no id)" if recording.stem == "tanstack-resume-refused" else b"run-"
+    assert result.stdout.startswith(b"verdict: clean, warnings: 0, wire: sse\nrun " + run)
     assert cli("check", recording, "--input", recording.with_suffix(".request.json")) == result
     if recording.stem.endswith("-2"):
         first = recording.with_stem(f"{recording.stem[:-1]}1")

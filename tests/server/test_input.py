@@ -11,7 +11,7 @@ from agui_codec.server.counting import has_more_values
 from tests.support import CORPUS
 from tests.support.runs import run_input, user
 
-REQUESTS = sorted((CORPUS / "recordings").glob("*.request.json"))
+REQUESTS = sorted((CORPUS / "recordings").rglob("*.request.json"))
 OPEN = {"thread_id": None, "tool_calls": [{"mime_type": None}]}
 SOURCE = {"type": "data", "value": "AA==", "mimeType": "image/png"}
 CALL = {"id": "c", "type": "function", "function": {"name": "f", "arguments": ""}}

@@ -83,8 +83,16 @@ def nested_lists(levels, leaf=1):
 
 
 def portable_events(path):
-    """A recording's events, less the one whose integer is too large for protobuf."""
-    return [event for event in recorded_events(path) if str(2**53 + 1) not in repr(event)]
+    """A recording's events, as both wires carry them.
+
+    One event has an integer that is too large for protobuf, which also cannot tell an absent
+    `resume` from an empty one.
+    """
+    events = [event for event in recorded_events(path) if str(2**53 + 1) not in repr(event)]
+    for event in events:
+        if event["type"] == "RUN_STARTED" and "input" in event:
+            event["input"].setdefault("resume", [])
+    return events
 
 
 def recorded_events(path):
