@@ -17,6 +17,8 @@ FASTER, SLOWER = "#3274a1", "#c0703a"
 
 def draw_chart(rows):
     rows = [row for row in rows if row.recording and row.work in PANELS]
+    main_peers = {row.work: row.against for row in reversed(rows)}
+    rows = [row for row in rows if row.against == main_peers[row.work]]
     tops = {
         # The short recordings stand apart.
         recording: TOP + STEP * (index + (not recording.is_long))

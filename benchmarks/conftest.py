@@ -57,12 +57,12 @@ def race(benchmark, report):
     A figure is the median of the rounds' ratios.
     """
 
-    def run(work, ours, *peers, recording=None):
+    def run(work, ours, *peers, recording=None, events_in_a_round=None):
         expected = output_of(ours)
         for peer in peers:
             for variant in peer.variants:
                 assert peer.agrees(expected, output_of(variant)), f"{peer.name} disagrees"
-        count = len(expected)
+        count = events_in_a_round or len(expected)
         del expected
         # What the benchmarks themselves hold would make each collection slow.
         gc.collect()

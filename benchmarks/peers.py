@@ -17,6 +17,7 @@ from ag_ui import core
 from pydantic import TypeAdapter
 
 from agui_codec.sdk import from_model
+from benchmarks.structs import decode_struct
 
 JSON_PARSERS = (orjson.loads, msgspec.json.Decoder().decode)
 
@@ -71,6 +72,20 @@ def by_hand(chunks, separator=b"\n\n", skip=6, **options):
     """B: the fastest thing a user could write for one known producer. It checks nothing."""
     variants = [partial(_split_and_parse, chunks, loads, separator, skip) for loads in JSON_PARSERS]
     return Peer("B", variants, **options)
+
+
+def typed_peer(contender, agrees):
+    """Wraps a contender that gives `Struct`s, so that `agrees` compares them as dicts."""
+    return Peer(
+        "msgspec with tagged `Struct`s",
+        [contender],
+        lambda ours, structs: agrees(ours, msgspec.to_builtins(structs)),
+    )
+
+
+def with_structs(chunks, agrees):
+    """B with msgspec's typed decoder. It checks each event's fields, but not the events' order."""
+    return typed_peer(partial(_split_and_parse, chunks, decode_struct, b"\n\n", 6), agrees)
 
 
 def _response(library, chunks):

@@ -39,27 +39,37 @@ def _cells(row):
     return [row.work, rate, row.against, f"{row.figure:.2f}{row.unit}"]
 
 
+def _races(rows):
+    """Returns each pair of a work and a peer once. A work's main peer comes before its others."""
+    return list(dict.fromkeys((row.work, row.against) for row in rows))
+
+
 def _summary(rows):
-    def spread(work, is_long):
-        figures = [r.figure for r in rows if r.work == work and r.recording.is_long == is_long]
+    def spread(race, is_long):
+        raced = (row for row in rows if (row.work, row.against) == race)
+        figures = [row.figure for row in raced if row.recording.is_long == is_long]
         return [f"{pick(figures):.2f}x" if figures else "" for pick in (median, min)]
 
     spreads = ["Long, median", "Long, worst", "Short, median", "Short, worst"]
     heads = {"Work": "---", "Against": "---", **dict.fromkeys(spreads, "--:")}
-    works = {row.work: row.against for row in rows}
     return _table(
-        heads,
-        ([work, peer, *spread(work, True), *spread(work, False)] for work, peer in works.items()),
+        heads, ([*race, *spread(race, True), *spread(race, False)] for race in _races(rows))
     )
 
 
 def _each_recording(rows):
-    works = list(dict.fromkeys(row.work for row in rows))
-    cells = {(row.recording, row.work): f"{row.figure:.2f}x" for row in rows}
+    columns = {}
+    for work, peer in _races(rows):
+        columns[f"{work} against {peer}" if work in columns else work] = work, peer
+    cells = {(row.recording, row.work, row.against): f"{row.figure:.2f}x" for row in rows}
     return _table(
-        {"Recording": "---", **dict.fromkeys(["Events", *works], "--:")},
+        {"Recording": "---", **dict.fromkeys(["Events", *columns], "--:")},
         (
-            [each.label, str(each.event_count), *(cells.get((each, work), "") for work in works)]
+            [
+                each.label,
+                str(each.event_count),
+                *(cells.get((each, *race), "") for race in columns.values()),
+            ]
             for each in in_order(rows)
         ),
     )

@@ -1,4 +1,4 @@
-"""Iterating a session's run over `decode_events`, and then reading its messages."""
+"""Making a session and its request, iterating its run over `decode_events`, then its messages."""
 
 import gc
 from contextlib import nullcontext
@@ -25,17 +25,13 @@ class Recorded:
 
 
 def folding(body):
-    """Making the session and its request is not timed, as B has no counterpart to that."""
     transport = Recorded(body)
 
     def contender(sink):
         session = Session(transport, on_warning=bool)
-        run = session.send("Hi")
-        start = perf_counter()
-        for each in run:
+        for each in session.send("Hi"):
             sink(each)
         DISCARD(session.messages)
-        return perf_counter() - start
 
     return contender
 

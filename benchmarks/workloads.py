@@ -6,7 +6,7 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
-from agui_codec import encode_protobuf, read_events
+from agui_codec import EncodeError, encode_protobuf, read_events
 
 RECORDINGS = Path(__file__).parent.parent / "corpus" / "recordings"
 CHUNK_SIZE = 64 * 1024
@@ -37,6 +37,13 @@ def as_protobuf(body):
     return b"".join(map(encode_protobuf, events_of(body)))
 
 
+def with_protobuf_lists(event):
+    """Protobuf cannot tell an absent list in a run's input from an empty one."""
+    if event["type"] != "RUN_STARTED" or "input" not in event:
+        return event
+    return event | {"input": {"tools": [], "context": [], "resume": []} | event["input"]}
+
+
 class Recording(NamedTuple):
     name: str
     body: bytes
@@ -46,6 +53,15 @@ class Recording(NamedTuple):
     @property
     def is_long(self):
         return self.event_count >= 50
+
+    @property
+    def fits_protobuf(self):
+        """Protobuf carries no unknown or retired material, and no integer beyond 2^53."""
+        try:
+            as_protobuf(self.body)
+        except EncodeError:
+            return False
+        return not self.warns
 
     @property
     def label(self):
