@@ -91,7 +91,7 @@ def _check_file(options: argparse.Namespace, request: RunAgentInput | None) -> R
 
 def _read_request(path: str) -> RunAgentInput:
     # The import is late, since the server's package imports asyncio.
-    from agui_codec.server.request import parse_run_input
+    from agui_codec.server.input import parse_run_input
 
     try:
         return parse_run_input(Path(path).read_bytes(), on_warning=warnings_on_stderr())

@@ -16,8 +16,6 @@ from agui_codec.cli.output import (
 )
 from agui_codec.cli.recording import WIRES, Recording, open_recording
 from agui_codec.client import HttpTransport, Session
-from agui_codec.codec.encode import encode_message
-from agui_codec.codec.encoder import Encoder
 from agui_codec.errors import (
     ConfigError,
     DecodeError,
@@ -26,6 +24,7 @@ from agui_codec.errors import (
     TruncatedRunError,
 )
 from agui_codec.events import Event
+from agui_codec.wire.encoder import Encoder, encode_message
 
 RUN_STATUS: dict[object, int] = {"failed": 1, "truncated": 3}
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from agui_codec._base.display import label, quote
 from agui_codec._base.warning import BoundedWarnings
-from agui_codec.codec.general_encode import escape_character
 from agui_codec.events import Event
 from agui_codec.pipeline.endings import ending_of
 from agui_codec.schema.items import STREAMED
+from agui_codec.wire.general_encoders import escape_character
 
 # JSON allows these unescaped, but a terminal acts on them or UTF-8 cannot hold them: DEL, the C1
 # controls, line separators, bidirectional overrides and lone surrogates.

@@ -23,9 +23,9 @@ from agui_codec.client.http.sync_io import HttpRun, Post
 from agui_codec.client.outgoing import outgoing_input
 from agui_codec.client.transport import AsSent
 from agui_codec.codec.event_decoder import EventDecoder
-from agui_codec.codec.general_encode import json_bytes
 from agui_codec.errors import ConfigError
 from agui_codec.streams.adapters import DecoderOptions
+from agui_codec.wire.general_encoders import json_bytes
 
 if TYPE_CHECKING:
     from agui_codec.client.http.async_io import AsyncPost
