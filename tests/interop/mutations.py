@@ -78,7 +78,8 @@ def _mutate(stream, draw):
 
 def mutated_streams(count):
     draw = random.Random(1)
-    recorded = [events for events in map(portable_events, CLEAN_RECORDINGS) if len(events) < 40]
+    # A mutation may delete an event, so a run of one event could be left with none to mutate.
+    recorded = [run for run in map(portable_events, CLEAN_RECORDINGS) if 1 < len(run) < 40]
     seeds = recorded + [_subagents(), _chunks()] * 4
     streams = [list(draw.choice(seeds)) for _ in range(count)]
     for stream in streams:
