@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from agui_codec._base.display import quote
 from agui_codec._base.payload import is_unclosed_object, parse_value
 from agui_codec._base.warning import StreamWarning
-from agui_codec.conversation.arguments import is_blank
+from agui_codec.conversation.calls import is_blank
 from agui_codec.conversation.conversation import Conversation
 from agui_codec.events import (
     Event,
@@ -199,7 +199,7 @@ class _ThreadLinter(Generic[Where]):
         )
 
     def _is_no_activity(self, message_id: str) -> bool:
-        message = self._conversation._folder.message(message_id)
+        message = self._conversation._reducer.message(message_id)
         return message is not None and message["role"] != "activity"
 
     def _text_of(self, message_id: str) -> str | None:

@@ -20,9 +20,9 @@ from agui_codec._base.warning import OnWarning, handler_or_log
 from agui_codec.client.http.endpoint import Endpoint
 from agui_codec.client.http.exchange import Exchange, Timeouts
 from agui_codec.client.http.sync_io import HttpRun, Post
-from agui_codec.client.outgoing import outgoing_input
 from agui_codec.client.transport import AsSent
 from agui_codec.codec.event_decoder import EventDecoder
+from agui_codec.conversation.request import outgoing_input
 from agui_codec.errors import ConfigError
 from agui_codec.streams.adapters import DecoderOptions
 from agui_codec.wire.general_encoders import json_bytes
