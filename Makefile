@@ -60,7 +60,7 @@ UNDER_ASAN := AGUI_CODEC_PURE=0 PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0
 # These spend their time in processes and sockets, and reach no native code that the rest do not.
 MOSTLY_WAITING := cli client/http test_docs.py test_typing.py
 # These run again among other streams, with a collection and its finalizers at every allocation.
-UNDER_PRESSURE := codec conversation streams/test_reader.py
+UNDER_PRESSURE := wire conversation pipeline/test_reader.py
 
 # libstdc++ is preloaded for the C++ extensions that the tests import, which ASan must see early.
 SANITIZED_TESTS = cd build/sanitize && $(UNDER_ASAN) \
@@ -74,7 +74,7 @@ sanitize: $(VENV)/.group-test
 		$(SANITIZED_TESTS) --pressure $(addprefix tests/,$(UNDER_PRESSURE))
 
 leaks: build $(VENV)/.group-test
-	AGUI_LEAK_EVENTS=10000000 $(BIN)/python -m pytest -q tests/streams/test_leaks.py $(WORKERS)
+	AGUI_LEAK_EVENTS=10000000 $(BIN)/python -m pytest -q tests/pipeline/test_leaks.py $(WORKERS)
 
 # Recording a stack for every allocation would take most of a fuzzer's time.
 RUN_FUZZERS = echo $(FUZZERS) | xargs -n 1 -P 2 env $(UNDER_ASAN):malloc_context_size=0:quarantine_size_mb=16 \

@@ -3,15 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-# First, since it decides which form of the other modules is loaded.
+# This comes first, since it decides which form of the other modules is loaded.
 from agui_codec._base.engine import ENGINE
 
 # isort: split
 from agui_codec._base.hints import ObjectLike
-from agui_codec._base.warning import OnWarning, StreamWarning
-from agui_codec.codec.event_decoder import EventDecoder, decode_message
-from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
-from agui_codec.codec.negotiation import negotiate
+from agui_codec._base.reporting import OnWarning, StreamWarning
 from agui_codec.errors import (
     CodecError,
     ConfigError,
@@ -26,10 +23,7 @@ from agui_codec.errors import (
     TransportError,
     TruncatedRunError,
 )
-from agui_codec.framing.length_prefix import FrameDecoder
-from agui_codec.pipeline.passthrough import CustomRouter, custom_event, raw_event
-from agui_codec.pipeline.pipeline import Middleware, Pipeline
-from agui_codec.streams.adapters import (
+from agui_codec.pipeline.adapters import (
     ClosingIterator,
     acheck_events,
     adecode_events,
@@ -38,22 +32,24 @@ from agui_codec.streams.adapters import (
     decode_events,
     read_events,
 )
-from agui_codec.streams.reader import EventReader
+from agui_codec.pipeline.passthrough import CustomRouter, custom_event, raw_event
+from agui_codec.pipeline.pipeline import Middleware, Pipeline
+from agui_codec.pipeline.reader import EventReader
+from agui_codec.wire.decoders import EventDecoder, FrameDecoder, SseDecoder, decode_message
 from agui_codec.wire.encoder import Encoder, encode_message, encode_protobuf, encode_sse
+from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, negotiate
 
 # These need `dataclasses` or the `TypedDict`s, each of which is slow to import.
 _LOADED_WHEN_ASKED_FOR = {
     "Event": "events",
-    "SseDecoder": "framing.sse_decoder",
-    "SseFrame": "framing.sse_frame",
+    "SseFrame": "wire.sse_frame",
     "compact_events": "conversation.compaction",
 }
 
 if TYPE_CHECKING:
     from agui_codec.conversation.compaction import compact_events
     from agui_codec.events import Event
-    from agui_codec.framing.sse_decoder import SseDecoder
-    from agui_codec.framing.sse_frame import SseFrame
+    from agui_codec.wire.sse_frame import SseFrame
 else:
 
     def __getattr__(name: str) -> object:

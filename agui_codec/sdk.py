@@ -5,10 +5,10 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, overload
 
 from agui_codec._base.hints import JsonObject, Model
-from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 from agui_codec.events import Event, Message, RunAgentInput
 from agui_codec.schema.protocol import MESSAGE, RUN_AGENT_INPUT
 from agui_codec.wire.encoder import encode_sse_text
+from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 from agui_codec.wire.values import as_dict, plain_event
 
 if TYPE_CHECKING:

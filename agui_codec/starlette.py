@@ -6,8 +6,7 @@ from functools import partial
 from itertools import count
 
 from agui_codec._base.extras import needs_extra
-from agui_codec._base.warning import OnWarning
-from agui_codec.codec.media import SSE_MEDIA_TYPE
+from agui_codec._base.reporting import OnWarning
 from agui_codec.errors import RunInputError
 from agui_codec.events import RunAgentInput
 from agui_codec.server.body import DescribeError
@@ -20,6 +19,7 @@ from agui_codec.server.input import (
     parse_run_input,
 )
 from agui_codec.server.stream import DEFAULT_HEADERS, EventStream, checked_keep_alive
+from agui_codec.wire.media import SSE_MEDIA_TYPE
 
 with needs_extra("server", "agui_codec.starlette"):
     # The message names the first module that is missing, which should be Starlette itself.

@@ -42,16 +42,12 @@ _PACKAGES = ["colorama", "hypothesis", "jsonpatch", "pytest"]
 _TESTS = [
     "tests/base/test_engine.py",
     "tests/cli/test_decode.py",
-    "tests/codec",
     "tests/conversation",
-    "tests/framing",
     "tests/pipeline",
     "tests/schema/test_clean.py",
     "tests/server/test_input.py",
     "tests/server/test_stream.py",
-    "tests/streams/test_conformance.py",
-    "tests/streams/test_misuse.py",
-    "tests/streams/test_reader.py",
+    "tests/wire",
 ]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from textwrap import indent
 
 from agui_codec.schema.kinds import Basic, Choice, Field, Kind, ListOf, Record, TextOr, Union
-from agui_codec.schema.walk import NAMED_KINDS
+from agui_codec.schema.protocol import NAMED_KINDS
 from agui_codec.schema.wire import (
     MESSAGES,
     WireEnum,

@@ -1,1 +1,1 @@
-"""What every layer may use: limits, warnings, display and the choice of engine."""
+"""What every layer may use: the choice of engine, limits, warnings and type hints."""

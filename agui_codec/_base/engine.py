@@ -88,8 +88,10 @@ def _package_files(package: str) -> list[str]:
 
 
 def _installed_extensions() -> list[str]:
-    """For any Python or platform. Only absence selects the fallback, so that a broken or misplaced
-    build fails, and does not pass for a slow one."""
+    """Lists the extension's files, whichever Python or platform they were built for.
+
+    Only their absence selects the Python engine, so a broken build fails rather than looks slow.
+    """
     names = _package_files(os.path.dirname(os.path.dirname(__file__)))
     return [
         name for name in names if name.startswith("_native.") and name.endswith((".so", ".pyd"))

@@ -1,13 +1,13 @@
-"""Objects that serve one caller at a time, Python engine."""
+"""The base of objects that serve one caller at a time, on the Python engine."""
 
 from threading import Lock
 
 
 class Exclusive:
-    """A second caller, another thread or a callback of the first, is refused and never waits."""
+    """Refuses a second caller, such as another thread or a callback, and never makes it wait."""
 
     def _start(self) -> None:
-        """Called first by each `__init__`. Compiled, that is much cheaper than `super()`."""
+        """Each `__init__` calls this first. Compiled, that is much cheaper than `super()`."""
         self._lock = Lock()
 
     def _try_to_claim(self) -> bool:

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 
 
 class MissingExtraError(ImportError):
-    pass
+    """A feature needs a package from one of the extras."""
 
 
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
+    """Turns a failed import inside the block into an error that names the extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:

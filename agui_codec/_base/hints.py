@@ -1,14 +1,19 @@
-"""Types that annotations name, loaded only when something asks, such as `typing.get_type_hints`.
+"""The types that annotations name.
 
-Making the `TypedDict`s would add half to the time that importing the package takes.
+The event types are loaded only when something asks for them, such as `typing.get_type_hints`,
+because making the `TypedDict`s would add half to the time that importing the package takes.
 """
 
 from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-# Any JSON value. Checked events and messages have the `TypedDict`s of `agui_codec.events` instead.
-Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+# A JSON value. Checked events and messages have the `TypedDict`s of `agui_codec.events` instead.
+if TYPE_CHECKING:
+    Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+else:
+    # `typing.get_type_hints` would look for a quoted name in whichever module uses the alias.
+    Json = bool | int | float | str | list | dict | None
 JsonObject: TypeAlias = dict[str, Json]
 # The keys and indexes that lead to a value.
 Path: TypeAlias = tuple[str | int, ...]
@@ -20,7 +25,7 @@ class Model(Protocol):
     def model_dump(self) -> dict[str, Any]: ...
 
 
-# What stands for an event, a message or any other object of the protocol.
+# A dict or a model that stands for an event, a message or any other object of the protocol.
 ObjectLike: TypeAlias = Mapping[str, Any] | Model
 
 if TYPE_CHECKING:

@@ -1,29 +1,29 @@
-"""JSON objects as dicts."""
+"""Copies of JSON values, whole or in part."""
 
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
-# An event or a part of one, before it is known to be well formed.
-JsonObject: TypeAlias = dict[str, Any]
-Path: TypeAlias = tuple[str | int, ...]
+T = TypeVar("T")
 
 _DEEPEST_COPY = 400
 
 
-def without(members: JsonObject, *keys: str) -> JsonObject:
+def without(members: Mapping[str, T], *keys: str) -> dict[str, T]:
     return {key: value for key, value in members.items() if key not in keys}
 
 
-def only(members: JsonObject, *keys: str) -> JsonObject:
+def only(members: Mapping[str, T], *keys: str) -> dict[str, T]:
     return {key: members[key] for key in keys if key in members}
 
 
-def copied(value: Any) -> Any:
-    """`copy.deepcopy` for JSON, at a fraction of the cost."""
-    return copied_within(value, _DEEPEST_COPY)
+def copied(value: T) -> T:
+    """Does for JSON what `copy.deepcopy` does, at a fraction of the cost."""
+    copy: T = copied_within(value, _DEEPEST_COPY)
+    return copy
 
 
 def copied_within(value: Any, levels: int) -> Any:
-    """`RecursionError` if it is nested deeper than `levels`."""
+    """Copies a value, or raises `RecursionError` if it is nested deeper than `levels`."""
     if not isinstance(value, (dict, list)):
         return value
     if not levels:

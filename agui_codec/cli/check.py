@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from agui_codec._base.display import label, quote
 from agui_codec._base.extras import needs_extra
-from agui_codec._base.warning import OnWarning, StreamWarning
+from agui_codec._base.reporting import OnWarning, StreamWarning, label, quote
 from agui_codec.cli.commands import headers_of
 from agui_codec.cli.output import print_error, warnings_on_stderr, write_json_line, write_line
 from agui_codec.cli.recording import (
@@ -27,8 +26,6 @@ from agui_codec.cli.recording import (
     warn_of_ignored_lines,
 )
 from agui_codec.client import HttpTransport
-from agui_codec.codec.event_decoder import EventDecoder
-from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE
 from agui_codec.conversation.linter import StreamLinter
 from agui_codec.errors import (
     CodecError,
@@ -40,10 +37,11 @@ from agui_codec.errors import (
     TruncatedRunError,
 )
 from agui_codec.events import Event, RunAgentInput
-from agui_codec.pipeline.endings import ending_of
+from agui_codec.pipeline.adapters import check_events, decoder_behind
+from agui_codec.pipeline.ordering import ending_of
 from agui_codec.schema.protocol import EVENT
-from agui_codec.streams.adapters import check_events
-from agui_codec.streams.checking import decoder_behind
+from agui_codec.wire.decoders import EventDecoder
+from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE
 
 if TYPE_CHECKING:
     import httpx2
@@ -251,7 +249,7 @@ class Report:
         totals["bytes"] += size
 
     def _note_run(self, event: Event) -> None:
-        ending = ending_of(dict(event))
+        ending = ending_of(event)
         if event["type"] == "RUN_STARTED":
             self._runs.append({"runId": event["runId"], "ended": None})
         elif ending and not self._runs:

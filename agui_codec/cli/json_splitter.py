@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from agui_codec._base.display import quote
+from agui_codec._base.reporting import quote
 from agui_codec.errors import DecodeError, FrameTooLargeError, TruncatedRunError
 
 # The bytes of a BOM count as space, since files that were joined have one in the middle too.

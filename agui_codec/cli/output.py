@@ -6,11 +6,10 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from agui_codec._base.display import label, quote
-from agui_codec._base.warning import BoundedWarnings
+from agui_codec._base.reporting import BoundedWarnings, label, quote
 from agui_codec.events import Event
-from agui_codec.pipeline.endings import ending_of
-from agui_codec.schema.items import STREAMED
+from agui_codec.pipeline.ordering import ending_of
+from agui_codec.schema.event_kinds import STREAMED
 from agui_codec.wire.general_encoders import escape_character
 
 # JSON allows these unescaped, but a terminal acts on them or UTF-8 cannot hold them: DEL, the C1
@@ -98,7 +97,7 @@ def _notes(event: Event) -> Iterator[str]:
         outcome = event["outcome"]
         for each in outcome["interrupts"] if outcome["type"] == "interrupt" else ():
             yield f"interrupt {label(each['id'])}: {quote(each.get('message', each['reason']))}"
-    if ending := ending_of(dict(event)):
+    if ending := ending_of(event):
         yield ending
     elif event["type"] == "TOOL_CALL_RESULT":
         content = event["content"]

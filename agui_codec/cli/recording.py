@@ -7,20 +7,18 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from agui_codec._base.display import quote
 from agui_codec._base.limits import checked_frame_size
-from agui_codec._base.payload import parse_event
-from agui_codec._base.warning import OnWarning, StreamWarning
+from agui_codec._base.reporting import OnWarning, StreamWarning, quote
 from agui_codec.cli.json_splitter import JsonSplitter
 from agui_codec.cli.output import warnings_on_stderr
 from agui_codec.client.transport import AsSent
-from agui_codec.codec.event_decoder import EventDecoder
-from agui_codec.codec.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 from agui_codec.errors import CodecError, DecodeError, InvalidEventError
 from agui_codec.events import Event
-from agui_codec.streams.adapters import check_events
-from agui_codec.streams.pump import Pump
-from agui_codec.streams.reader import EventReader
+from agui_codec.pipeline.adapters import EventIterator, check_events
+from agui_codec.pipeline.reader import EventReader
+from agui_codec.wire.decoders import EventDecoder
+from agui_codec.wire.json_payload import parse_event
+from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 
 WIRES = {"sse": SSE_MEDIA_TYPE, "protobuf": PROTOBUF_MEDIA_TYPE}
 
@@ -88,14 +86,14 @@ class WireRecording:
         self._reading = EventDecoder(
             WIRES[self.form], max_frame_size=self._max_frame_size, on_warning=on_warning
         )
-        return Pump(self._chunks, self._reading)
+        return EventIterator(self._chunks, self._reading)
 
     def checked(self, on_warning: OnWarning, on_sent: OnSent) -> Iterator[Event]:
         self._reading = reader = EventReader(
             WIRES[self.form], max_frame_size=self._max_frame_size, on_warning=on_warning
         )
         reader._on_decoded = lambda sent: on_sent(sent["type"], reader.frame_size)
-        return Pump(self._chunks, reader)
+        return EventIterator(self._chunks, reader)
 
 
 class JsonRecording:

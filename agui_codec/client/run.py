@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from itertools import chain
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
-from agui_codec._base.display import quote
+from agui_codec._base.reporting import quote
 from agui_codec.client.cancellation import LoopEvent, Wait, running_asyncio_loop, wait_of_this_task
 from agui_codec.client.run_events import FoldingChecker, FoldLock, RunClosed, RunIterator
 from agui_codec.client.transport import AsyncTransport, Transport
@@ -22,11 +22,9 @@ from agui_codec.errors import (
     TruncatedRunError,
 )
 from agui_codec.events import Event, TokenUsage
-from agui_codec.pipeline.endings import Ending, ending_of
+from agui_codec.pipeline.adapters import ClosingIterator, EventIterator, decoder_behind
+from agui_codec.pipeline.ordering import Ending, ending_of
 from agui_codec.pipeline.pipeline import Pipeline
-from agui_codec.streams.adapters import ClosingIterator
-from agui_codec.streams.checking import decoder_behind
-from agui_codec.streams.pump import Pump
 
 RunStatus: TypeAlias = Literal[Ending, "truncated", "rejected", "unsent"]
 TransportT = TypeVar("TransportT")
@@ -118,7 +116,7 @@ class BaseRun(Generic[TransportT, IteratorT]):
             self._ending = self._error = self.result = None
             self._thread.reducer.transcribe_into(self._transcript)
         elif event["type"] == "RUN_FINISHED":
-            self._ending, self.result = ending_of(dict(event)), event.get("result")
+            self._ending, self.result = ending_of(event), event.get("result")
             self.usage = event.get("usage", [])
         elif event["type"] == "RUN_ERROR":
             message = f"the agent failed: {quote(event['message'])}"
@@ -215,7 +213,7 @@ class Run(BaseRun[Transport, RunIterator]):
             if not self._fold_lock.is_closed:
                 with connection as sent:
                     # The chain hides `close`, since closing is the transport's business.
-                    yield Pump(chain(sent), self._checker_for(sent))
+                    yield EventIterator(chain(sent), self._checker_for(sent))
                 self._complete()
         except Exception as error:
             if not self._record_error(error):

@@ -1,12 +1,12 @@
 cimport cython
 
 from agui_codec._base.exclusive cimport Exclusive
-from agui_codec.codec.event_decoder cimport EventDecoder
+from agui_codec.wire.decoders cimport EventDecoder
 from agui_codec.conversation.reducer cimport Reducer
 from agui_codec.pipeline.pipeline cimport Pipeline
 from agui_codec.schema cimport event_kinds as kinds
-from agui_codec.schema.view cimport EventView
-from agui_codec.streams.checker cimport EventChecker
+from agui_codec.schema.event_kinds cimport EventView
+from agui_codec.pipeline.reader cimport EventChecker
 
 
 @cython.final

@@ -6,13 +6,13 @@ from collections.abc import Callable, Generator, Iterator
 from time import monotonic, sleep
 
 from agui_codec._base.exclusive import Exclusive
-from agui_codec.codec.event_decoder import EventDecoder
 from agui_codec.conversation.reducer import Reducer
 from agui_codec.events import Event
-from agui_codec.framing import faults
 from agui_codec.pipeline.pipeline import Pipeline
+from agui_codec.pipeline.reader import EventChecker
 from agui_codec.schema import event_kinds as kinds
-from agui_codec.streams.checker import EventChecker
+from agui_codec.wire.decoders import EventDecoder
+from agui_codec.wire.incremental import already_running
 
 # In seconds. A closer that has waited this long is taken to be inside a callback of the fold.
 _LONGEST_FOLD = 0.2
@@ -80,8 +80,10 @@ class FoldingChecker(EventChecker):
             if self._fold_lock.is_closed:
                 raise RunClosed
             # The pipeline's view has all that a plain delta holds, so its dict is not read again.
-            is_plain = event is viewed and delta is not None and not view.has_metadata
-            if not (is_plain and self._reducer.append_delta(view.kind, view.item_id, delta)):
+            is_plain = event is viewed and not view.has_metadata
+            if delta is None or not (
+                is_plain and self._reducer.append_delta(view.kind, view.item_id, delta)
+            ):
                 self._fold(event)
         finally:
             self._fold_lock.leave()
@@ -121,7 +123,7 @@ class RunIterator(Exclusive):
         if not self._try_to_claim():
             if self._is_closed:
                 raise StopIteration
-            raise faults.already_running()
+            raise already_running()
         try:
             return self._step()
         finally:

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
-from agui_codec._base.display import quote
 from agui_codec._base.hints import ObjectLike
-from agui_codec._base.warning import OnWarning, handler_or_log
+from agui_codec._base.reporting import OnWarning, handler_or_log, quote
 from agui_codec.client.run import AsyncRun, BaseRun, Run, TransportT
 from agui_codec.client.transport import AsyncTransport, Transport
 from agui_codec.conversation.content import tool_content

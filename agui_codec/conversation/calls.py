@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from agui_codec._base.display import quote
-from agui_codec._base.payload import JSON_WHITESPACE, parse_value
+from agui_codec._base.reporting import quote
 from agui_codec.conversation import editing
 from agui_codec.conversation.editing import DeltaBuffer, Editor
 from agui_codec.conversation.history import Call, History
@@ -18,6 +17,7 @@ from agui_codec.events import (
     ToolCallStartEvent,
     ToolMessage,
 )
+from agui_codec.wire.json_payload import JSON_WHITESPACE, parse_value
 
 # A key of a call's metadata. It says that the arguments were cut off, even if they look complete.
 CUT_OFF = "agui_codec.cutOff"

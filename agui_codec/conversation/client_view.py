@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from agui_codec._base.display import quote
 from agui_codec._base.hints import Json, JsonObject
+from agui_codec._base.reporting import quote
 from agui_codec.conversation.content import as_received
 from agui_codec.conversation.diff import json_diff
 from agui_codec.errors import EncodeError, ProtocolError

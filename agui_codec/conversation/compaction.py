@@ -19,7 +19,7 @@ from agui_codec.events import (
     TextMessageContentEvent,
     ToolCallArgsEvent,
 )
-from agui_codec.schema.items import REASONING, STREAMED, TOOL_CALL, Item
+from agui_codec.schema.event_kinds import REASONING_ITEM, STREAMED, TOOL_CALL_ITEM, Item
 from agui_codec.wire.values import as_dict
 
 # The result must be readable again under the default limit. JSON may spend six bytes on a
@@ -65,7 +65,7 @@ class _JoinedDeltas:
 
     def has_room_for(self, delta: str, item: Item) -> bool:
         # A call that is streamed again skips blank deltas, but not the blanks inside a delta.
-        if item is TOOL_CALL and self._length and self._is_blank and not is_blank(delta):
+        if item is TOOL_CALL_ITEM and self._length and self._is_blank and not is_blank(delta):
             return False
         return self._length + len(delta) <= _MAX_JOINED_LENGTH
 
@@ -113,7 +113,7 @@ class _DeltaJoiner:
         else:
             add = self._add_delta if event["type"] == item.delta else self._add_start_or_end
             place = add(event, (item, event[item.id_key]))
-            if item is REASONING and "metadata" in event:
+            if item is REASONING_ITEM and "metadata" in event:
                 self._last_reasoning_metadata = place
 
     def events(self) -> list[Event]:
@@ -138,7 +138,7 @@ class _DeltaJoiner:
         return joined.place
 
     def _may_join(self, joined: _JoinedDeltas, event: _Delta, item: Item) -> bool:
-        is_ordered = item is REASONING and "metadata" in event
+        is_ordered = item is REASONING_ITEM and "metadata" in event
         if is_ordered and joined.place < self._last_reasoning_metadata:
             return False
         return joined.has_room_for(event["delta"], item)

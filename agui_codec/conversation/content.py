@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from agui_codec._base.hints import Json
-from agui_codec.codec.json_reader import read_json_object
 from agui_codec.errors import EncodeError
-from agui_codec.pipeline.validation import check_for
-from agui_codec.pipeline.violation import Violation
+from agui_codec.pipeline.enforcement import Violation, check_for
 from agui_codec.schema.protocol import CONTENT_PART
+from agui_codec.wire.decoders import read_json_object
 from agui_codec.wire.encoder import encode_sse
 from agui_codec.wire.general_encoders import json_bytes
 from agui_codec.wire.values import Unwritable, plain_value

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from agui_codec._base.hints import ObjectLike
-from agui_codec._base.warning import OnWarning, handler_or_log
+from agui_codec._base.reporting import OnWarning, handler_or_log
 from agui_codec.conversation.reducer import Reducer
 from agui_codec.events import Message, RunAgentInput, ToolCall
 from agui_codec.pipeline.run_input import checked_input

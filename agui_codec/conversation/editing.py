@@ -3,10 +3,9 @@
 from typing import Any
 
 from agui_codec._base import objects
-from agui_codec._base.display import pointer, quote
 from agui_codec._base.hints import Json, Path
 from agui_codec._base.limits import MAX_DEPTH
-from agui_codec._base.warning import OnWarning, StreamWarning
+from agui_codec._base.reporting import OnWarning, StreamWarning, pointer, quote
 from agui_codec.events import (
     ActivityMessage,
     ActivitySnapshotEvent,
@@ -87,7 +86,7 @@ class Editor:
         note = f"skipped, since there is no {noun} {quote(str(event.get(key)))}"
         self.warn(event, "unknown-target", (key,), note)
 
-    def copy(self, value: object, levels: int, event: Event, key: str) -> Any:
+    def copy(self, value: Any, levels: int, event: Event, key: str) -> Any:
         """Copies a value from within `event[key]`. What is nested over `levels` becomes null."""
         try:
             return objects.copied_within(value, levels)

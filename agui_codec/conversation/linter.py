@@ -6,9 +6,7 @@ The protocol allows all of it, so each finding is a warning. `agui-codec check` 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, TypeVar
 
-from agui_codec._base.display import quote
-from agui_codec._base.payload import is_unclosed_object, parse_value
-from agui_codec._base.warning import StreamWarning
+from agui_codec._base.reporting import StreamWarning, quote
 from agui_codec.conversation.calls import is_blank
 from agui_codec.conversation.conversation import Conversation
 from agui_codec.events import (
@@ -20,8 +18,9 @@ from agui_codec.events import (
     ToolCall,
     ToolCallResultEvent,
 )
-from agui_codec.pipeline.endings import ending_of
-from agui_codec.schema.items import REASONING, STREAMED, TEXT, TOOL_CALL
+from agui_codec.pipeline.ordering import ending_of
+from agui_codec.schema.event_kinds import REASONING_ITEM, STREAMED, TEXT_ITEM, TOOL_CALL_ITEM
+from agui_codec.wire.json_payload import is_unclosed_object, parse_value
 
 # A position in the stream, in whatever form the caller reports it.
 Where = TypeVar("Where")
@@ -209,10 +208,10 @@ class _ThreadLinter(Generic[Where]):
             return None
 
     def _track(self, event: Event) -> None:
-        if event["type"] in (TEXT.start, REASONING.start):
+        if event["type"] in (TEXT_ITEM.start, REASONING_ITEM.start):
             self._may_refer_back = False
         elif event["type"] == "TEXT_MESSAGE_END" or event["type"] == "REASONING_MESSAGE_END":
-            item = TEXT if event["type"] == TEXT.end else REASONING
+            item = TEXT_ITEM if event["type"] == TEXT_ITEM.end else REASONING_ITEM
             self._open_with_text.discard((item.delta, event["messageId"]))
         elif event["type"] == "TOOL_CALL_START" or event["type"] == "TOOL_CALL_END":
             self._note_call(event["toolCallId"], event["type"] == "TOOL_CALL_END")
@@ -226,7 +225,7 @@ class _ThreadLinter(Generic[Where]):
             self._take_history(event["input"]["messages"])
             if "state" in event["input"]:
                 self._take_state(event["input"])
-        elif ending := ending_of(dict(event)):
+        elif ending := ending_of(event):
             self.end_run(was_stopped=ending in ("failed", "cancelled"))
 
     def _note_snapshot(self, messages: list[Message]) -> None:
@@ -256,7 +255,7 @@ class _ThreadLinter(Generic[Where]):
 
     def _note_result(self, event: ToolCallResultEvent) -> None:
         call_id = self._call_of_result[event["messageId"]] = event["toolCallId"]
-        self._chunked.discard((TOOL_CALL.start, call_id))
+        self._chunked.discard((TOOL_CALL_ITEM.start, call_id))
         if self._unjudged.get(call_id, (None, None))[1] is not None:
             self._judge_arguments(call_id, was_stopped=False)
         if call_id not in self._known_calls and not self._may_refer_back:

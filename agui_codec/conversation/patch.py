@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from agui_codec._base import objects
-from agui_codec._base.display import quote
 from agui_codec._base.hints import Json, JsonObject
 from agui_codec._base.limits import MAX_DEPTH
+from agui_codec._base.reporting import quote
 from agui_codec.events import JsonPatchOperation
 
 # A `copy` of the root doubles the document, so a short patch could fill memory. A budget, counted

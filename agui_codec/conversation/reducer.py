@@ -6,9 +6,8 @@ Text, reasoning, activities and state are folded here, and tool calls in `calls`
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from agui_codec._base.display import quote
 from agui_codec._base.hints import Json
-from agui_codec._base.warning import OnWarning
+from agui_codec._base.reporting import OnWarning, quote
 from agui_codec.conversation import editing
 from agui_codec.conversation.calls import CallReducer, CallsState
 from agui_codec.conversation.editing import DeltaBuffer, Editor

@@ -6,16 +6,14 @@ from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 from uuid import uuid4
 
-from agui_codec._base.display import pointer, quote
 from agui_codec._base.objects import copied
-from agui_codec._base.warning import OnWarning, StreamWarning
+from agui_codec._base.reporting import OnWarning, StreamWarning, pointer, quote
 from agui_codec.conversation.history import calls_of, pair_results
 from agui_codec.conversation.thread import ThreadState
 from agui_codec.errors import ConfigError, ProtocolError
 from agui_codec.events import Interrupt, Message, ResumeEntry, RunAgentInput, ToolCall, ToolMessage
+from agui_codec.pipeline.enforcement import Violation, check_for
 from agui_codec.pipeline.run_input import checked_input
-from agui_codec.pipeline.validation import check_for
-from agui_codec.pipeline.violation import Violation
 from agui_codec.schema.protocol import INTERRUPT, PROTOCOL_VERSION
 from agui_codec.wire.values import as_dict
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from agui_codec._base.display import quote
 from agui_codec._base.objects import copied
+from agui_codec._base.reporting import quote
 from agui_codec.conversation.history import calls_of
 from agui_codec.conversation.reducer import Reducer
 from agui_codec.errors import ProtocolError

@@ -1,1 +1,1 @@
-"""Events to checked events: compatibility, middleware, enforcement, chunks, verification."""
+"""Events as sent to checked events: the stages, the reader, and the adapters over it."""

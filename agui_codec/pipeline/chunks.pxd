@@ -1,28 +1,27 @@
 cimport cython
 
 from agui_codec.schema cimport event_kinds as kinds
-from agui_codec.schema cimport view as views
-from agui_codec.pipeline.verification cimport Verifier
-from agui_codec.schema.view cimport EventView
+from agui_codec.pipeline.ordering cimport Verifier
+from agui_codec.schema.event_kinds cimport EventView
 
-cdef tuple _FORMS
+cdef tuple _RULES
 
 
 @cython.final
-cdef class _Form:
+cdef class _ChunkRules:
     cdef object noun, id_key, start_type, delta_type, end_type, default_role
     cdef tuple required, fixed
 
 
 @cython.final
-cdef class _Stream:
-    cdef _Form form
+cdef class _ChunkedItem:
+    cdef _ChunkRules rules
     cdef object id, lane
     cdef int kind
     cdef tuple _fixed
     cdef dict _template
 
-    @cython.locals(form=_Form, event=dict)
+    @cython.locals(rules=_ChunkRules, event=dict)
     cdef dict open(self, EventView view)
     cdef bint is_continued_by(self, EventView view) except -1
 
@@ -41,27 +40,27 @@ cdef class _Stream:
 cdef class ChunkExpander:
     cdef Verifier _verifier
     cdef dict _lanes
-    cdef tuple _streams
+    cdef tuple _items
     cdef EventView _made
 
     cdef int expand(self, EventView view) except -1
     cdef int _close_lanes_before(self, EventView view) except -1
 
-    @cython.locals(stream=_Stream, has_content=bint)
+    @cython.locals(item=_ChunkedItem, has_content=bint)
     cdef int _expand_chunk(self, EventView view) except -1
 
-    @cython.locals(stream=_Stream, streams=dict)
-    cdef _Stream _continued_by(self, EventView view)
+    @cython.locals(item=_ChunkedItem, items=dict)
+    cdef _ChunkedItem _continued_by(self, EventView view)
 
-    @cython.locals(stream=_Stream)
-    cdef _Stream _open(self, EventView view)
-    cdef _close(self, _Stream stream)
-    cdef int _pass_on(self, _Stream stream, event, int phase) except -1
+    @cython.locals(item=_ChunkedItem)
+    cdef _ChunkedItem _open(self, EventView view)
+    cdef _close(self, _ChunkedItem item)
+    cdef int _pass_on(self, _ChunkedItem item, event, int phase) except -1
 
 
-@cython.locals(stream=_Stream)
-cdef _Stream _only_one_of(dict streams)
+@cython.locals(item=_ChunkedItem)
+cdef _ChunkedItem _only_one_of(dict items)
 cdef bint _closes_all_lanes(int kind) noexcept
 cdef bint _closes_no_lane(int kind) noexcept
 cdef int _copy_members(dict event, chunk, tuple keys) except -1
-cdef int _require(_Form form, key, value) except -1
+cdef int _require(_ChunkRules rules, key, value) except -1

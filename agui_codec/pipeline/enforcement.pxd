@@ -1,5 +1,7 @@
 cimport cython
 
+from agui_codec.schema.outline cimport Outline
+
 
 @cython.final
 cdef class _Unknown:
@@ -23,4 +25,8 @@ cdef class _Stripper:
 
 
 @cython.locals(stripper=_Stripper)
-cdef _strip_and_report(value, kind, warn)
+cdef _strip_and_report(members, kind, warn)
+
+
+@cython.locals(count=Py_ssize_t, inner=Outline)
+cdef Py_ssize_t _items_in(members, Outline outline) except -1

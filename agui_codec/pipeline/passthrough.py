@@ -8,25 +8,25 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from agui_codec._base import hints
-from agui_codec._base.display import quote
+from agui_codec._base.reporting import quote
 from agui_codec.errors import ConfigError
 from agui_codec.wire.values import as_dict
 
-Handler = TypeVar("Handler", bound="Callable[[hints.CustomEvent], Any]")
+Handler = TypeVar("Handler", bound="Callable[[hints.CustomEvent], object]")
 
 _PREFIXED = re.compile(r"[^.:/]+[.:/].", re.DOTALL)
 
 
-def raw_event(event: Any, *, source: str | None = None) -> hints.RawEvent:
-    """Passes on an event of another system, untranslated."""
+def raw_event(event: object, *, source: str | None = None) -> hints.RawEvent:
+    """Makes a RAW event, which passes on an event of another system untranslated."""
     raw: hints.RawEvent = {"type": "RAW", "event": event}
     if source is not None:
         raw["source"] = source
     return raw
 
 
-def custom_event(name: str, value: Any) -> hints.CustomEvent:
-    """An application's own event. Warns about a name with no vendor prefix."""
+def custom_event(name: str, value: object) -> hints.CustomEvent:
+    """Makes a CUSTOM event. It warns about a name that has no vendor prefix."""
     if not _PREFIXED.match(name):
         warnings.warn(
             f"the CUSTOM name {quote(name)} has no vendor prefix, and such names are reserved "
@@ -40,10 +40,10 @@ class CustomRouter:
     """Calls the handler of a CUSTOM event's name, and ignores every other event."""
 
     def __init__(self) -> None:
-        self._handlers: dict[str, Callable[[hints.CustomEvent], Any]] = {}
+        self._handlers: dict[str, Callable[[hints.CustomEvent], object]] = {}
 
     def on(self, name: str) -> Callable[[Handler], Handler]:
-        """A decorator that registers the handler of `name`."""
+        """Returns a decorator that registers the handler of `name`."""
 
         def register(handler: Handler) -> Handler:
             if name in self._handlers:
@@ -54,7 +54,7 @@ class CustomRouter:
         return register
 
     def dispatch(self, event: hints.ObjectLike) -> Any:
-        """What the handler returns, which async code awaits, or None if there is no handler."""
+        """Calls the event's handler and returns its result, or returns None if there is none."""
         members: Any = event if type(event) is dict else as_dict(event)
         if members["type"] != "CUSTOM":
             return None

@@ -1,25 +1,23 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from agui_codec._base cimport warning
+from agui_codec._base cimport reporting
 from agui_codec._base.exclusive cimport Exclusive
 from agui_codec.schema cimport clean
 from agui_codec.schema cimport event_kinds as kinds
 from agui_codec.pipeline cimport compat
 from agui_codec.pipeline.chunks cimport ChunkExpander
 from agui_codec.pipeline.compat cimport Compatibility
-from agui_codec.pipeline.delivery cimport Delivery
-from agui_codec.pipeline.position cimport Position
-from agui_codec.pipeline.verification cimport Verifier
-from agui_codec.schema.view cimport EventView
+from agui_codec.pipeline.output cimport PipelineOutput
+from agui_codec.pipeline.ordering cimport Verifier
+from agui_codec.schema.event_kinds cimport EventView
 
 
 cdef class Pipeline(Exclusive):
-    cdef Position position
+    cdef PipelineOutput output
     cdef tuple _middleware
     cdef EventView view
     cdef Compatibility _compatibility
-    cdef Delivery _delivery
     cdef Verifier _verifier
     cdef ChunkExpander _chunks
     cdef object _failure
@@ -29,7 +27,7 @@ cdef class Pipeline(Exclusive):
     cpdef finish(self)
     cdef int _put(self, event, int64_t index) except -1
 
-    @cython.locals(delivery=Delivery)
+    @cython.locals(output=PipelineOutput)
     cdef _take(self)
 
     @cython.final

@@ -1,38 +1,35 @@
-"""Enforcement of a run's input, for the client that sends it and the server that receives it."""
+"""Checks a run's input, for the client that sends it and the server that receives it."""
 
-from typing import Any, cast
+from typing import cast
 
-from agui_codec._base.display import pointer
-from agui_codec._base.objects import Path
-from agui_codec._base.warning import MAX_WARNINGS_PER_EVENT, OnWarning, StreamWarning
+from agui_codec._base.hints import Path
+from agui_codec._base.reporting import MAX_WARNINGS_PER_EVENT, OnWarning, StreamWarning, pointer
 from agui_codec.errors import ProtocolError
 from agui_codec.events import RunAgentInput
-from agui_codec.pipeline.compat import version_doubt
-from agui_codec.pipeline.enforcement import enforce
-from agui_codec.pipeline.retired_parts import upgrade_messages
-from agui_codec.pipeline.violation import Violation
+from agui_codec.pipeline.compat import upgrade_messages, version_doubt
+from agui_codec.pipeline.enforcement import Violation, enforce
 from agui_codec.schema.clean import is_clean
 from agui_codec.schema.protocol import PROTOCOL_VERSION, RUN_AGENT_INPUT
 from agui_codec.wire.values import Unwritable, plain_value
 
 
 def checked_input(value: object, on_warning: OnWarning) -> RunAgentInput:
-    """A copy without optional nulls, retired shapes or unknown material."""
+    """Returns a checked copy without optional nulls, retired shapes or unknown material."""
     try:
         return _enforced(plain_value(value, RUN_AGENT_INPUT), on_warning)
     except Unwritable as error:
         raise _refusal(error) from None
 
 
-def received_input(value: Any, on_warning: OnWarning) -> RunAgentInput:
-    """As a server takes it: plain JSON without optional nulls, of which no copy is made."""
+def received_input(value: object, on_warning: OnWarning) -> RunAgentInput:
+    """Checks what a server received, which is plain JSON without optional nulls already."""
     run_input = _enforced(value, on_warning)
     if doubt := version_doubt(run_input.get("protocolVersion", PROTOCOL_VERSION)):
         on_warning(_warning("protocol-version", ("protocolVersion",), f"the client speaks {doubt}"))
     return run_input
 
 
-def _enforced(members: Any, on_warning: OnWarning) -> RunAgentInput:
+def _enforced(members: object, on_warning: OnWarning) -> RunAgentInput:
     count = 0
 
     def warn(kind: str, path: Path, note: str) -> None:

@@ -1,14 +1,17 @@
-"""Says whether a value is clean. The Python engine never does, so the stages see everything."""
+"""Says whether a value is clean: whether no stage would translate, strip or refuse any of it.
 
+Only the native engine has this shortcut. Here the answer is always no, so the stages look at all.
+"""
+
+from agui_codec.schema.event_kinds import EventView
 from agui_codec.schema.kinds import Kind
-from agui_codec.schema.view import EventView
 
 
 def show_if_clean(view: EventView, event: object) -> bool:
-    """True, with `view` filled, only if no stage would translate, strip or refuse any of it."""
+    """Tells whether the event is clean, and if so fills `view` from it."""
     return False
 
 
 def is_clean(value: object, kind: Kind) -> bool:
-    """The same for any record or union of the protocol table."""
+    """Tells whether the value is a clean instance of a record or union of the protocol table."""
     return False

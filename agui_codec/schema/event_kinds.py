@@ -1,9 +1,38 @@
-"""A small integer for each event type, for the compiled stages to dispatch on.
+"""How the compiled stages tell events apart: by a small integer, read from an `EventView`.
 
-The kind of an event of a streamed item is the item's number plus the event's phase.
+A streamed item is something that a run opens, streams and closes, such as a text message. The kind
+of one of its events is the item's number plus the event's phase.
 """
 
-from agui_codec.schema.items import ITEMS
+from sys import intern
+from typing import Any, NamedTuple
+
+
+class Item(NamedTuple):
+    """One sort of streamed item, and the types of its events."""
+
+    noun: str
+    id_key: str
+    start: str
+    # A reasoning span has no deltas and no chunks, so these two types are empty for it.
+    delta: str
+    end: str
+    chunk: str
+
+
+def _item(noun: str, id_key: str, prefix: str, delta: str) -> Item:
+    suffixes = "START", delta, "END", "CHUNK"
+    return Item(noun, id_key, *(intern(f"{prefix}_{suffix}") for suffix in suffixes))
+
+
+TEXT_ITEM = _item("text message", "messageId", "TEXT_MESSAGE", "CONTENT")
+TOOL_CALL_ITEM = _item("tool call", "toolCallId", "TOOL_CALL", "ARGS")
+REASONING_ITEM = _item("reasoning message", "messageId", "REASONING_MESSAGE", "CONTENT")
+SPAN_ITEM = Item("reasoning span", "messageId", "REASONING_START", "", "REASONING_END", "")
+
+STREAMED = (TEXT_ITEM, TOOL_CALL_ITEM, REASONING_ITEM)
+ITEMS = (*STREAMED, SPAN_ITEM)
+BY_DELTA_TYPE = {item.delta: item for item in STREAMED}
 
 # An item's number is its place in ITEMS, times PHASES.
 START, DELTA, END, CHUNK, PHASES = range(5)
@@ -18,7 +47,7 @@ KINDS = {
 
 
 def phase_of(kind: int) -> int:
-    """-1 for an event that belongs to no streamed item."""
+    """Returns START, DELTA, END or CHUNK, or -1 for an event that belongs to no streamed item."""
     return kind % PHASES if kind < FIRST_UNSTREAMED else -1
 
 
@@ -44,3 +73,44 @@ ACTIVITY_DELTA = _numbered("ACTIVITY_DELTA")
 REASONING_ENCRYPTED_VALUE = _numbered("REASONING_ENCRYPTED_VALUE")
 RAW = _numbered("RAW")
 CUSTOM = _numbered("CUSTOM")
+
+
+class EventView:
+    """Holds what the stages read of a well-formed event, so that each is looked up only once.
+
+    One view is filled again for each event. A member that the event lacks is None.
+    """
+
+    # The stages know its fields from `kind`, which a type checker cannot follow.
+    event: Any
+    type: str
+    kind: int
+    phase: int
+    item_id: Any
+    delta: str | None
+    subagent: str | None
+    has_metadata: bool
+    has_raw_event: bool
+    may_have_surrogate: bool
+
+    def show(self, event: Any) -> None:
+        """Fills the view from a well-formed event."""
+        self.event = event
+        self.type = event["type"]
+        self.kind = KINDS[self.type]
+        self.phase = phase_of(self.kind)
+        id_key = "toolCallId" if self.kind - self.phase == TOOL_CALL else "messageId"
+        self.item_id = member(event, id_key)
+        self.delta = member(event, "delta") if self.phase >= 0 else None
+        self.subagent = member(event, "subagentRunId")
+        self.has_metadata = "metadata" in event
+        self.has_raw_event = "rawEvent" in event
+        self.may_have_surrogate = self.delta is not None and not self.delta.isascii()
+
+
+def member(members: Any, key: str) -> Any:
+    """Returns `members.get(key)`. Cython makes that a direct lookup only for a known dict."""
+    if type(members) is dict:
+        exact = members
+        return exact.get(key)
+    return members.get(key)

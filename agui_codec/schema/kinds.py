@@ -5,6 +5,8 @@ from typing import NamedTuple, TypeAlias
 
 
 class Basic(Enum):
+    """The kinds of value that have no parts for the table to describe."""
+
     STRING = auto()
     POINTER = auto()
     BOOLEAN = auto()
@@ -24,6 +26,8 @@ class Choice:
 
 
 class ListOf:
+    """An array whose elements are all of one kind."""
+
     def __init__(self, item: "Kind", *, non_empty: bool = False) -> None:
         self.item = item
         self.non_empty = non_empty
@@ -38,13 +42,15 @@ class TextOr:
 
 
 class Field(NamedTuple):
+    """One member of a record. `number` is its protobuf field number."""
+
     name: str
     kind: "Kind"
     number: int
     required: bool
-    # Where protobuf's name is not the JSON name in snake case.
+    # This is set where protobuf's name is not the JSON name in snake case.
     wire_name: str = ""
-    # An optional list that protobuf gives back as [] rather than absent.
+    # This marks an optional list that protobuf gives back as [] rather than absent.
     decodes_empty: bool = False
 
 
@@ -59,8 +65,8 @@ class Record:
         self.required = tuple(field.name for field in fields if field.required)
 
 
-class Layout(Enum):
-    """How protobuf carries a union."""
+class UnionForm(Enum):
+    """The ways in which protobuf carries a union."""
 
     # Each member is a message, in the arm that has the number of the member's tag field.
     ONEOF = auto()
@@ -77,14 +83,14 @@ class Union:
         self,
         name: str,
         tag: str,
-        layout: Layout,
+        form: UnionForm,
         *members: Record,
         wire_name: str = "",
         wire_enum: str = "",
     ) -> None:
         self.name = name
         self.tag = tag
-        self.layout = layout
+        self.form = form
         self.wire_name = wire_name or name
         # Set where protobuf carries the tag as an enum, numbered in the order of the members.
         self.wire_enum = wire_enum

@@ -1,15 +1,14 @@
-"""Where the protocol's objects hold others, for walks that have to be cheap on any input."""
+"""Says where the protocol's objects hold other objects, so that a walk can skip all the rest."""
 
 from collections.abc import Iterable
 
-from agui_codec._base.objects import JsonObject
+from agui_codec._base.hints import JsonObject
 from agui_codec.schema.kinds import Basic, Kind, ListOf, Record, TextOr, Union
-from agui_codec.schema.protocol import EVENT
-from agui_codec.schema.walk import NAMED_KINDS
+from agui_codec.schema.protocol import EVENT, NAMED_KINDS
 
 
 class Outline:
-    """The keys under which an object may hold an object, or a list, and the outline of each."""
+    """Lists the keys under which an object may hold an object or a list, each with its outline."""
 
     def __init__(self, kind: Kind) -> None:
         objects, lists = {}, {}
@@ -24,7 +23,7 @@ class Outline:
 
 
 def _records(kind: Kind) -> Iterable[Record]:
-    """All members of a union, since the stages also look into one of an unknown kind."""
+    """Returns all members of a union, since the stages also look into one whose tag is unknown."""
     if isinstance(kind, Union):
         return kind.members.values()
     return [kind] if isinstance(kind, Record) else []
@@ -36,6 +35,7 @@ _BY_EVENT_TYPE = {event_type: _BY_KIND[record] for event_type, record in EVENT.m
 
 
 def outline_of(members: JsonObject, kind: Kind) -> Outline:
+    """Returns the outline of an object of this kind. An event's depends on its type."""
     if kind is not EVENT:
         return _BY_KIND[kind]
     event_type = members.get("type")

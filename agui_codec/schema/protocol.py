@@ -3,15 +3,18 @@
 After changing it, run `make generate`.
 """
 
+from collections.abc import Iterator
+
 from agui_codec.schema.kinds import (
     Basic,
     Choice,
     Field,
-    Layout,
+    Kind,
     ListOf,
     Record,
     TextOr,
     Union,
+    UnionForm,
     constant,
     optional,
     required,
@@ -32,7 +35,7 @@ def _subagent(number: int) -> Field:
 PART_SOURCE = Union(
     "PartSource",
     "type",
-    Layout.ONEOF,
+    UnionForm.ONEOF,
     Record(
         "DataSource",
         constant("type", "data", 1),
@@ -73,7 +76,7 @@ def _media_part(medium: str, arm: int) -> Record:
 CONTENT_PART = Union(
     "ContentPart",
     "type",
-    Layout.ONEOF,
+    UnionForm.ONEOF,
     Record(
         "TextPart",
         constant("type", "text", 1),
@@ -124,7 +127,7 @@ _ENCRYPTED = optional("encryptedValue", STRING, 11)
 MESSAGE = Union(
     "Message",
     "role",
-    Layout.MERGED,
+    UnionForm.MERGED,
     _message("developer", _TEXT, _AUTHOR, _ENCRYPTED),
     _message("system", _TEXT, _AUTHOR, _ENCRYPTED),
     _message(
@@ -164,7 +167,7 @@ _VALUE = required("value", JSON, 4)
 PATCH_OPERATION = Union(
     "JsonPatchOperation",
     "op",
-    Layout.MERGED,
+    UnionForm.MERGED,
     _operation("add", _VALUE),
     _operation("remove"),
     _operation("replace", _VALUE),
@@ -218,7 +221,7 @@ INTERRUPT = Record(
 RUN_OUTCOME = Union(
     "RunFinishedOutcome",
     "type",
-    Layout.INLINE,
+    UnionForm.INLINE,
     Record(
         "RunFinishedSuccessOutcome",
         constant("type", "success", 5),
@@ -234,7 +237,7 @@ RUN_OUTCOME = Union(
 SUBAGENT_OUTCOME = Union(
     "SubagentFinishedOutcome",
     "type",
-    Layout.INLINE,
+    UnionForm.INLINE,
     Record("SubagentFinishedSuccessOutcome", constant("type", "success", 4)),
     Record(
         "SubagentFinishedSuspendedOutcome",
@@ -280,7 +283,7 @@ _TEXT_ROLE = optional("role", Choice("developer", "system", "assistant", "user")
 EVENT = Union(
     "Event",
     "type",
-    Layout.ONEOF,
+    UnionForm.ONEOF,
     _event(
         "TEXT_MESSAGE_START",
         1,
@@ -434,3 +437,24 @@ EVENT = Union(
 
 # The payloads that a producer copies from its own framework.
 RAW_FIELDS = (BASE_EVENT.fields["rawEvent"], EVENT.members["RAW"].fields["event"])
+
+
+def _named_kinds(kind: Kind) -> Iterator[Record | Union]:
+    if isinstance(kind, TextOr):
+        yield from _named_kinds(kind.parts)
+    elif isinstance(kind, ListOf):
+        yield from _named_kinds(kind.item)
+    elif isinstance(kind, Record):
+        for field in kind.fields.values():
+            yield from _named_kinds(field.kind)
+        yield kind
+    elif isinstance(kind, Union):
+        for member in kind.members.values():
+            yield from _named_kinds(member)
+        yield kind
+
+
+# Every record and union of the table. Each comes after all that it contains.
+NAMED_KINDS = tuple(dict.fromkeys(_named_kinds(EVENT)))
+RECORDS = tuple(kind for kind in NAMED_KINDS if isinstance(kind, Record))
+FIELDS = tuple(field for record in RECORDS for field in record.fields.values())

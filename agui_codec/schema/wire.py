@@ -10,11 +10,11 @@ from agui_codec.schema.kinds import (
     Choice,
     Field,
     Kind,
-    Layout,
     ListOf,
     Record,
     TextOr,
     Union,
+    UnionForm,
     snake_case,
 )
 from agui_codec.schema.protocol import BASE_EVENT, EVENT, RAW_FIELDS
@@ -109,7 +109,7 @@ def _wire_fields(field: Field) -> Iterator[WireField]:
         yield _plain(field._replace(kind=Basic.STRING))._replace(required=False)
         parts = Field(field.name, kind.parts, kind.parts_number, True, f"{field.name}_parts")
         yield _plain(parts)._replace(required=False, decodes_empty=False)
-    elif isinstance(kind, Union) and kind.layout is Layout.INLINE:
+    elif isinstance(kind, Union) and kind.form is UnionForm.INLINE:
         for each in _merged_fields(kind):
             each = each._replace(required=False, decodes_empty=False)
             each = each._replace(inside=field.name, path=(field.name, each.key))
@@ -175,7 +175,7 @@ def _as_enum(field: WireField, union: Union) -> WireField:
 def _message_of(kind: Record | Union) -> WireMessage:
     if isinstance(kind, Record):
         return WireMessage(kind.wire_name, _own_fields(kind))
-    if kind.layout is Layout.MERGED:
+    if kind.form is UnionForm.MERGED:
         is_open = all(member.is_open for member in kind.members.values())
         return WireMessage(kind.wire_name, list(_merged_fields(kind)), is_open=is_open)
     return WireMessage(kind.wire_name, list(_arms(kind)), tag=kind.tag)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from agui_codec._base.hints import Json, JsonObject
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE, MAX_EXACT_INTEGER
-from agui_codec._base.warning import StreamWarning
+from agui_codec._base.reporting import StreamWarning
 from agui_codec.errors import (
     EncodeError,
     HttpStatusError,
@@ -17,8 +17,7 @@ from agui_codec.errors import (
 )
 from agui_codec.pipeline.pipeline import Pipeline
 from agui_codec.schema.kinds import snake_case
-from agui_codec.schema.protocol import EVENT
-from agui_codec.schema.walk import FIELDS
+from agui_codec.schema.protocol import EVENT, FIELDS
 from agui_codec.server.writer import checked_event
 from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
 

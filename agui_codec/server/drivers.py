@@ -25,7 +25,7 @@ from contextvars import Context
 from time import monotonic
 from typing import TypeAlias, TypeGuard
 
-from agui_codec._base.closing import closers
+from agui_codec.pipeline.async_iterator import closers
 from agui_codec.server.body import BodyEncoder
 from agui_codec.server.event_loop import Notifier, RunningLoop
 

@@ -3,9 +3,7 @@
 from codecs import BOM_UTF8
 
 from agui_codec._base.hints import Json, JsonObject
-from agui_codec._base.payload import parse_value
-from agui_codec._base.warning import OnWarning, handler_or_log
-from agui_codec.codec.json_reader import read_json_object
+from agui_codec._base.reporting import OnWarning, handler_or_log
 from agui_codec.errors import ProtocolError, RunInputError
 from agui_codec.events import RunAgentInput
 from agui_codec.pipeline.run_input import received_input
@@ -21,9 +19,10 @@ from agui_codec.schema.kinds import (
     required,
     snake_case,
 )
-from agui_codec.schema.protocol import CONTENT_PART, RUN_AGENT_INPUT
-from agui_codec.schema.walk import RECORDS
+from agui_codec.schema.protocol import CONTENT_PART, RECORDS, RUN_AGENT_INPUT
 from agui_codec.server.counting import has_more_values
+from agui_codec.wire.decoders import read_json_object
+from agui_codec.wire.json_payload import parse_value
 
 # A request carries the whole history, attachments included.
 DEFAULT_MAX_REQUEST_SIZE = 32 * 1024 * 1024

@@ -5,8 +5,6 @@ from contextvars import Context, copy_context
 from functools import partial
 from weakref import WeakSet
 
-from agui_codec.codec.media import SSE_MEDIA_TYPE
-from agui_codec.codec.negotiation import negotiate
 from agui_codec.errors import ConfigError
 from agui_codec.server.body import BodyEncoder, DescribeError
 from agui_codec.server.drivers import (
@@ -20,6 +18,7 @@ from agui_codec.server.drivers import (
     iter_task_chunks,
     run_inline,
 )
+from agui_codec.wire.media import SSE_MEDIA_TYPE, negotiate
 
 _LONGEST_KEEP_ALIVE = 24 * 3600
 DEFAULT_HEADERS = {

@@ -9,16 +9,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 from uuid import uuid4
 
-from agui_codec._base.display import pointer, quote
 from agui_codec._base.hints import Json, JsonObject, Path
+from agui_codec._base.reporting import pointer, quote
 from agui_codec.conversation.calls import CUT_OFF
 from agui_codec.conversation.client_view import ClientView
 from agui_codec.conversation.content import as_received, tool_content
 from agui_codec.errors import ProtocolError
 from agui_codec.events import Event, Interrupt
-from agui_codec.pipeline.enforcement import enforce
+from agui_codec.pipeline.enforcement import Violation, enforce
 from agui_codec.pipeline.run_input import checked_input
-from agui_codec.pipeline.violation import Violation
 from agui_codec.schema.protocol import EVENT, PROTOCOL_VERSION
 
 _SURROGATE = re.compile("[\ud800-\udfff]")

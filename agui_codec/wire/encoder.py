@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from agui_codec._base.engine import ENGINE
-from agui_codec.codec.media import SSE_MEDIA_TYPE
-from agui_codec.codec.negotiation import negotiate
+from agui_codec.wire.media import SSE_MEDIA_TYPE, negotiate
 
 if TYPE_CHECKING or ENGINE == "python":
     from agui_codec.wire.general_encoders import (
@@ -17,7 +16,7 @@ if TYPE_CHECKING or ENGINE == "python":
     )
 else:
     from agui_codec.wire.json_writer import encode_sse, encode_sse_text, sse_frame_and_event
-    from agui_codec.wire.proto_writer import encode_message, encode_protobuf
+    from agui_codec.wire.protobuf.proto_writer import encode_message, encode_protobuf
 
 __all__ = [
     "Encoder",

@@ -3,9 +3,9 @@
 from math import isfinite
 from typing import Any
 
-from agui_codec._base.display import pointer, quote
 from agui_codec._base.hints import Json, JsonObject
 from agui_codec._base.limits import MAX_DEPTH
+from agui_codec._base.reporting import pointer, quote
 from agui_codec.errors import EncodeError
 from agui_codec.schema.kinds import Kind, ListOf, Record, TextOr, Union, snake_case
 from agui_codec.schema.protocol import BASE_EVENT, EVENT

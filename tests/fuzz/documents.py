@@ -13,17 +13,17 @@ from agui_codec import (
     encode_sse,
 )
 from agui_codec.client import Conversation
-from agui_codec.codec.json_reader import read_json_object
 from agui_codec.schema.clean import is_clean
 from agui_codec.schema.protocol import EVENT, RUN_AGENT_INPUT
 from agui_codec.server import parse_run_input, state_patch
 from agui_codec.wire import general_encoders as general
+from agui_codec.wire.decoders import read_json_object
 from tests.fuzz.reading import OPENING
 from tests.support import PROTOBUF, SSE, collect, exact_size, exactly
 from tests.support.python_engine import python_engine
 
 python_server = import_module(f"{python_engine.__name__}.server")
-python_validate = python_engine.pipeline.validation.check_for(python_engine.schema.protocol.EVENT)
+python_validate = python_engine.pipeline.enforcement.check_for(python_engine.schema.protocol.EVENT)
 
 
 def of_an_object(target):

@@ -3,9 +3,8 @@
 import json
 import random
 
-from agui_codec.codec.json_reader import read_json_object
-from agui_codec.schema.protocol import EVENT, MESSAGE, PATCH_OPERATION
-from agui_codec.schema.walk import FIELDS
+from agui_codec.schema.protocol import EVENT, FIELDS, MESSAGE, PATCH_OPERATION
+from agui_codec.wire.decoders import read_json_object
 from tests.support import CORPUS_EVENTS, nested_lists
 
 KEYS = sorted({field.name for field in FIELDS} | {"__proto__", "constructor", "tool_call_id", "0"})

@@ -3,9 +3,9 @@
 from importlib import import_module
 
 from agui_codec import EventDecoder, FrameDecoder, SseDecoder, read_events
-from agui_codec._base.payload import parse_value
-from agui_codec.codec.json_reader import read_json_object
 from agui_codec.server.counting import has_more_values
+from agui_codec.wire.decoders import read_json_object
+from agui_codec.wire.json_payload import parse_value
 from tests.support import PROTOBUF, SSE, collect, drain, exact_size, exactly, framed, pieces, sse
 from tests.support.python_engine import python_engine
 from tests.support.runs import STARTED, fed, read, start

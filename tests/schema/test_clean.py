@@ -10,12 +10,11 @@ import pytest
 
 import agui_codec
 from agui_codec import CodecError, read_events
-from agui_codec.codec import event_decoder
 from agui_codec.pipeline import pipeline
 from agui_codec.schema.clean import is_clean
 from agui_codec.schema.kinds import ListOf, Record, TextOr, Union
-from agui_codec.schema.protocol import EVENT
-from agui_codec.schema.walk import RECORDS
+from agui_codec.schema.protocol import EVENT, RECORDS
+from agui_codec.wire import decoders
 from tests.support import (
     CORPUS_EVENTS,
     SSE,
@@ -128,12 +127,12 @@ def test_engines_agree_on_a_changed_value_after_many_like_events(wire, record):
 @every_record
 def test_clean_means_that_validation_passes(record):
     """And the reverse, so that no valid event is left to the slow stages."""
-    validate = python_engine.pipeline.validation.check_for(python_engine.schema.protocol.EVENT)
+    validate = python_engine.pipeline.enforcement.check_for(python_engine.schema.protocol.EVENT)
     for _, variants in variants_of(record):
         for event in variants:
             try:
                 is_valid = validate(event) is None
-            except python_engine.pipeline.violation.Violation:
+            except python_engine.pipeline.enforcement.Violation:
                 is_valid = False
             assert is_clean(event, EVENT) == is_valid, event
 
@@ -145,8 +144,8 @@ def test_clean_recording_never_leaves_the_native_path(wire, recording, middlewar
     body = recording.read_bytes() if wire is SSE else wire.body(portable_events(recording))
     expected = list(python_engine.read_events(body, wire.content_type))
     monkeypatch.setattr(pipeline, "enforce", None)
-    monkeypatch.setattr(event_decoder, "read_payload", None)
-    monkeypatch.setattr(event_decoder, "read_frame", None)
+    monkeypatch.setattr(decoders, "read_payload", None)
+    monkeypatch.setattr(decoders, "read_frame", None)
     events = read_events(body, wire.content_type, middleware=middleware)
     assert exactly(list(events)) == exactly(expected)
 

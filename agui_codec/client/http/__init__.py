@@ -16,15 +16,15 @@ from typing import TYPE_CHECKING, Any
 from agui_codec._base.extras import needs_extra
 from agui_codec._base.hints import ObjectLike
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
-from agui_codec._base.warning import OnWarning, handler_or_log
+from agui_codec._base.reporting import OnWarning, handler_or_log
 from agui_codec.client.http.endpoint import Endpoint
 from agui_codec.client.http.exchange import Exchange, Timeouts
 from agui_codec.client.http.sync_io import HttpRun, Post
 from agui_codec.client.transport import AsSent
-from agui_codec.codec.event_decoder import EventDecoder
 from agui_codec.conversation.request import outgoing_input
 from agui_codec.errors import ConfigError
-from agui_codec.streams.adapters import DecoderOptions
+from agui_codec.pipeline.adapters import DecoderOptions
+from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.general_encoders import json_bytes
 
 if TYPE_CHECKING:

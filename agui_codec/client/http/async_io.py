@@ -14,7 +14,7 @@ import anyio
 
 from agui_codec.client.http.exchange import AsyncResponse, Exchange
 from agui_codec.client.transport import AsSent
-from agui_codec.streams.adapters import DecoderOptions, adecode_events
+from agui_codec.pipeline.adapters import DecoderOptions, adecode_events
 
 # An adapter calls its second argument when it is about to send.
 AsyncPost = Callable[[Exchange, Callable[[], None]], AbstractAsyncContextManager[AsyncResponse]]

@@ -13,9 +13,8 @@ from math import inf
 from time import monotonic
 from typing import Any, Generic, NoReturn, Protocol, TypeVar
 
-from agui_codec._base.display import quote
+from agui_codec._base.reporting import quote
 from agui_codec.client.http.endpoint import Endpoint, Redactor
-from agui_codec.codec.media import wire_of
 from agui_codec.errors import (
     ConfigError,
     DecodeError,
@@ -23,6 +22,7 @@ from agui_codec.errors import (
     TransportError,
     TruncatedRunError,
 )
+from agui_codec.wire.media import wire_of
 
 Chunks = TypeVar("Chunks")
 

@@ -20,7 +20,7 @@ from typing import Any, Literal, TypeVar
 
 from agui_codec.client.http.exchange import Exchange, SyncResponse
 from agui_codec.client.transport import AsSent
-from agui_codec.streams.adapters import DecoderOptions, decode_events
+from agui_codec.pipeline.adapters import DecoderOptions, decode_events
 
 T = TypeVar("T")
 Post = Callable[[Exchange, "SocketGuard"], AbstractContextManager[SyncResponse]]

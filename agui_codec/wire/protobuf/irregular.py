@@ -9,9 +9,8 @@ from collections.abc import Callable
 from functools import partial
 
 from agui_codec._base.hints import JsonObject
-from agui_codec.schema.kinds import Basic, Field, Layout, Record, TextOr, Union
-from agui_codec.schema.protocol import EVENT, MESSAGE
-from agui_codec.schema.walk import RECORDS
+from agui_codec.schema.kinds import Basic, Field, Record, TextOr, Union, UnionForm
+from agui_codec.schema.protocol import EVENT, MESSAGE, RECORDS
 from agui_codec.wire.protobuf.wire_format import Malformed
 from agui_codec.wire.values import Unwritable, wrong_type
 
@@ -127,7 +126,7 @@ _INLINE = {
     record.wire_name: _InlineUnion(field, field.kind)
     for record in RECORDS
     for field in record.fields.values()
-    if isinstance(field.kind, Union) and field.kind.layout is Layout.INLINE
+    if isinstance(field.kind, Union) and field.kind.form is UnionForm.INLINE
 }
 
 NEST: dict[str, Callable[[JsonObject], None]] = {

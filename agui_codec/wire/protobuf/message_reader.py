@@ -8,10 +8,9 @@ a frame with millions of tiny fields that the native fast path leaves to it.
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
-from agui_codec._base.display import pointer
 from agui_codec._base.hints import Json, JsonObject, Path
 from agui_codec._base.limits import MAX_DEPTH, MAX_DESCRIBED_ITEMS, MAX_SAFE_INTEGER
-from agui_codec._base.warning import MAX_WARNINGS_PER_EVENT, OnWarning, StreamWarning
+from agui_codec._base.reporting import MAX_WARNINGS_PER_EVENT, OnWarning, StreamWarning, pointer
 from agui_codec.errors import DecodeError
 from agui_codec.schema.wire import (
     BASE_FIELD,

@@ -4,9 +4,9 @@ import struct
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from agui_codec._base.display import quote
 from agui_codec._base.hints import Json, JsonObject
 from agui_codec._base.limits import MAX_EXACT_INTEGER, MAX_SAFE_INTEGER
+from agui_codec._base.reporting import quote
 from agui_codec.schema.wire import BASE, BASE_FIELD, ENVELOPE, WireField, WireMessage, WireType
 from agui_codec.wire.protobuf.irregular import FLATTEN, missing, unknown_field
 from agui_codec.wire.values import Unwritable, wrong_type

@@ -1,10 +1,10 @@
-"""Objects that serve one caller at a time, native engine."""
+"""The base of objects that serve one caller at a time, on the native engine."""
 
 cimport cython
 
 
 cdef class Exclusive:
-    """A second caller, another thread or a callback of the first, is refused and never waits."""
+    """Refuses a second caller, such as another thread or a callback, and never makes it wait."""
 
     cdef int _start(self) except -1:
         # A second __init__ would free what a running call still points into.

@@ -11,7 +11,7 @@ from agui_codec.schema.rules cimport (
     Member,
     Rule,
 )
-from agui_codec.schema.view cimport EventView
+from agui_codec.schema.event_kinds cimport EventView
 from kernels.building cimport Py_None
 from kernels.inspecting cimport has_surrogate
 

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 from sys import intern
 
 from agui_codec.schema.kinds import Basic, Choice, snake_case
-from agui_codec.schema.walk import FIELDS
+from agui_codec.schema.protocol import FIELDS
 from agui_codec.schema.wire import MESSAGES
 
 cdef NameTable table

@@ -5,7 +5,7 @@ from kernels.tables cimport allocate_for_good
 
 from agui_codec._base.limits import MAX_SAFE_INTEGER
 from agui_codec.schema.event_kinds import KINDS, phase_of
-from agui_codec.schema.items import ITEMS
+from agui_codec.schema.event_kinds import ITEMS
 from agui_codec.schema.kinds import Basic, Choice, ListOf, Record, TextOr
 from agui_codec.schema.protocol import EVENT
 

@@ -1,1 +1,0 @@
-cpdef list closers(str method, iterator, iterable)

@@ -1,1 +1,0 @@
-cpdef str wire_of(content_type)

@@ -1,1 +1,0 @@
-"""The package of the native protobuf reader, whose sources are under `src/`."""

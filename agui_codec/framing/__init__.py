@@ -1,1 +1,0 @@
-"""Bytes to frames: Server-Sent Events and the length prefix."""

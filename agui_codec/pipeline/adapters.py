@@ -1,0 +1,253 @@
+# cython: binding=True
+"""The functions that read a whole source, sync or async, and the iterators that they return.
+
+Each iterator closes its source when the loop over it ends, however it ends.
+"""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Iterator
+from typing import Any, Protocol, TypedDict, TypeVar
+
+from agui_codec._base import hints
+from agui_codec._base.exclusive import Exclusive
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec._base.reporting import OnWarning
+from agui_codec.errors import InvalidEventError
+from agui_codec.pipeline import reader as readers
+from agui_codec.pipeline.async_iterator import AsyncEventIterator, closers
+from agui_codec.pipeline.pipeline import Middleware
+from agui_codec.pipeline.reader import EventChecker, EventReader
+from agui_codec.wire.decoders import EventDecoder
+from agui_codec.wire.incremental import Incremental, already_running
+from agui_codec.wire.media import SSE_MEDIA_TYPE
+
+T_co = TypeVar("T_co", covariant=True)
+_NOTHING: Iterator[object] = iter(())
+
+
+class DecoderOptions(TypedDict, total=False):
+    """The options that a transport passes on to its decoder."""
+
+    max_frame_size: int
+    on_warning: OnWarning | None
+    keep_raw: bool
+
+
+class ClosingIterator(Iterator[T_co], Protocol[T_co]):
+    """An iterator that can be closed, as `read_events` and its kin return."""
+
+    def close(self) -> None:
+        """Stops reading, and closes the source."""
+
+
+def decode_events(
+    chunks: Iterable[hints.Buffer] | bytes,
+    content_type: str | None = SSE_MEDIA_TYPE,
+    *,
+    max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+    on_warning: OnWarning | None = None,
+    keep_raw: bool = True,
+) -> ClosingIterator[hints.Event | InvalidEventError]:
+    """Gives the events of a response body exactly as they were sent, with no checks."""
+    try:
+        decoder = readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw)
+        return _new_iterator(chunks, decoder)
+    except Exception:
+        _close(chunks)
+        raise
+
+
+def read_events(
+    chunks: Iterable[hints.Buffer] | bytes,
+    content_type: str | None = SSE_MEDIA_TYPE,
+    *,
+    middleware: Iterable[Middleware] = (),
+    max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+    on_warning: OnWarning | None = None,
+    keep_raw: bool = True,
+) -> ClosingIterator[hints.Event]:
+    """Gives the events of a response body, checked by the whole pipeline."""
+    try:
+        reader = readers.new_reader(content_type, middleware, max_frame_size, on_warning, keep_raw)
+        return _new_iterator(chunks, reader)
+    except Exception:
+        _close(chunks)
+        raise
+
+
+def check_events(
+    events: Iterable[object],
+    *,
+    middleware: Iterable[Middleware] = (),
+    on_warning: OnWarning | None = None,
+) -> ClosingIterator[hints.Event]:
+    """Checks events that are already decoded, whatever carried them."""
+    try:
+        return _new_iterator(events, _checker_for(events, middleware, on_warning))
+    except Exception:
+        _close(events)
+        raise
+
+
+def adecode_events(
+    chunks: AsyncIterable[hints.Buffer],
+    content_type: str | None = SSE_MEDIA_TYPE,
+    *,
+    max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+    on_warning: OnWarning | None = None,
+    keep_raw: bool = True,
+) -> AsyncGenerator[hints.Event | InvalidEventError, None]:
+    """Does what `decode_events` does, for an async source."""
+    options = {"max_frame_size": max_frame_size, "on_warning": on_warning, "keep_raw": keep_raw}
+    return _new_async_iterator(chunks, EventDecoder, content_type, **options)
+
+
+def aread_events(
+    chunks: AsyncIterable[hints.Buffer],
+    content_type: str | None = SSE_MEDIA_TYPE,
+    *,
+    middleware: Iterable[Middleware] = (),
+    max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+    on_warning: OnWarning | None = None,
+    keep_raw: bool = True,
+) -> AsyncGenerator[hints.Event, None]:
+    """Does what `read_events` does, for an async source."""
+    options = {"max_frame_size": max_frame_size, "on_warning": on_warning, "keep_raw": keep_raw}
+    return _new_async_iterator(chunks, EventReader, content_type, middleware=middleware, **options)
+
+
+def acheck_events(
+    events: AsyncIterable[object],
+    *,
+    middleware: Iterable[Middleware] = (),
+    on_warning: OnWarning | None = None,
+) -> AsyncGenerator[hints.Event, None]:
+    """Does what `check_events` does, for an async source."""
+    return _new_async_iterator(events, _checker_for, events, middleware, on_warning)
+
+
+class EventIterator(Exclusive):
+    """Feeds a source to a decoder, a reader or a checker, and gives what comes out.
+
+    It closes the source when it ends, fails, is closed or is dropped. Nobody else uses what it
+    drives, so it passes over that object's own guard against a second caller.
+    """
+
+    _is_closed: bool
+    _driven: Incremental | None
+
+    def __init__(self, source: Iterable[object], driven: Incremental) -> None:
+        self._set_up(source, driven)
+
+    def _set_up(self, source: Iterable[object], driven: Incremental) -> None:
+        self._start()
+        self._driven = None
+        self._is_closed = False
+        # Iterating a whole body would give integers.
+        is_whole_body = isinstance(source, (bytes, bytearray, memoryview))
+        self._source = (source,) if is_whole_body else source
+        self._pieces = iter(self._source)
+        self._has_ended = False
+        self._driven = driven
+
+    def __iter__(self) -> EventIterator:
+        return self
+
+    def __next__(self) -> Any:
+        if not self._try_to_claim():
+            raise already_running()
+        item = None
+        try:
+            item = self._read()
+        finally:
+            if item is None or self._is_closed:
+                self._end()
+            else:
+                self._release()
+        if item is None:
+            raise StopIteration
+        return item
+
+    def close(self) -> None:
+        """Stops reading, and closes the source."""
+        # If it is running, in another thread or above a callback, that call does the closing.
+        self._is_closed = True
+        if self._try_to_claim():
+            self._end()
+
+    def __del__(self) -> None:
+        if self._driven is not None:
+            self.close()
+
+    def _read(self) -> object:
+        driven = self._driven
+        if driven is None:
+            return None
+        item: object = driven._produce()
+        while item is None and not self._has_ended:
+            piece = next(self._pieces, self)
+            if piece is self:
+                self._has_ended = True
+                driven.finish()
+            else:
+                driven._accept(piece)
+            item = driven._produce()
+        return item
+
+    def _end(self) -> None:
+        try:
+            if self._driven is not None:
+                self._close_source()
+        finally:
+            self._release()
+
+    def _close_source(self) -> None:
+        is_in_memory = type(self._source) is list or type(self._source) is tuple
+        methods = () if is_in_memory else closers("close", self._pieces, self._source)
+        self._driven, self._pieces, self._source = None, _NOTHING, _NOTHING
+        for close in methods:
+            close()
+
+
+def _new_iterator(source: Iterable[object], driven: Incremental) -> EventIterator:
+    """Compiled, this costs half as much as calling the class."""
+    iterator = EventIterator.__new__(EventIterator)
+    iterator._set_up(source, driven)
+    return iterator
+
+
+def decoder_behind(events: object) -> EventDecoder | None:
+    """Returns the decoder of an iterator that `decode_events` or `adecode_events` returned."""
+    driven: object = None
+    if isinstance(events, EventIterator):
+        iterator = events
+        driven = iterator._driven
+    elif isinstance(events, AsyncEventIterator):
+        driven = events.driven
+    return driven if isinstance(driven, EventDecoder) else None
+
+
+def _checker_for(
+    events: object, middleware: Iterable[Middleware], on_warning: OnWarning | None
+) -> EventChecker:
+    return EventChecker(readers.new_pipeline(middleware, on_warning), decoder_behind(events))
+
+
+def _close(source: object) -> None:
+    for close in closers("close", source, source):
+        close()
+
+
+def _new_async_iterator(
+    source: AsyncIterable[object],
+    build: Callable[..., Incremental],
+    *arguments: object,
+    **options: object,
+) -> AsyncGenerator[Any, None]:
+    try:
+        driven = build(*arguments, **options)
+    except Exception as error:
+        # The first step raises it, since closing the source has to be awaited.
+        return AsyncEventIterator(source, error)
+    return AsyncEventIterator(source, driven)

@@ -1,0 +1,20 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from agui_codec.schema.event_kinds cimport EventView
+
+
+@cython.final
+cdef class PipelineOutput:
+    cdef object first, _joiner, on_warning
+    cdef list _later
+    cdef Py_ssize_t later_count
+    cdef EventView _view
+    cdef int64_t index, _warned_index, _warning_count
+
+    cdef int deliver(self, EventView view) except -1
+    cdef int advance(self) except -1
+    cdef list take_all(self)
+    cdef bint holds_half_a_character(self) noexcept
+    cdef inline int _add(self, event) except -1
+    cdef _join_halves(self, EventView view)

@@ -1,0 +1,136 @@
+"""What leaves the pipeline: checked events, and the warnings and errors that name an event."""
+
+import re
+from typing import Any
+
+from agui_codec._base.hints import Path
+from agui_codec._base.objects import only
+from agui_codec._base.reporting import (
+    MAX_WARNINGS_PER_EVENT,
+    OnWarning,
+    StreamWarning,
+    label,
+    pointer,
+)
+from agui_codec.errors import ProtocolError
+from agui_codec.pipeline.enforcement import Violation, Warn
+from agui_codec.schema.event_kinds import BY_DELTA_TYPE, STREAMED, EventView, Item
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BY_END_TYPE = {item.end: item for item in STREAMED}
+
+
+class PipelineOutput:
+    """Queues the checked events until they are taken, and words the warnings and errors."""
+
+    def __init__(self, view: EventView, on_warning: OnWarning) -> None:
+        self.on_warning = on_warning
+        # This is the place in the stream of the event that `view` shows.
+        self.index = -1
+        self._view = view
+        self._warned_index = -1
+        self._warning_count = 0
+        # Most events give just one, which then never touches the list.
+        self.first: Any = None
+        self._later: list[object] | None = None
+        self.later_count = 0
+        # A joiner exists only while half a character is held back.
+        self._joiner: _SurrogateJoiner | None = None
+
+    def deliver(self, view: EventView) -> None:
+        if self._joiner is None and not view.may_have_surrogate:
+            self._add(view.event)
+        else:
+            self._join_halves(view)
+
+    def advance(self) -> None:
+        """Moves the next event up, once `first` has been taken."""
+        if self._later is not None:
+            self.first = self._later[-self.later_count]
+            self.later_count -= 1
+            if not self.later_count:
+                self._later = None
+
+    def take_all(self) -> list[Any]:
+        events = [] if self.first is None else [self.first]
+        if self._later is not None:
+            events += self._later
+        self.first, self._later, self.later_count = None, None, 0
+        return events
+
+    def holds_half_a_character(self) -> bool:
+        return self._joiner is not None
+
+    def _add(self, event: object) -> None:
+        if self.first is None:
+            self.first = event
+        else:
+            self._later = self._later or []
+            self._later.append(event)
+            self.later_count += 1
+
+    def _join_halves(self, view: EventView) -> None:
+        joiner = self._joiner or _SurrogateJoiner()
+        for each in joiner.printable(view.event, self.warn):
+            self._add(each)
+        self._joiner = joiner if joiner.held else None
+
+    def warn(self, kind: str, path: Path, note: str) -> None:
+        if self._warned_index != self.index:
+            self._warned_index, self._warning_count = self.index, 0
+        self._warning_count += 1
+        if self._warning_count > MAX_WARNINGS_PER_EVENT:
+            path, note = (), "further warnings about this event are left out"
+        if self._warning_count <= MAX_WARNINGS_PER_EVENT + 1:
+            self.on_warning(StreamWarning(kind, pointer(path), self._describe(path, note)))
+
+    def error(self, violation: Violation) -> ProtocolError:
+        message = self._describe(violation.path, violation.problem)
+        path = pointer(violation.path)
+        return ProtocolError(message, index=self.index, event_type=self._view.type, path=path)
+
+    def _describe(self, path: Path, note: str) -> str:
+        event_type = f" ({label(self._view.type)})" if self._view.type else ""
+        return f"event {self.index}{event_type}{f' at {pointer(path)}' if path else ''}: {note}"
+
+
+class _SurrogateJoiner:
+    """Makes deltas printable.
+
+    A JavaScript producer may cut an emoji between its two UTF-16 surrogates. Python can neither
+    join the halves by adding strings nor print them.
+    """
+
+    def __init__(self) -> None:
+        # For each open item whose last delta ended in a first half, a delta of that half alone.
+        self.held: dict[tuple[Item, str], dict[str, str]] = {}
+
+    def printable(self, event: dict[str, str], warn: Warn) -> list[dict[str, str]]:
+        """Returns the event, after any halves whose partners can no longer come."""
+        if item := BY_DELTA_TYPE.get(event["type"]):
+            needs_joining = self.held or _SURROGATE.search(event["delta"])
+            return [self._joined(event, item, warn) if needs_joining else event]
+        halves = [self.held.pop(key) for key in self._ended_by(event)]
+        return [*[_with_printable(half, half["delta"], warn) for half in halves], event]
+
+    def _joined(self, event: dict[str, str], item: Item, warn: Warn) -> dict[str, str]:
+        key = item, event[item.id_key]
+        text = self.held.pop(key, {"delta": ""})["delta"] + event["delta"]
+        if "\ud800" <= text[-1:] <= "\udbff":
+            identity = only(event, "type", item.id_key, "subagentRunId")
+            self.held[key], text = {**identity, "delta": text[-1]}, text[:-1]
+        return _with_printable(event, text, warn)
+
+    def _ended_by(self, event: dict[str, str]) -> list[tuple[Item, str]]:
+        if item := _BY_END_TYPE.get(event["type"]):
+            key = item, event[item.id_key]
+            return [key] if key in self.held else []
+        return list(self.held) if event["type"] == "RUN_ERROR" else []
+
+
+def _with_printable(event: dict[str, str], text: str, warn: Warn) -> dict[str, str]:
+    paired = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+    printable, replaced = _SURROGATE.subn("\ufffd", paired)
+    if replaced:
+        warn("lone-surrogate", ("delta",), "half a character was replaced with U+FFFD")
+    return {**event, "delta": printable}

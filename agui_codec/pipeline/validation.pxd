@@ -1,1 +1,0 @@
-# Compiled as it is: its closures halve their time without any C types.

@@ -1,1 +1,0 @@
-"""Chunks to events: the reader, and the sync and async adapters over it."""

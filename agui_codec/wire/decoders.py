@@ -1,0 +1,160 @@
+"""The Python engine's decoders, which turn the chunks of a body into frames or events.
+
+A decoder does not validate. It gives what was sent, and the pipeline judges that.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from agui_codec._base import hints
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec._base.reporting import OnWarning, handler_or_log
+from agui_codec.errors import InvalidEventError
+from agui_codec.events import Event
+from agui_codec.schema.event_kinds import EventView
+from agui_codec.wire.incremental import Incremental, owned_bytes
+from agui_codec.wire.json_payload import read_payload
+from agui_codec.wire.length_prefix import PrefixFramer
+from agui_codec.wire.media import SSE_MEDIA_TYPE, wire_of
+from agui_codec.wire.protobuf.message_reader import read_frame
+from agui_codec.wire.sse import SseFramer
+from agui_codec.wire.sse_frame import SseFrame
+
+T = TypeVar("T")
+
+
+class Decoder(Incremental, Generic[T]):
+    """Queues chunks, and reads them only as far as items are asked for."""
+
+    _framer: SseFramer | PrefixFramer
+
+    if TYPE_CHECKING:
+
+        def take(self) -> T | None: ...
+        def finish(self) -> Iterator[T]: ...
+        def __iter__(self) -> Iterator[T]: ...
+        def __next__(self) -> T: ...
+
+    def __init__(self, framer: SseFramer | PrefixFramer) -> None:
+        self._start()
+        self._framer = framer
+        self._chunks: deque[bytes] = deque()
+        self._payloads: Iterator[str | bytes] = iter(())
+        self._is_flushed = False
+
+    def _accept(self, chunk: object) -> None:
+        self._chunks.append(chunk if type(chunk) is bytes else owned_bytes(chunk))
+
+    def _produce(self) -> T | None:
+        while True:
+            for payload in self._payloads:
+                if (item := self._convert(payload)) is not None:
+                    return item
+            if self._chunks:
+                self._payloads = self._framer.read(self._chunks.popleft())
+            elif self._is_finished and not self._is_flushed:
+                self._is_flushed = True
+                self._payloads = self._framer.read_end()
+            else:
+                return None
+
+    def _fail(self, error: BaseException | None) -> None:
+        super()._fail(error)
+        self._chunks.clear()
+
+    def _convert(self, payload: Any) -> T | None:
+        """Returns the item in a payload, which is text on SSE, or None to pass over it."""
+        raise NotImplementedError
+
+
+class SseDecoder(Decoder[SseFrame]):
+    """Turns the chunks of a `text/event-stream` body into `SseFrame`s."""
+
+    _framer: SseFramer
+
+    def __init__(self, max_frame_size: int = DEFAULT_MAX_FRAME_SIZE) -> None:
+        super().__init__(SseFramer(max_frame_size, keeps_fields=True))
+
+    def next_frame(self) -> SseFrame | None:
+        """Returns the next complete frame, or None if it has not arrived."""
+        return self.take()
+
+    def _convert(self, payload: str) -> SseFrame:
+        return SseFrame(payload, self._framer.event, self._framer.id, self._framer.retry)
+
+
+class FrameDecoder(Decoder[bytes]):
+    """Turns the chunks of a length-prefixed body into the bytes of each frame."""
+
+    def __init__(self, max_frame_size: int = DEFAULT_MAX_FRAME_SIZE) -> None:
+        super().__init__(PrefixFramer(max_frame_size))
+
+    def next_frame(self) -> bytes | None:
+        """Returns the next complete frame, or None if it has not arrived."""
+        return self.take()
+
+    def _convert(self, payload: bytes) -> bytes:
+        return payload
+
+
+class EventDecoder(Decoder[Event | InvalidEventError]):
+    """Turns the chunks of a response body into events, exactly as they were sent."""
+
+    def __init__(
+        self,
+        content_type: str | None = SSE_MEDIA_TYPE,
+        *,
+        max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+        on_warning: OnWarning | None = None,
+        keep_raw: bool = True,
+    ) -> None:
+        self._set_up(content_type, max_frame_size, on_warning, keep_raw)
+
+    def _set_up(
+        self,
+        content_type: str | None,
+        max_frame_size: int,
+        on_warning: OnWarning | None,
+        keep_raw: bool,
+    ) -> None:
+        is_sse = wire_of(content_type) == SSE_MEDIA_TYPE
+        super().__init__(SseFramer(max_frame_size) if is_sse else PrefixFramer(max_frame_size))
+        self.on_warning = handler_or_log(on_warning)
+        self._keep_raw = keep_raw
+        # This is the latest item's place in the stream. Events that were dropped count too.
+        self.event_index = -1
+        # A pipeline sets this. The native engine shows it each clean event there.
+        self.view: EventView | None = None
+
+    @property
+    def frame_offset(self) -> int:
+        """Where in the body the latest item's frame starts."""
+        return self._framer.frame_offset
+
+    @property
+    def frame_size(self) -> int:
+        """The number of bytes in the latest item's payload."""
+        return self._framer.frame_size
+
+    def _convert(self, payload: str | bytes) -> Event | InvalidEventError | None:
+        offset = self._framer.frame_offset
+        if isinstance(payload, str):
+            item = read_payload(payload, offset, self._keep_raw, self._is_flushed)
+        else:
+            item = read_frame(payload, offset, self._keep_raw, self.on_warning)
+        self.event_index += item is not None
+        return None if item is False else item
+
+
+def decode_message(data: hints.Buffer, *, on_warning: OnWarning | None = None) -> Event | None:
+    """Returns the event in one protobuf message. An unknown type gives None and a warning."""
+    return read_frame(owned_bytes(data), None, True, handler_or_log(on_warning)) or None
+
+
+def read_json_object(document: bytes) -> hints.JsonObject | None:
+    """Returns the object in a JSON document, or None to leave the document to `json`.
+
+    Only the native engine has a reader of its own, so here the answer is always None.
+    """
+    return None

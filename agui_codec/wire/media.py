@@ -1,0 +1,64 @@
+"""The media types of the two wires, as `Content-Type` names one and as `Accept` asks for one."""
+
+import re
+from collections.abc import Iterator
+
+from agui_codec._base.reporting import quote
+from agui_codec.errors import DecodeError
+
+SSE_MEDIA_TYPE = "text/event-stream"
+PROTOBUF_MEDIA_TYPE = "application/vnd.ag-ui.event+proto"
+
+_SSE_AS_STARLETTE_SENDS_IT = f"{SSE_MEDIA_TYPE}; charset=utf-8"
+_EXPECTED = f"expected {SSE_MEDIA_TYPE} or {PROTOBUF_MEDIA_TYPE}"
+
+# A comma or a semicolon inside quotes separates nothing.
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.?)*)"?')
+_SEPARATOR = re.compile("[,;=]")
+_QUALITY = re.compile(r"[0-9]+(\.[0-9]*)?|\.[0-9]+")
+_SPECIFICITY = {PROTOBUF_MEDIA_TYPE: 2, "application/*": 1, "*/*": 0}
+
+
+def wire_of(content_type: str | None) -> str:
+    """Returns the media type in a `Content-Type` header, or raises if it carries no events."""
+    if content_type in (SSE_MEDIA_TYPE, _SSE_AS_STARLETTE_SENDS_IT):
+        return SSE_MEDIA_TYPE
+    if not content_type:
+        raise DecodeError(f"the response has no content type; {_EXPECTED}")
+    media_type = content_type.partition(";")[0].strip().lower()
+    if media_type not in (SSE_MEDIA_TYPE, PROTOBUF_MEDIA_TYPE):
+        raise DecodeError(f"content type {quote(content_type)} is not an event stream; {_EXPECTED}")
+    return media_type
+
+
+def negotiate(accept: str | None, *, wildcards: bool = True) -> str:
+    """Returns the media type to answer with: protobuf whenever `accept` admits it, or else SSE.
+
+    With `wildcards=False`, only naming the protobuf type admits it.
+    """
+    verdicts = [
+        (_SPECIFICITY[media_range], admits)
+        for media_range, admits in _ranges(accept or "")
+        if media_range == PROTOBUF_MEDIA_TYPE or (wildcards and media_range in _SPECIFICITY)
+    ]
+    return PROTOBUF_MEDIA_TYPE if verdicts and max(verdicts)[1] else SSE_MEDIA_TYPE
+
+
+def _ranges(accept: str) -> Iterator[tuple[str, bool]]:
+    """Yields each range that can match a bare type, and whether its quality is above zero."""
+    unquoted = _QUOTED.sub(lambda found: _SEPARATOR.sub("_", found[1]), accept.lower())
+    for entry in unquoted.split(","):
+        media_range, *parameters = entry.split(";")
+        admits = _admits(parameters)
+        if admits is not None:
+            yield media_range.strip(), admits
+
+
+def _admits(parameters: list[str]) -> bool | None:
+    for parameter in parameters:
+        name, _, value = (part.strip() for part in parameter.partition("="))
+        if name == "q":
+            return bool(_QUALITY.fullmatch(value)) and float(value) > 0
+        if value not in ("", "*"):
+            return None
+    return True

@@ -1,0 +1,194 @@
+"""Finds the frames in a body of Server-Sent Events.
+
+`SseFramer` is the Python engine's. The native framer shares the functions below it, so that both
+read fields and word errors alike.
+"""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+
+from agui_codec._base.limits import checked_frame_size
+from agui_codec._base.reporting import quote
+from agui_codec.errors import DecodeError, FrameTooLargeError, TruncatedRunError
+
+# This much of the first line of a body that is not SSE is kept, to say what the body is instead.
+STRAY_LINE_SIZE = 128
+_MAX_RETRY_DIGITS = 18
+# A chunk is split into lines this much at a time, so a huge one is never held twice.
+_WINDOW = 64 * 1024
+_LINE_ENDS = (b"\n", b"\r")
+_DATA_PREFIX = b"data: "
+# This much of a line tells its field and where its value starts.
+_HEAD_SIZE = len(BOM_UTF8 + _DATA_PREFIX)
+
+
+class SseFramer:
+    """Yields the payload of each frame. `frame_offset` is where its first `data` line starts."""
+
+    def __init__(self, max_frame_size: int, keeps_fields: bool = False) -> None:
+        self.event: str | None = None
+        self.id: str | None = None
+        self.retry: int | None = None
+        self.frame_offset = self.frame_size = 0
+        self._cap = checked_frame_size(max_frame_size)
+        self._keeps_fields = keeps_fields
+        self._line_offset = 0
+        self._is_sse = False
+        self._stray_line = b""
+        self._partial_line = bytearray()
+        self._after_cr = False
+        self._data: bytearray | None = None
+
+    def read(self, chunk: bytes) -> Iterator[str]:
+        for start in range(0, len(chunk), _WINDOW):
+            # Unlike str.splitlines, this splits on LF, CRLF and CR alone.
+            lines = self._skip_split_crlf(chunk[start : start + _WINDOW]).splitlines(True)
+            unfinished = b"" if not lines or lines[-1].endswith(_LINE_ENDS) else lines.pop()
+            if lines:
+                yield from self._read_lines(lines)
+            if unfinished:
+                self._hold(unfinished)
+
+    def read_end(self) -> Iterator[str]:
+        if self._partial_line:
+            self._read_line(self._take_partial_line(), ends_body=True)
+        if self._data is not None:
+            yield self._dispatch(self._data)
+        elif self._stray_line and not (self._is_sse or self._keeps_fields):
+            raise not_sse(self._stray_line)
+
+    def _skip_split_crlf(self, window: bytes) -> bytes:
+        follows_cr, self._after_cr = self._after_cr, window.endswith(b"\r")
+        if follows_cr and window.startswith(b"\n"):
+            self._line_offset += 1
+            return window[1:]
+        return window
+
+    def _read_lines(self, lines: list[bytes]) -> Iterator[str]:
+        if self._partial_line:
+            lines[0] = self._take_partial_line() + lines[0]
+        for ended_line in lines:
+            line = ended_line.rstrip(b"\r\n")
+            if self._data is None and line.startswith(_DATA_PREFIX) and line.isascii():
+                # Nearly every line of an AG-UI stream is like this, and skips the calls below.
+                self._data, self.frame_offset = bytearray(line[6:]), self._line_offset
+                if len(self._data) > self._cap:
+                    raise self._too_large()
+            elif line:
+                self._read_line(line)
+            else:
+                if self._data is not None:
+                    yield self._dispatch(self._data)
+                self.event = None
+            self._line_offset += len(ended_line)
+
+    def _dispatch(self, data: bytearray) -> str:
+        self._data, self.frame_size, self._is_sse = None, len(data), True
+        return data.decode()
+
+    def _hold(self, piece: bytes) -> None:
+        self._partial_line += piece
+        head = bytes(self._partial_line[:_HEAD_SIZE])
+        start = self._bom_size(head)
+        size = len(self._partial_line) - start
+        if head.startswith(b"data:", start):
+            self._check_data_size(size - (6 if head.startswith(_DATA_PREFIX, start) else 5))
+        else:
+            self._check_other_size(size)
+
+    def _take_partial_line(self) -> bytes:
+        line, self._partial_line = bytes(self._partial_line), bytearray()
+        return line
+
+    def _read_line(self, line: bytes, ends_body: bool = False) -> None:
+        content = line if self._line_offset else line[self._bom_size(line) :]
+        name, _, value = content.partition(b":")
+        if name == b"data":
+            value = value.removeprefix(b" ")
+            self._check_data_size(len(value))
+            if not value.isascii():
+                self._check_utf8(line, ends_body)
+            self._add_data(value)
+        else:
+            self._check_other_size(len(content))
+            self._check_utf8(line, ends_body)
+            if self._keeps_fields:
+                fields = with_field(content.decode(), self.event, self.id, self.retry)
+                self.event, self.id, self.retry = fields
+            elif not self._is_sse and content.strip():
+                self._is_sse = is_field_or_comment(content)
+                self._stray_line = self._stray_line or content[:STRAY_LINE_SIZE]
+
+    def _add_data(self, value: bytes) -> None:
+        if self._data is None:
+            self._data = bytearray(value)
+            self.frame_offset = self._line_offset
+        else:
+            self._data += b"\n" + value
+
+    def _bom_size(self, line: bytes) -> int:
+        return len(BOM_UTF8) if self._line_offset == 0 and line.startswith(BOM_UTF8) else 0
+
+    def _check_data_size(self, value_size: int) -> None:
+        if value_size + (0 if self._data is None else len(self._data) + 1) > self._cap:
+            raise self._too_large()
+
+    def _check_other_size(self, line_size: int) -> None:
+        if line_size > self._cap + len(_DATA_PREFIX):
+            raise self._too_large()
+
+    def _too_large(self) -> Exception:
+        offset = self._line_offset if self._data is None else self.frame_offset
+        return frame_too_large(offset, self._cap)
+
+    def _check_utf8(self, line: bytes, ends_body: bool) -> None:
+        try:
+            line.decode()
+        except UnicodeDecodeError as error:
+            raise bad_utf8(error, self._line_offset, ends_body) from None
+
+
+def is_field_or_comment(line: bytes) -> bool:
+    """Tells from its first bytes whether a line belongs to an event stream."""
+    return line[:6].partition(b":")[0] in (b"", b"data", b"event", b"id", b"retry")
+
+
+def with_field(
+    line: str, event: str | None, last_id: str | None, retry: int | None
+) -> tuple[str | None, str | None, int | None]:
+    """Returns the `event`, `id` and `retry` fields as they are once `line` has been read."""
+    name, _, value = line.partition(":")
+    value = value.removeprefix(" ")
+    if name == "event":
+        event = value
+    elif name == "id" and "\0" not in value:
+        last_id = value
+    elif name == "retry" and _is_milliseconds(value):
+        retry = int(value)
+    return event, last_id, retry
+
+
+def _is_milliseconds(value: str) -> bool:
+    return len(value) <= _MAX_RETRY_DIGITS and value.isascii() and value.isdigit()
+
+
+def frame_too_large(offset: int, cap: int) -> FrameTooLargeError:
+    message = f"the frame at byte {offset} is larger than max_frame_size ({cap} bytes)"
+    return FrameTooLargeError(message, offset=offset)
+
+
+def bad_utf8(error: UnicodeDecodeError, line_offset: int, ends_body: bool) -> Exception:
+    """A character that the end of the body cut is a truncation. Any other is invalid."""
+    offset = line_offset + error.start
+    if ends_body and error.reason == "unexpected end of data":
+        message = f"the body ended inside the character at byte {offset}"
+        return TruncatedRunError(message, offset=offset)
+    return DecodeError(f"invalid UTF-8 at byte {offset}", offset=offset)
+
+
+def not_sse(first_line: bytes) -> DecodeError:
+    looks = {b"{": "JSON or JSON lines", b"[": "a JSON array", b"<": "an HTML page"}
+    looks_like = looks.get(first_line.lstrip()[:1])
+    what = f"looks like {looks_like}, not" if looks_like else "is not"
+    message = f"the body {what} an event stream: no line is an SSE field"
+    return DecodeError(f"{message}, and the first is {quote(first_line)}", offset=0)

@@ -1,5 +1,0 @@
-from agui_codec.schema.view cimport EventView
-from kernels.reading cimport Span
-
-
-cdef object read_proto_event(Span frame, bint keep_raw, EventView view)
