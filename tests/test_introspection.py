@@ -3,11 +3,13 @@
 import importlib
 import inspect
 import pydoc
+import re
 import typing
+from collections import defaultdict
 
 import pytest
 
-from tests.support import needs_both_engines
+from tests.support import ROOT, needs_both_engines
 from tests.support.python_engine import python_engine
 
 MODULES = ["", ".client", ".server", ".starlette", ".sdk"]
@@ -74,3 +76,20 @@ def test_engines_have_the_same_interface(suffix, name, value):
         assert words_of(ours) == words_of(theirs)
         if callable(theirs):
             assert parameters_of(ours) == parameters_of(theirs)
+
+
+def test_no_two_classes_share_a_name():
+    """The exception is a Python class and its native twin, which are in the same subpackage."""
+    files = defaultdict(list)
+    for folder, pattern in ((ROOT, "*.py"), (ROOT / "src", "*.pyx")):
+        for path in (folder / "agui_codec").rglob(pattern):
+            for name in re.findall(r"^ *(?:cdef )?class (\w+)[(:]", path.read_text("utf-8"), re.M):
+                files[name].append(path.relative_to(folder))
+
+    def are_twins(paths):
+        suffixes = sorted(path.suffix for path in paths)
+        return suffixes == [".py", ".pyx"] and paths[0].parent == paths[1].parent
+
+    assert "Pipeline" in files
+    repeated = {name: paths for name, paths in files.items() if len(paths) > 1}
+    assert {name: paths for name, paths in repeated.items() if not are_twins(paths)} == {}

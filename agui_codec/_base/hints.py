@@ -25,6 +25,14 @@ class Model(Protocol):
     def model_dump(self) -> dict[str, Any]: ...
 
 
+class LoopEvent(Protocol):
+    """An `asyncio.Event` or a `trio.Event`."""
+
+    def set(self) -> None: ...
+
+    async def wait(self) -> object: ...
+
+
 # A dict or a model that stands for an event, a message or any other object of the protocol.
 ObjectLike: TypeAlias = Mapping[str, Any] | Model
 

@@ -8,8 +8,9 @@ from __future__ import annotations
 import sys
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack
 from types import ModuleType, TracebackType
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from agui_codec._base.hints import LoopEvent
 from agui_codec.client.run_events import RunClosed
 
 if TYPE_CHECKING:
@@ -18,16 +19,6 @@ if TYPE_CHECKING:
     from trio import CancelScope
 
 _Entered = TypeVar("_Entered")
-
-
-class LoopEvent(Protocol):
-    """An `asyncio.Event` or a `trio.Event`."""
-
-    def set(self) -> None:
-        """Wakes the tasks that wait."""
-
-    async def wait(self) -> object:
-        """Waits until the event is set."""
 
 
 class Wait:

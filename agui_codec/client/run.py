@@ -7,8 +7,9 @@ from contextlib import AsyncExitStack
 from itertools import chain
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
+from agui_codec._base.hints import LoopEvent
 from agui_codec._base.reporting import quote
-from agui_codec.client.cancellation import LoopEvent, Wait, running_asyncio_loop, wait_of_this_task
+from agui_codec.client.cancellation import Wait, running_asyncio_loop, wait_of_this_task
 from agui_codec.client.run_events import FoldingChecker, FoldLock, RunClosed, RunIterator
 from agui_codec.client.transport import AsyncTransport, Transport
 from agui_codec.conversation.request import Request

@@ -5,20 +5,14 @@ import contextvars
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
+
+from agui_codec._base.hints import LoopEvent
 
 Work: TypeAlias = Callable[[], Coroutine[object, None, None]]
 
 # asyncio keeps only a weak reference to a task.
 _running_tasks: set[object] = set()
-
-
-class LoopEvent(Protocol):
-    """An `asyncio.Event` or a `trio.Event`."""
-
-    def set(self) -> None: ...
-
-    async def wait(self) -> object: ...
 
 
 def _do_nothing() -> None:

@@ -80,8 +80,6 @@ class HttpTransport(_BaseHttpTransport):
     wait for a connection, and `idle_timeout` each silence of the agent.
     """
 
-    _post: Post
-
     def run(self, input: ObjectLike) -> HttpRun:
         """Returns a context manager that starts the run, and gives its events as they were sent."""
         return HttpRun(self._post, partial(self._new_exchange, input), self._options)
@@ -90,7 +88,7 @@ class HttpTransport(_BaseHttpTransport):
         if _is_instance(client, "requests", "Session"):
             from agui_codec.client.http import requests_adapter
 
-            self._post = partial(requests_adapter.post, client)
+            self._post: Post = partial(requests_adapter.post, client)
         elif client is None or (hasattr(client, "build_request") and hasattr(client, "close")):
             from agui_codec.client.http import httpx_adapter
 
@@ -105,8 +103,6 @@ class AsyncHttpTransport(_BaseHttpTransport):
     `client` is an httpx2 or httpx `AsyncClient`, or an `aiohttp.ClientSession`.
     """
 
-    _post: AsyncPost
-
     def run(self, input: ObjectLike) -> AbstractAsyncContextManager[AsyncIterator[AsSent]]:
         """Returns an async context manager that starts the run, and gives its events as sent."""
         from agui_codec.client.http.async_io import async_run
@@ -119,7 +115,7 @@ class AsyncHttpTransport(_BaseHttpTransport):
 
             from agui_codec.client.http import aiohttp_adapter
 
-            self._post = partial(aiohttp_adapter.post, client)
+            self._post: AsyncPost = partial(aiohttp_adapter.post, client)
         elif client is None or (hasattr(client, "build_request") and hasattr(client, "aclose")):
             from agui_codec.client.http import httpx_adapter
 
