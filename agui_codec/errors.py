@@ -1,23 +1,23 @@
-"""The errors for bad input, settings and connections. All are `CodecError`s that can be pickled."""
+"""The errors that this package raises. All are `CodecError`s, and all can be pickled."""
 
 from collections.abc import Mapping
 from typing import NoReturn
 
 
 class CodecError(Exception):
-    """Base of this package's errors."""
+    """The base class of this package's errors."""
 
     def __init__(self, *args: object) -> None:
-        """Spelled out, since `inspect.signature` cannot read `Exception`'s own."""
+        # `inspect.signature` cannot read the constructor of `Exception` itself.
         super().__init__(*args)
 
 
 class ConfigError(CodecError, ValueError):
-    """A setting is unusable."""
+    """An option has a value that cannot be used, such as a malformed URL."""
 
 
 class DecodeError(CodecError):
-    """The body cannot be read any further. `offset` is where, in bytes from its start."""
+    """The body cannot be read any further. `offset` is the position of the fault, in bytes."""
 
     def __init__(self, message: str, *, offset: int | None = None) -> None:
         super().__init__(message)
@@ -25,11 +25,11 @@ class DecodeError(CodecError):
 
 
 class FrameTooLargeError(DecodeError):
-    """One frame, which starts at `offset`, is over `max_frame_size`."""
+    """The frame that starts at `offset` is larger than `max_frame_size`."""
 
 
 class TruncatedRunError(CodecError):
-    """The stream ended early. What was delivered before it is good, but incomplete."""
+    """The stream ended before its run did. The events that were delivered are valid."""
 
     def __init__(self, message: str, *, offset: int | None = None) -> None:
         super().__init__(message)
@@ -62,8 +62,8 @@ class EncodeError(CodecError, ValueError):
 class InvalidEventError(CodecError):
     """An SSE payload is not a JSON object with a `type`. `payload` holds all of it.
 
-    Decoders yield it in the event's place. Reading it like an event raises it, so code that
-    forgets to check still reports the real cause.
+    Decoders yield this error in the event's place. Indexing it like an event raises it, so code
+    that forgets to check for it still reports the real cause.
     """
 
     def __init__(self, message: str, *, payload: str = "", offset: int | None = None) -> None:
@@ -75,12 +75,12 @@ class InvalidEventError(CodecError):
         raise self
 
     def get(self, key: object, default: object = None) -> NoReturn:
-        """Raise this error, which stands in an event's place."""
+        """Raises this error, for code that mistakes it for an event."""
         raise self
 
 
 class RunInputError(CodecError):
-    """A request is refused. Answer it with `status`: 400, 413, 415 or 422.
+    """A request is not a valid run input. Answer it with `status`: 400, 413, 415 or 422.
 
     For a 422, `path` is a JSON pointer to the malformed field.
     """
@@ -96,7 +96,7 @@ class TransportError(CodecError):
 
 
 class HttpStatusError(TransportError):
-    """The server answered with a status outside 2xx. `body` is how its answer starts."""
+    """The server answered with a status outside 2xx. `body` is the start of its response."""
 
     def __init__(
         self,
@@ -113,7 +113,7 @@ class HttpStatusError(TransportError):
 
 
 class RunFailedError(CodecError):
-    """The agent ended its run with RUN_ERROR. A run holds this as its `error`."""
+    """The agent ended its run with RUN_ERROR. This is not raised, but kept as `run.error`."""
 
     def __init__(self, message: str, *, code: str | None = None) -> None:
         super().__init__(message)

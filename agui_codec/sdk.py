@@ -22,6 +22,7 @@ else:
 
 __all__ = ["AGUI_MEDIA_TYPE", "EventEncoder", "from_model", "to_model"]
 
+# The protobuf media type, under the name that `ag_ui.encoder` gives it.
 AGUI_MEDIA_TYPE = PROTOBUF_MEDIA_TYPE
 
 

@@ -130,4 +130,5 @@ def _choose() -> Literal["native", "python"]:
     return "native"
 
 
+# The engine that is running: "native" or "python".
 ENGINE: Final = _choose()

@@ -25,6 +25,7 @@ class StreamWarning(NamedTuple):
         return self.message
 
 
+# A function that receives each warning. What it returns is ignored.
 OnWarning: TypeAlias = Callable[[StreamWarning], object]
 
 

@@ -27,6 +27,7 @@ from agui_codec.pipeline.adapters import ClosingIterator, EventIterator, decoder
 from agui_codec.pipeline.ordering import Ending, ending_of
 from agui_codec.pipeline.pipeline import Pipeline
 
+# How a run ended. `Ending` is "success", "interrupted", "cancelled" or "failed".
 RunStatus: TypeAlias = Literal[Ending, "truncated", "rejected", "unsent"]
 TransportT = TypeVar("TransportT")
 IteratorT = TypeVar("IteratorT")

@@ -17,6 +17,7 @@ from agui_codec.schema.protocol import RUN_AGENT_INPUT
 from agui_codec.wire.models import is_model
 from agui_codec.wire.values import as_dict
 
+# An event that has not been checked, or the error for a payload that is not an event.
 AsSent: TypeAlias = Event | InvalidEventError
 # An exception in a script is raised in its turn, as a failing connection's would be.
 Script: TypeAlias = Iterable[ObjectLike | Exception]

@@ -35,7 +35,7 @@ class DecoderOptions(TypedDict, total=False):
 
 
 class ClosingIterator(Iterator[T_co], Protocol[T_co]):
-    """An iterator that can be closed, as `read_events` and its kin return."""
+    """An iterator that can be closed, such as the one that `read_events` returns."""
 
     def close(self) -> None:
         """Stops reading, and closes the source."""

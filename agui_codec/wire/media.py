@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from agui_codec._base.reporting import quote
 from agui_codec.errors import DecodeError
 
+# The content type of a body of Server-Sent Events.
 SSE_MEDIA_TYPE = "text/event-stream"
+# The content type of a body of length-prefixed protobuf messages.
 PROTOBUF_MEDIA_TYPE = "application/vnd.ag-ui.event+proto"
 
 _SSE_AS_STARLETTE_SENDS_IT = f"{SSE_MEDIA_TYPE}; charset=utf-8"
