@@ -134,6 +134,7 @@ class TestOperation(TypedDict):
     value: Any
 
 
+# One of these `TypedDict`s. The value of `op` says which.
 JsonPatchOperation: TypeAlias = (
     AddOperation
     | RemoveOperation
@@ -247,6 +248,7 @@ class FileSource(_FileSourceOptional):
     value: str
 
 
+# One of these `TypedDict`s. The value of `type` says which.
 PartSource: TypeAlias = (
     DataSource
     | UrlSource
@@ -294,6 +296,7 @@ class DocumentPart(_DocumentPartOptional):
     source: PartSource
 
 
+# One of these `TypedDict`s. The value of `type` says which.
 ContentPart: TypeAlias = (
     TextPart
     | ImagePart
@@ -354,6 +357,7 @@ class ReasoningMessage(_ReasoningMessageOptional):
     content: str
 
 
+# One of these `TypedDict`s. The value of `role` says which.
 Message: TypeAlias = (
     DeveloperMessage
     | SystemMessage
@@ -489,6 +493,7 @@ class RunFinishedCancelledOutcome(TypedDict):
     type: Literal["cancelled"]
 
 
+# One of these `TypedDict`s. The value of `type` says which.
 RunFinishedOutcome: TypeAlias = (
     RunFinishedSuccessOutcome
     | RunFinishedInterruptOutcome
@@ -587,6 +592,7 @@ class SubagentFinishedSuspendedOutcome(_SubagentFinishedSuspendedOutcomeOptional
     type: Literal["suspended"]
 
 
+# One of these `TypedDict`s. The value of `type` says which.
 SubagentFinishedOutcome: TypeAlias = (
     SubagentFinishedSuccessOutcome
     | SubagentFinishedSuspendedOutcome
@@ -782,6 +788,7 @@ class ReasoningEncryptedValueEvent(_ReasoningEncryptedValueEventOptional):
     encryptedValue: str
 
 
+# One of these `TypedDict`s. The value of `type` says which.
 Event: TypeAlias = (
     TextMessageStartEvent
     | TextMessageContentEvent

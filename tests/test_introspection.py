@@ -11,8 +11,9 @@ import pytest
 
 from tests.support import ROOT, needs_both_engines
 from tests.support.python_engine import python_engine
+from tools import reference
 
-MODULES = ["", ".client", ".server", ".starlette", ".sdk"]
+MODULES = [module.removeprefix("agui_codec") for module in reference.MODULES]
 
 
 def public_names():
@@ -54,6 +55,13 @@ def test_public_name(suffix, name, value):
             typing.get_type_hints(getattr(each, "fget", each))
     if inspect.isfunction(value.__init__):
         typing.get_type_hints(value.__init__)
+
+
+@every_name
+def test_reference_has_the_name_and_its_members(suffix, name, value):
+    entry = reference.PAGE.read_text("utf-8").split(f"### `{name}`\n")[1].partition("\n#")[0]
+    listed = re.findall(r"`(?:async )?(\w+)[(:`]", entry)
+    assert [member for member in public_members(value) if member not in listed] == []
 
 
 def words_of(value):

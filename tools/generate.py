@@ -1,4 +1,4 @@
-"""Writes the two files that derive from the protocol table: the `TypedDict`s and the `.proto`."""
+"""Writes the generated files: the `TypedDict`s, the `.proto` file and the reference page."""
 
 import keyword
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from agui_codec.schema.wire import (
     WireType,
     declared_fields,
 )
+from tools import reference
 
 _PACKAGE = Path(__file__).parent.parent / "agui_codec"
 
@@ -97,7 +98,8 @@ def _class(name: str, bases: str, fields: Sequence[Field]) -> str:
 
 def _alias(union: Union) -> str:
     members = "\n    | ".join(member.name for member in union.members.values())
-    return f"{union.name}: TypeAlias = (\n    {members}\n)\n"
+    comment = f"# One of these `TypedDict`s. The value of `{union.tag}` says which."
+    return f"{comment}\n{union.name}: TypeAlias = (\n    {members}\n)\n"
 
 
 def _annotation(kind: Kind) -> str:
@@ -148,3 +150,5 @@ GENERATED = {_PACKAGE / "events.py": render_types, _PACKAGE / "schema/ag_ui.prot
 if __name__ == "__main__":
     for path, render in GENERATED.items():
         path.write_text(render(), encoding="utf-8", newline="\n")
+    # This comes last, since it reads the `TypedDict`s.
+    reference.PAGE.write_text(reference.render_reference(), encoding="utf-8", newline="\n")
