@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
-from uuid import uuid4
 
 from agui_codec._base.hints import ObjectLike
+from agui_codec._base.objects import new_id
 from agui_codec._base.reporting import OnWarning, handler_or_log, quote
 from agui_codec.client.run import AsyncRun, BaseRun, Run, TransportT
 from agui_codec.client.transport import AsyncTransport, Transport
@@ -38,7 +38,7 @@ class _BaseSession(Generic[TransportT, RunT]):
         middleware: Iterable[Middleware] = (),
         on_warning: OnWarning | None = None,
     ) -> None:
-        self.thread_id = str(uuid4()) if thread_id is None else thread_id
+        self.thread_id = new_id() if thread_id is None else thread_id
         self.conversation = Conversation(messages, state, on_warning=on_warning)
         # These three go with every run, and may be changed between runs.
         self.tools = list(tools)
@@ -130,7 +130,7 @@ class _BaseSession(Generic[TransportT, RunT]):
         if self._thread.reducer.unanswered_call(tool_call_id, True) is None:
             raise ProtocolError(f"no tool call {quote(tool_call_id)} is waiting for a result")
         message = {
-            "id": str(uuid4()),
+            "id": new_id(),
             "role": "tool",
             "toolCallId": tool_call_id,
             "content": tool_content(content),
@@ -156,7 +156,7 @@ class _BaseSession(Generic[TransportT, RunT]):
         props = self.forwarded_props if props is None else props
         fields = {
             "threadId": self.thread_id,
-            "runId": str(uuid4()) if run_id is None else run_id,
+            "runId": new_id() if run_id is None else run_id,
             "parentRunId": parent_run_id,
             "state": self.state,
             "tools": list(self.tools if tools is None else tools),

@@ -28,8 +28,12 @@ class Conversation:
         on_warning: OnWarning | None = None,
     ) -> None:
         on_warning = handler_or_log(on_warning)
-        start = _checked(on_warning, messages=list(messages), state={} if state is ... else state)
-        self._reducer = Reducer(start["messages"], start.get("state"), on_warning)
+        saved = list(messages)
+        if not saved and state is ...:
+            self._reducer = Reducer((), {}, on_warning)
+        else:
+            start = _checked(on_warning, messages=saved, state={} if state is ... else state)
+            self._reducer = Reducer(start["messages"], start.get("state"), on_warning)
 
     @property
     def on_warning(self) -> OnWarning:

@@ -38,7 +38,6 @@ cdef class Patcher:
     cdef int _pay(self, int64_t cost) except -1
 
 
-cdef int _check_room(Py_ssize_t levels) except -1
 cdef _copy(value, Py_ssize_t levels)
 cdef list _keys(pointer)
 cdef _existing(container, key)

@@ -103,7 +103,7 @@ class Patcher:
             value = self._get(source, len(source))
             self._pay_to_visit(value, levels, True)
             self._add(path, objects.copied(value))
-        elif not _equal(self._get(path, len(path)), operation["value"]):
+        elif not objects.are_equal(self._get(path, len(path)), operation["value"], MAX_DEPTH):
             raise _OperationError("the value differs")
 
     def _keys(self, pointer: str) -> list[str]:
@@ -168,7 +168,8 @@ class Patcher:
     def _pay_to_visit(self, value: Json, levels: int, counts_text: bool) -> None:
         """Charges for each value within `value`, and checks that it fits in `levels`."""
         if isinstance(value, (dict, list)):
-            _check_room(levels)
+            if levels <= 0:
+                raise _too_deep()
             self._pay(len(value))
             for key in value if counts_text and isinstance(value, dict) else ():
                 self._pay(len(key) // _CHARACTERS_IN_A_VALUE)
@@ -185,22 +186,17 @@ class Patcher:
         self._budget -= cost
 
 
-def _check_room(levels: int) -> None:
-    if levels <= 0:
-        raise _OperationError(
-            f"the result is nested too deeply for the limit of {MAX_DEPTH} levels"
-        )
+def _too_deep() -> _OperationError:
+    return _OperationError(f"the result is nested too deeply for the limit of {MAX_DEPTH} levels")
 
 
 def _copy(value: Json, levels: int) -> Json:
     """Copies a value from the patch. That is free, since the patch's own size bounds it."""
-    if isinstance(value, list):
-        _check_room(levels)
-        return [_copy(item, levels - 1) for item in value]
-    if isinstance(value, dict):
-        _check_room(levels)
-        return {key: _copy(member, levels - 1) for key, member in value.items()}
-    return value
+    try:
+        copy: Json = objects.copied_within(value, max(levels, 0))
+    except RecursionError:
+        raise _too_deep() from None
+    return copy
 
 
 def _keys(pointer: str) -> list[str]:
@@ -222,13 +218,3 @@ def _index(key: str, limit: int) -> int:
     if not is_number or int(key) >= limit:
         raise _OperationError(f"there is no index {quote(key)}")
     return int(key)
-
-
-def _equal(left: Json, right: Json) -> bool:
-    """Compares as JSON does: 1 equals 1.0, but not true."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        same_keys = len(left) == len(right) and all(map(left.__contains__, right))
-        return same_keys and all(map(_equal, map(left.__getitem__, right), right.values()))
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(_equal, left, right))
-    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)

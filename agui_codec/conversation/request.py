@@ -4,9 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
-from uuid import uuid4
 
-from agui_codec._base.objects import copied
+from agui_codec._base.objects import copied, new_id
 from agui_codec._base.reporting import OnWarning, StreamWarning, pointer, quote
 from agui_codec.conversation.history import calls_of, pair_results
 from agui_codec.conversation.thread import ThreadState
@@ -40,7 +39,8 @@ def make_request(
 ) -> Request:
     """Makes a thread's next request, with a new user message unless `content` is None.
 
-    `fields` has all of the input but its messages. The thread is not changed.
+    `fields` has all of the input but its messages, with None for what is absent.
+    The thread is not changed.
     """
     left_out = thread.reducer.incomplete_calls() + thread.stopped_calls(False)
     added: list[Message] = []
@@ -56,8 +56,9 @@ def make_request(
         *_messages_to_send(history + added, left_out, keeps_strays, on_warning)
     ]
     if content is not None:
-        messages.append({"id": str(uuid4()), "role": "user", "content": content})
-    unchecked = {**fields, "messages": messages, "protocolVersion": PROTOCOL_VERSION}
+        messages.append({"id": new_id(), "role": "user", "content": content})
+    unchecked = {key: value for key, value in fields.items() if value is not None}
+    unchecked["messages"], unchecked["protocolVersion"] = messages, PROTOCOL_VERSION
     run_input = checked_input(unchecked, on_warning)
     if content is not None:
         added.append(run_input["messages"][-1])
@@ -79,7 +80,7 @@ def outgoing_input(value: object, on_warning: OnWarning) -> RunAgentInput:
 
 def _error_result(call: ToolCall) -> ToolMessage:
     return {
-        "id": str(uuid4()),
+        "id": new_id(),
         "role": "tool",
         "toolCallId": call["id"],
         "content": _STOPPED,
@@ -96,7 +97,8 @@ def _messages_to_send(
     """
     left_out_ids = set(map(id, left_out))
     # Calls are left out only after pairing, or their results would pass to others with their ids.
-    pairs = pair_results(messages)
+    has_results = any(message["role"] == "tool" for message in messages)
+    pairs = pair_results(messages) if has_results else {}
     behind = _latest_results(messages, pairs, left_out_ids, on_warning)
     sent: list[Message] = []
     strays = []

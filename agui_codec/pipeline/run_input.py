@@ -3,6 +3,8 @@
 from typing import cast
 
 from agui_codec._base.hints import Path
+from agui_codec._base.limits import MAX_DEPTH
+from agui_codec._base.objects import copied, is_plain
 from agui_codec._base.reporting import MAX_WARNINGS_PER_EVENT, OnWarning, StreamWarning, pointer
 from agui_codec.errors import ProtocolError
 from agui_codec.events import RunAgentInput
@@ -15,6 +17,8 @@ from agui_codec.wire.values import Unwritable, plain_value
 
 def checked_input(value: object, on_warning: OnWarning) -> RunAgentInput:
     """Returns a checked copy without optional nulls, retired shapes or unknown material."""
+    if is_clean(value, RUN_AGENT_INPUT) and is_plain(value, MAX_DEPTH):
+        return cast(RunAgentInput, copied(value))
     try:
         return _enforced(plain_value(value, RUN_AGENT_INPUT), on_warning)
     except Unwritable as error:
