@@ -165,8 +165,10 @@ class CallReducer:
                 _cut_off(call, opened)
         if was_stopped:
             self._stop(self._started_in_run)
-        self._open, self._started_in_run, self._answered_in_run = {}, set(), set()
-        self._started_by_subagent = {}
+        self._open.clear()
+        self._started_in_run.clear()
+        self._answered_in_run.clear()
+        self._started_by_subagent.clear()
 
     def is_complete(self, call: Call) -> bool:
         """Tells whether all of a call's arguments arrived. The caller has flushed its buffer."""

@@ -165,6 +165,15 @@ class History:
 
     def __init__(self, messages: Iterable[Message]) -> None:
         self.entries = MessageList()
+        # By call id, the oldest first: all calls, and those that have no result.
+        self._calls: dict[str, list[Call]] = {}
+        self._waiting: dict[str, list[Call]] = {}
+        # By message id and call id.
+        self._calls_by_parent: dict[tuple[str, str], Call] = {}
+        self._results: dict[tuple[str, str], Entry] = {}
+        self._calls_by_result: dict[Entry, Call] = {}
+        # By call id, the results that came before any call with that id.
+        self._early_results: dict[str, list[Entry]] = {}
         self._reindex([self.entries.append(message) for message in messages])
 
     def save_state(self) -> HistoryState:
@@ -366,15 +375,13 @@ class History:
             self._gather_results([call])
 
     def _reindex(self, entries: list[Entry]) -> None:
-        # By call id, the oldest first: all calls, and those that have no result.
-        self._calls: dict[str, list[Call]] = {}
-        self._waiting: dict[str, list[Call]] = {}
-        # By message id and call id.
-        self._calls_by_parent: dict[tuple[str, str], Call] = {}
-        self._results: dict[tuple[str, str], Entry] = {}
-        self._calls_by_result: dict[Entry, Call] = {}
-        # By call id, the results that came before any call with that id.
-        self._early_results: dict[str, list[Entry]] = {}
+        # Compiled code may be inside one of these dicts, so they are emptied and not replaced.
+        self._calls.clear()
+        self._waiting.clear()
+        self._calls_by_parent.clear()
+        self._results.clear()
+        self._calls_by_result.clear()
+        self._early_results.clear()
         self._last_user_block = self._turn = 0
         for entry in entries:
             self._index(entry)
