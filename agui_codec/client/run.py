@@ -2,15 +2,14 @@
 
 import weakref
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterator
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from contextlib import AsyncExitStack
-from itertools import chain
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from agui_codec._base.hints import LoopEvent
 from agui_codec._base.reporting import quote
 from agui_codec.client.cancellation import Wait, running_asyncio_loop, wait_of_this_task
-from agui_codec.client.run_events import FoldingChecker, FoldLock, RunClosed, RunIterator
+from agui_codec.client.run_events import FoldingChecker, FoldLock, Reading, RunClosed, RunIterator
 from agui_codec.client.transport import AsyncTransport, Transport
 from agui_codec.conversation.request import Request
 from agui_codec.conversation.thread import ThreadState
@@ -23,7 +22,7 @@ from agui_codec.errors import (
     TruncatedRunError,
 )
 from agui_codec.events import Event, TokenUsage
-from agui_codec.pipeline.adapters import ClosingIterator, EventIterator, decoder_behind
+from agui_codec.pipeline.adapters import ClosingIterator, decoder_behind
 from agui_codec.pipeline.ordering import Ending, ending_of
 from agui_codec.pipeline.pipeline import Pipeline
 
@@ -100,9 +99,8 @@ class BaseRun(Generic[TransportT, IteratorT]):
     def _checker_for(self, sent: object) -> FoldingChecker:
         """Notes that the response has begun, and returns what checks and folds its events."""
         self._fold_lock.run(self._mark_sent)
-        reducer = self._thread.reducer
         return FoldingChecker(
-            self._pipeline, decoder_behind(sent), reducer, self._fold_lock, self._observe
+            self._pipeline, decoder_behind(sent), self._thread, self._fold_lock, self._observe
         )
 
     def _mark_sent(self) -> None:
@@ -112,7 +110,6 @@ class BaseRun(Generic[TransportT, IteratorT]):
             self._thread.begin_response(self._added, tools)
 
     def _observe(self, event: Event) -> None:
-        self._thread.observe(event)
         if event["type"] == "RUN_STARTED":
             self._run_id, self._transcript, self.usage = event["runId"], {}, []
             self._ending = self._error = self.result = None
@@ -208,14 +205,13 @@ class Run(BaseRun[Transport, RunIterator]):
         if abort := getattr(self._connection, "abort", None):
             abort()
 
-    def _read(self) -> Generator[Iterator[Event], None, None]:
+    def _read(self) -> Reading:
         try:
             if not self._fold_lock.is_closed:
                 self._connection = connection = self._transport.run(self.input)
             if not self._fold_lock.is_closed:
                 with connection as sent:
-                    # The chain hides `close`, since closing is the transport's business.
-                    yield EventIterator(chain(sent), self._checker_for(sent))
+                    yield self._checker_for(sent), iter(sent)
                 self._complete()
         except Exception as error:
             if not self._record_error(error):

@@ -2,7 +2,7 @@ cimport cython
 
 from agui_codec._base.exclusive cimport Exclusive
 from agui_codec.wire.decoders cimport EventDecoder
-from agui_codec.conversation.reducer cimport Reducer
+from agui_codec.conversation.thread cimport ThreadState
 from agui_codec.pipeline.pipeline cimport Pipeline
 from agui_codec.schema cimport event_kinds as kinds
 from agui_codec.schema.event_kinds cimport EventView
@@ -18,19 +18,26 @@ cdef class FoldLock(Exclusive):
 
 
 cdef class FoldingChecker(EventChecker):
-    cdef Reducer _reducer
+    cdef ThreadState _thread
     cdef FoldLock _fold_lock
     cdef object _observe
 
-    @cython.locals(view=EventView, is_plain=bint)
+    @cython.final
+    cdef inline next_from(self, sent)
+
+    @cython.locals(view=EventView)
     cdef _produce(self)
+
+    @cython.locals(kind=int)
     cdef int _fold(self, event) except -1
 
 
 @cython.final
 cdef class RunIterator(Exclusive):
-    cdef object _connection, _events, _on_closed
+    cdef FoldingChecker _checker
+    cdef object _connection, _sent, _on_closed
     cdef bint _is_closed
 
     cdef _step(self)
+    cdef _let_go(self)
     cdef _disconnect(self)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
 from time import monotonic, sleep
+from typing import TypeAlias
 
 from agui_codec._base.exclusive import Exclusive
-from agui_codec.conversation.reducer import Reducer
+from agui_codec.conversation.thread import ThreadState
 from agui_codec.events import Event
 from agui_codec.pipeline.pipeline import Pipeline
 from agui_codec.pipeline.reader import EventChecker
@@ -16,6 +17,7 @@ from agui_codec.wire.incremental import already_running
 
 # In seconds. A closer that has waited this long is taken to be inside a callback of the fold.
 _LONGEST_FOLD = 0.2
+_NOTHING: Iterator[object] = iter(())
 
 
 class RunClosed(Exception):
@@ -31,9 +33,10 @@ class FoldLock(Exclusive):
 
     def run(self, change: Callable[..., None], *arguments: object) -> None:
         """Calls `change` while holding the lock."""
-        start = monotonic()
+        deadline = None
         while not self.enter():
-            if self.is_closed and monotonic() - start > _LONGEST_FOLD:
+            deadline = deadline or monotonic() + _LONGEST_FOLD
+            if self.is_closed and monotonic() > deadline:
                 return  # The reader ends the run once the callback has returned.
             sleep(0)
         try:
@@ -51,20 +54,34 @@ class FoldLock(Exclusive):
 
 
 class FoldingChecker(EventChecker):
-    """Checks events and folds each as it is delivered. `observe` gets those that a run acts on."""
+    """Checks events and folds each as it is delivered. `observe` gets a run's first and last."""
 
     def __init__(
         self,
         pipeline: Pipeline,
         decoder: EventDecoder | None,
-        reducer: Reducer,
+        thread: ThreadState,
         fold_lock: FoldLock,
         observe: Callable[[Event], None],
     ) -> None:
         self._join(pipeline, decoder)
-        self._reducer = reducer
+        self._thread = thread
         self._fold_lock = fold_lock
         self._observe = observe
+
+    def next_from(self, sent: Iterator[object]) -> Event | None:
+        """Reads from `sent` until there is an event to deliver. Returns None at the end."""
+        event = self._produce() if self._pipeline.has_more else None
+        while event is None and not self._is_finished:
+            if self._fold_lock.is_closed:
+                raise RunClosed
+            item = next(sent, self)
+            if item is self:
+                self._is_finished = True
+            else:
+                self._accept(item)
+            event = self._produce()
+        return event
 
     def _produce(self) -> Event | None:
         if self._fold_lock.is_closed:
@@ -79,10 +96,9 @@ class FoldingChecker(EventChecker):
         try:
             if self._fold_lock.is_closed:
                 raise RunClosed
-            # The pipeline's view has all that a plain delta holds, so its dict is not read again.
-            is_plain = event is viewed and not view.has_metadata
+            # The pipeline's view has all that a delta needs, so its dict is not read again.
             if delta is None or not (
-                is_plain and self._reducer.append_delta(view.kind, view.item_id, delta)
+                event is viewed and self._thread.reducer.append_delta(view, event, delta)
             ):
                 self._fold(event)
         finally:
@@ -90,29 +106,27 @@ class FoldingChecker(EventChecker):
         return event
 
     def _fold(self, event: Event) -> None:
-        if self._reducer.apply(event) in (
-            kinds.RUN_STARTED,
-            kinds.RUN_FINISHED,
-            kinds.RUN_ERROR,
-            kinds.TOOL_CALL + kinds.START,
-            kinds.TOOL_CALL_RESULT,
-            kinds.MESSAGES_SNAPSHOT,
-        ):
+        kind = self._thread.reducer.apply(event)
+        if kind in (kinds.TOOL_CALL + kinds.START, kinds.TOOL_CALL_RESULT, kinds.MESSAGES_SNAPSHOT):
+            self._thread.observe(event)
+        elif kind in (kinds.RUN_STARTED, kinds.RUN_FINISHED, kinds.RUN_ERROR):
+            self._thread.observe(event)
             self._observe(event)
 
 
+# It yields a checker and the events as they were sent, once, and is then told how reading ended.
+Reading: TypeAlias = Generator[tuple[FoldingChecker, Iterator[object]], None, None]
+
+
 class RunIterator(Exclusive):
-    """Iterates the events of a sync run. Any thread may close it, even while another reads.
+    """Iterates the events of a sync run. Any thread may close it, even while another reads."""
 
-    `connection` yields an iterator over the events, once, and is then told how that ended.
-    """
+    _checker: FoldingChecker | None
 
-    def __init__(
-        self, connection: Generator[Iterator[Event], None, None], on_closed: Callable[[], None]
-    ) -> None:
+    def __init__(self, connection: Reading, on_closed: Callable[[], None]) -> None:
         self._start()
         self._connection = connection
-        self._events: Iterator[Event] | None = None
+        self._let_go()
         self._on_closed = on_closed
         self._is_closed = False
 
@@ -139,25 +153,28 @@ class RunIterator(Exclusive):
             self._disconnect()
 
     def _step(self) -> Event:
-        if self._events is None:
-            self._events = next(self._connection)
+        if self._checker is None:
+            self._checker, self._sent = next(self._connection)
         try:
-            event = next(self._events, None)
+            event = self._checker.next_from(self._sent)
         except BaseException as error:
-            self._events = None
+            self._let_go()
             self._connection.throw(error)
             raise StopIteration from None
         if event is None:
-            self._events = None
+            self._let_go()
             next(self._connection, None)
             raise StopIteration
         return event
+
+    def _let_go(self) -> None:
+        self._checker, self._sent = None, _NOTHING
 
     def _disconnect(self) -> None:
         # Otherwise the step that is under way does this when it returns.
         if self._try_to_claim():
             try:
-                self._events = None
+                self._let_go()
                 self._connection.close()
             finally:
                 self._release()

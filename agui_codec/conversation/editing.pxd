@@ -29,7 +29,7 @@ cdef class Editor:
     cdef public object on_warning
 
     cdef copy(self, value, int levels, event, key)
-    cdef int merge_metadata(self, dict item, event) except -1
+    cdef merge_metadata(self, dict item, event)
     cdef replace_content(self, dict message, event)
 
 

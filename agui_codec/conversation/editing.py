@@ -44,7 +44,7 @@ class DeltaBuffer:
         """Appends the waiting deltas to the text."""
         if self.deltas:
             added = "".join(self.deltas)
-            self.deltas = []
+            del self.deltas[:]
             if self._transcript is not None:
                 self._transcript.append(added)
             text = self._take_text()
@@ -99,8 +99,12 @@ class Editor:
 
     def merge_metadata(self, item: Message | ToolCall, event: Event) -> None:
         """Adds the event's metadata to that of the item."""
-        if "metadata" in event:
-            metadata = self.copy(event["metadata"], _METADATA_LEVELS, event, "metadata")
+        if "metadata" not in event:
+            return
+        given, held = event["metadata"], item.get("metadata")
+        # Some producers repeat the same metadata on every delta.
+        if held is None or not objects.has_members(held, given, _METADATA_LEVELS):
+            metadata = self.copy(given, _METADATA_LEVELS, event, "metadata")
             item.setdefault("metadata", {}).update(metadata)
 
     def replace_content(

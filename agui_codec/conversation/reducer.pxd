@@ -6,6 +6,7 @@ from agui_codec.conversation.editing cimport DeltaBuffer, Editor
 from agui_codec.conversation.history cimport Call, Entry, History
 from agui_codec.conversation.patch cimport Patcher
 from agui_codec.schema cimport event_kinds as kinds
+from agui_codec.schema.event_kinds cimport EventView
 
 cdef dict _KINDS
 
@@ -23,7 +24,7 @@ cdef class Reducer:
     cpdef int apply(self, event) except -2
 
     @cython.locals(buffer=DeltaBuffer)
-    cdef bint append_delta(self, int kind, item_id, delta) except -1
+    cdef bint append_delta(self, EventView view, event, delta) except -1
 
     @cython.locals(call=Call)
     cpdef add(self, dict message)

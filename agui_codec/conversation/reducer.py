@@ -31,7 +31,7 @@ from agui_codec.events import (
     ToolCall,
 )
 from agui_codec.schema import event_kinds as kinds
-from agui_codec.schema.event_kinds import KINDS
+from agui_codec.schema.event_kinds import KINDS, EventView
 
 _KINDS = KINDS  # Compiled, this name is a C variable.
 # Where reasoning and an answer share an id, the answer keeps it, since calls refer to it.
@@ -86,12 +86,15 @@ class Reducer:
             self._fold_unstreamed(event, kind)
         return kind
 
-    def append_delta(self, kind: int, item_id: str, delta: str) -> bool:
-        """Folds a delta without metadata. Returns False if its event must go through `apply`."""
-        buffer = self._buffers_of(kind - kinds.DELTA).get(item_id)
-        if buffer is not None:
-            buffer.deltas.append(delta)
-        return buffer is not None
+    def append_delta(self, view: EventView, event: Event, delta: str) -> bool:
+        """Folds the delta that a view shows. Returns False if it must go through `apply`."""
+        buffer = self._buffers_of(view.kind - kinds.DELTA).get(view.item_id)
+        if buffer is None:
+            return False
+        buffer.deltas.append(delta)
+        if view.has_metadata:
+            self.editor.merge_metadata(buffer.item, event)
+        return True
 
     def add(self, message: Message) -> None:
         """Adds a message of the application's own. A tool result goes behind its call."""
@@ -235,10 +238,10 @@ class Reducer:
         if message is None or message["role"] == "activity":
             self.editor.warn_skipped(event, "messageId", "text message")
             return None
-        transcript = None
+        transcript, by_id = None, self._transcript
         is_answer = message["role"] == "assistant" and "subagentRunId" not in message
-        if is_answer and self._transcript is not None:
-            transcript = self._transcript.setdefault(message["id"], [])
+        if is_answer and by_id is not None:
+            transcript = by_id.setdefault(message["id"], [])
         buffer = buffers[message_id] = DeltaBuffer(message, message, "content", transcript)
         return buffer
 

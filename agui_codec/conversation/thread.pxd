@@ -13,12 +13,14 @@ cdef class ThreadState:
     cdef bint _are_declared, _is_running
     cdef object _frontend_tools
 
+    cdef observe(self, event)
     cdef _add_call(self, call_id)
 
     @cython.locals(history=History)
     cdef _observe_snapshot(self, messages)
     cdef _finish(self, outcome)
     cdef _stop(self)
+    cdef list _complete_calls(self, call_ids)
 
     @cython.locals(call=Call)
     cdef bint _has_result(self, interrupt) except -1
