@@ -53,7 +53,7 @@ def fuzz_clean(event, compares):
 def _is_valid(event):
     try:
         python_validate(event)
-    except python_engine.pipeline.violation.Violation:
+    except python_engine.pipeline.enforcement.Violation:
         return False
     return True
 

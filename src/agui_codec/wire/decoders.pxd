@@ -29,7 +29,7 @@ cdef class EventDecoder(Decoder):
     cdef readonly int64_t frame_offset
     """Where in the body the latest item's frame starts."""
     cdef readonly Py_ssize_t frame_size
-    """The bytes in the latest item's payload."""
+    """The number of bytes in the latest item's payload."""
 
     cdef _produce(self)
     cdef int _set_up(self, content_type, max_frame_size, on_warning, bint keep_raw) except -1
