@@ -49,7 +49,7 @@ def decode_events(
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
 ) -> ClosingIterator[hints.Event | InvalidEventError]:
-    """Gives the events of a response body exactly as they were sent, with no checks."""
+    """Returns an iterator over the events of a response body as they were sent, with no checks."""
     try:
         decoder = readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw)
         return _new_iterator(chunks, decoder)
@@ -67,7 +67,7 @@ def read_events(
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
 ) -> ClosingIterator[hints.Event]:
-    """Gives the events of a response body, checked by the whole pipeline."""
+    """Returns an iterator over the events of a response body, checked by the whole pipeline."""
     try:
         reader = readers.new_reader(content_type, middleware, max_frame_size, on_warning, keep_raw)
         return _new_iterator(chunks, reader)
