@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from email.message import Message
 from pathlib import Path
@@ -12,35 +12,37 @@ from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from agui_codec._base.extras import needs_extra
-from agui_codec._base.reporting import OnWarning, StreamWarning, label, quote
+from agui_codec._base.reporting import StreamWarning, label, quote
 from agui_codec.cli.commands import headers_of
 from agui_codec.cli.output import print_error, warnings_on_stderr, write_json_line, write_line
 from agui_codec.cli.recording import (
     WIRES,
     AddWarning,
-    OnSent,
     Place,
     Recording,
     UnknownFormError,
+    WireRecording,
     open_recording,
     warn_of_ignored_lines,
 )
-from agui_codec.client import HttpTransport
+from agui_codec.client import AsSent, HttpTransport
 from agui_codec.conversation.linter import StreamLinter
 from agui_codec.errors import (
     CodecError,
     ConfigError,
     DecodeError,
     HttpStatusError,
+    InvalidEventError,
     ProtocolError,
     RunInputError,
     TruncatedRunError,
 )
 from agui_codec.events import Event, RunAgentInput
-from agui_codec.pipeline.adapters import check_events, decoder_behind
+from agui_codec.pipeline.adapters import EventIterator, decoder_behind
 from agui_codec.pipeline.ordering import ending_of
+from agui_codec.pipeline.pipeline import Pipeline
+from agui_codec.pipeline.reader import EventChecker
 from agui_codec.schema.protocol import EVENT
-from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE
 
 if TYPE_CHECKING:
@@ -99,12 +101,12 @@ def _read_request(path: str) -> RunAgentInput:
 
 def _check_agent(options: argparse.Namespace, request: RunAgentInput | None) -> list[Report]:
     """Offers both wires first. Only an agent that then uses protobuf is asked again, for SSE."""
-    reports = [_LiveRun(options, offers_protobuf=True).judge(request or _greeting(options.message))]
+    reports = [_check_run(options, request or _greeting(options.message), protobuf=True)]
     if reports[0].wire == "protobuf":
         # A new thread keeps the agent from taking this run for a second turn.
         again = request.copy() if request else _greeting(options.message)
         again["threadId"], again["runId"] = str(uuid4()), str(uuid4())
-        reports.append(_LiveRun(options, offers_protobuf=False).judge(again))
+        reports.append(_check_run(options, again, protobuf=False))
     return reports
 
 
@@ -120,76 +122,55 @@ def _greeting(text: str) -> RunAgentInput:
     }
 
 
-class _LiveRun:
-    """Sends one run to an agent, and gives the response to a `Report` as a recording would."""
+def _check_run(options: argparse.Namespace, request: RunAgentInput, protobuf: bool) -> Report:
+    """Sends one run to an agent. Raises `TransportError` if there is no response to judge."""
+    with needs_extra("http", "check URL"):
+        import httpx2
+    report, content_type = Report(), ""
 
-    def __init__(self, options: argparse.Namespace, offers_protobuf: bool) -> None:
-        self._options = options
-        self._offers_protobuf = offers_protobuf
-        self._report = Report()
-        self._content_type = ""
-        self._sent: Iterable[object] = ()
-        self._decoder: EventDecoder | None = None
-
-    def judge(self, request: RunAgentInput) -> Report:
-        """Raises `TransportError` if there is no response to judge."""
-        with needs_extra("http", "check URL"):
-            import httpx2
-        with httpx2.Client(event_hooks={"response": [self._note_headers]}) as client:
-            try:
-                with self._transport(client).run(request) as sent:
-                    self._sent, self._decoder = sent, decoder_behind(sent)
-                    self._judge_headers()
-                    self._report.judge(self, request)
-            except (HttpStatusError, DecodeError, TruncatedRunError) as error:
-                self._report.fail(error, _HEADERS)
-        return self._report
-
-    def place(self) -> Place:
-        return Place.at_byte(self._decoder.frame_offset) if self._decoder else _HEADERS
-
-    def checked(self, on_warning: OnWarning, on_sent: OnSent) -> Iterator[Event]:
-        def counted(event: Event) -> Event:
-            on_sent(event["type"], self._decoder.frame_size if self._decoder else 0)
-            return event
-
-        return check_events(self._sent, middleware=[counted], on_warning=on_warning)
-
-    def _transport(self, client: httpx2.Client) -> HttpTransport:
-        return HttpTransport(
-            self._options.source,
-            headers=headers_of(self._options),
-            protobuf=self._offers_protobuf,
-            timeout=self._options.timeout,
-            client=client,
-            max_frame_size=self._options.max_frame_size,
-        )
-
-    def _note_headers(self, response: httpx2.Response) -> None:
-        self._report.status = response.status_code
-        self._content_type = response.headers.get("content-type", "")
+    def note_headers(response: httpx2.Response) -> None:
+        nonlocal content_type
+        report.status, content_type = response.status_code, response.headers.get("content-type", "")
         if response.is_success:
-            self._report.wire = _WIRE_NAMES.get(self._content_type.split(";")[0].strip().lower())
-        if self._report.wire == "sse" and "content-encoding" not in response.headers:
-            _watch_for_ignored_lines(response, self._report.warnings.add)
+            report.wire = _WIRE_NAMES.get(content_type.split(";")[0].strip().lower())
+        if report.wire == "sse" and "content-encoding" not in response.headers:
+            _watch_for_ignored_lines(response, report.warnings.add)
 
-    def _judge_headers(self) -> None:
-        if self._report.wire == "protobuf" and not self._offers_protobuf:
-            raise DecodeError("the answer is protobuf, though the request accepted only SSE")
-        if self._report.wire == "protobuf" and self._content_type != PROTOBUF_MEDIA_TYPE:
-            raise DecodeError(
-                f"the content type is {quote(self._content_type)}, but clients read protobuf "
-                f"only under exactly {PROTOBUF_MEDIA_TYPE}"
-            )
-        if self._report.status != 200:
-            self._warn("http-status", f"the status is {self._report.status}, not 200")
-        header = Message()
-        header["content-type"] = self._content_type
-        if (charset := header.get_content_charset("utf-8")) not in ("utf-8", "utf8"):
-            self._warn("http-charset", f"the charset is {quote(charset)}, but SSE is always UTF-8")
+    with httpx2.Client(event_hooks={"response": [note_headers]}) as client:
+        transport = HttpTransport(
+            options.source,
+            headers=headers_of(options),
+            protobuf=protobuf,
+            timeout=options.timeout,
+            client=client,
+            max_frame_size=options.max_frame_size,
+        )
+        try:
+            with transport.run(request) as sent:
+                _judge_headers(report, content_type, protobuf)
+                report.judge(WireRecording(str(report.wire), lambda on_warning: sent), request)
+        except (HttpStatusError, DecodeError, TruncatedRunError) as error:
+            report.fail(error, _HEADERS)
+    return report
 
-    def _warn(self, kind: str, message: str) -> None:
-        self._report.warnings.add(StreamWarning(kind, "", message), _HEADERS)
+
+def _judge_headers(report: Report, content_type: str, offered_protobuf: bool) -> None:
+    def warn(kind: str, message: str) -> None:
+        report.warnings.add(StreamWarning(kind, "", message), _HEADERS)
+
+    if report.wire == "protobuf" and not offered_protobuf:
+        raise DecodeError("the answer is protobuf, though the request accepted only SSE")
+    if report.wire == "protobuf" and content_type != PROTOBUF_MEDIA_TYPE:
+        raise DecodeError(
+            f"the content type is {quote(content_type)}, but clients read protobuf "
+            f"only under exactly {PROTOBUF_MEDIA_TYPE}"
+        )
+    if report.status != 200:
+        warn("http-status", f"the status is {report.status}, not 200")
+    header = Message()
+    header["content-type"] = content_type
+    if (charset := header.get_content_charset("utf-8")) not in ("utf-8", "utf8"):
+        warn("http-charset", f"the charset is {quote(charset)}, but SSE is always UTF-8")
 
 
 def _watch_for_ignored_lines(response: httpx2.Response, add_warning: AddWarning) -> None:
@@ -226,12 +207,23 @@ class Report:
         self._error: dict[str, object] | None = None
         self._error_line = ""
 
-    def judge(self, stream: Recording | _LiveRun, request: RunAgentInput | None) -> None:
+    def judge(self, stream: Recording, request: RunAgentInput | None) -> None:
         """Reads the stream to its end, or to its first error."""
+
+        def warn(warning: StreamWarning) -> None:
+            self.warnings.add(warning, stream.place())
+
+        def counted(item: AsSent) -> AsSent:
+            if not isinstance(item, InvalidEventError):
+                self._count(item["type"], stream.size)
+            return item
+
         linter = StreamLinter(request, stream.place, self.warnings.add)
-        events = stream.checked(lambda each: self.warnings.add(each, stream.place()), self._count)
+        sent = stream.as_sent(warn)
+        # A middleware would be too late to count: it sees events after they are translated.
+        checker = EventChecker(Pipeline(on_warning=warn), decoder_behind(sent))
         try:
-            for event in events:
+            for event in EventIterator(map(counted, sent), checker):
                 self._note_run(event)
                 linter.feed(event, is_from_chunk=self._last_sent_type.endswith("_CHUNK"))
         except UnknownFormError:
@@ -241,21 +233,21 @@ class Report:
         linter.finish()
 
     def _count(self, event_type: str, size: int) -> None:
-        self._last_sent_type = event_type
-        is_listed = event_type in EVENT.members or len(self._types) < _MAX_LISTED_TYPES
-        name = label(event_type) if is_listed or label(event_type) in self._types else "(other)"
+        self._last_sent_type = name = event_type
+        if event_type not in EVENT.members:
+            name = label(event_type)
+            if name not in self._types and len(self._types) >= _MAX_LISTED_TYPES:
+                name = "(other)"
         totals = self._types.setdefault(name, {"events": 0, "bytes": 0})
         totals["events"] += 1
         totals["bytes"] += size
 
     def _note_run(self, event: Event) -> None:
-        ending = ending_of(event)
         if event["type"] == "RUN_STARTED":
             self._runs.append({"runId": event["runId"], "ended": None})
-        elif ending and not self._runs:
+        elif ending := ending_of(event):
             # A run that fails before it starts has no id.
-            self._runs.append({"runId": None, "ended": None})
-        if ending:
+            self._runs = self._runs or [{"runId": None, "ended": None}]
             self._runs[-1]["ended"] = ending
 
     def fail(self, error: CodecError, place: Place) -> None:

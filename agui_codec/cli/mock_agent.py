@@ -1,4 +1,4 @@
-"""The web application behind `serve`. It is apart, since it needs the `server` extra."""
+"""The web application behind `serve`. Only this part of the CLI needs the `server` extra."""
 
 import socket
 from collections.abc import AsyncIterator

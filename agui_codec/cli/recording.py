@@ -4,6 +4,7 @@ import re
 import sys
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,9 +14,7 @@ from agui_codec.cli.json_splitter import JsonSplitter
 from agui_codec.cli.output import warnings_on_stderr
 from agui_codec.client.transport import AsSent
 from agui_codec.errors import CodecError, DecodeError, InvalidEventError
-from agui_codec.events import Event
-from agui_codec.pipeline.adapters import EventIterator, check_events
-from agui_codec.pipeline.reader import EventReader
+from agui_codec.pipeline.adapters import decode_events, decoder_behind
 from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.json_payload import parse_event
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
@@ -55,8 +54,6 @@ class Place(NamedTuple):
 
 
 AddWarning = Callable[[StreamWarning, Place], object]
-# Receives the type and the size in bytes of each event as it was sent.
-OnSent = Callable[[str, int], object]
 
 
 class UnknownFormError(CodecError):
@@ -69,43 +66,40 @@ class UnknownFormError(CodecError):
 
 
 class WireRecording:
-    """A saved response body, in SSE or protobuf."""
+    """A response body in SSE or protobuf. `decode` returns what `decode_events` does for it."""
 
-    _reading: EventDecoder | EventReader
+    _decoder: EventDecoder
 
-    def __init__(self, form: str, chunks: Iterator[bytes], max_frame_size: int) -> None:
+    def __init__(self, form: str, decode: Callable[[OnWarning], Iterator[AsSent]]) -> None:
         self.form = form
-        self._chunks = chunks
-        self._max_frame_size = max_frame_size
+        self._decode = decode
+
+    @property
+    def size(self) -> int:
+        """The number of bytes in the latest event."""
+        return self._decoder.frame_size
 
     def place(self) -> Place:
         """Returns the place of the latest event."""
-        return Place.at_byte(self._reading.frame_offset)
+        return Place.at_byte(self._decoder.frame_offset)
 
     def as_sent(self, on_warning: OnWarning) -> Iterator[AsSent]:
-        self._reading = EventDecoder(
-            WIRES[self.form], max_frame_size=self._max_frame_size, on_warning=on_warning
-        )
-        return EventIterator(self._chunks, self._reading)
-
-    def checked(self, on_warning: OnWarning, on_sent: OnSent) -> Iterator[Event]:
-        self._reading = reader = EventReader(
-            WIRES[self.form], max_frame_size=self._max_frame_size, on_warning=on_warning
-        )
-        reader._on_decoded = lambda sent: on_sent(sent["type"], reader.frame_size)
-        return EventIterator(self._chunks, reader)
+        sent = self._decode(on_warning)
+        decoder = decoder_behind(sent)
+        assert decoder is not None
+        self._decoder = decoder
+        return sent
 
 
 class JsonRecording:
-    """Events that were saved as JSON lines or as a JSON array."""
+    """Events saved as JSON lines or as a JSON array. It has the interface of a `WireRecording`."""
 
     def __init__(self, form: str, chunks: Iterator[bytes], max_frame_size: int) -> None:
         self.form = form
         self._values = JsonSplitter(chunks, max_frame_size)
-        self._size = 0
+        self.size = 0
 
     def place(self) -> Place:
-        """Returns the place of the latest event."""
         return Place(self._values.offset, self._values.place)
 
     def as_sent(self, on_warning: OnWarning) -> Iterator[AsSent]:
@@ -113,16 +107,8 @@ class JsonRecording:
             item = self._parsed(value)
             if index == 0 and isinstance(item, InvalidEventError):
                 raise UnknownFormError(str(item))
-            self._size = len(value)
+            self.size = len(value)
             yield item
-
-    def checked(self, on_warning: OnWarning, on_sent: OnSent) -> Iterator[Event]:
-        def counted(sent: AsSent) -> AsSent:
-            if not isinstance(sent, InvalidEventError):
-                on_sent(sent["type"], self._size)
-            return sent
-
-        return check_events(map(counted, self.as_sent(on_warning)), on_warning=on_warning)
 
     def _parsed(self, value: bytes) -> AsSent:
         offset = self._values.offset
@@ -148,9 +134,12 @@ def open_recording(
     """
     max_frame_size = checked_frame_size(max_frame_size)
     form, chunks = _detect_form(_read_chunks(path))
+    if form not in WIRES:
+        return JsonRecording(form, chunks, max_frame_size)
     if form == "sse":
         chunks = warn_of_ignored_lines(chunks, add_warning or _on_stderr())
-    return (WireRecording if form in WIRES else JsonRecording)(form, chunks, max_frame_size)
+    decode = partial(decode_events, chunks, WIRES[form], max_frame_size=max_frame_size)
+    return WireRecording(form, lambda on_warning: decode(on_warning=on_warning))
 
 
 def _on_stderr() -> AddWarning:

@@ -50,6 +50,13 @@ def test_headers_are_sent_and_ids_must_be_those_of_the_request(report, server):
     assert seen[0][0].headers["x-own"] == "a"
 
 
+def test_events_are_counted_as_sent_like_those_of_a_file(report, server):
+    body = sse(STARTED, event("THINKING_START"), event("THINKING_END"), FINISHED)
+    types = report(server.script([body]))[1]["answers"][0]["types"]
+    assert list(types) == ["RUN_STARTED", "THINKING_START", "THINKING_END", "RUN_FINISHED"]
+    assert types == report(body)[1]["types"]
+
+
 ANSWERS = {
     "HTTP 401": ([b"no"], 401, "text/plain", 1),
     "redirects are not followed": ([], 307, "text/plain", 1),
