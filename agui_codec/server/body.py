@@ -18,7 +18,7 @@ from agui_codec.errors import (
 from agui_codec.pipeline.pipeline import Pipeline
 from agui_codec.schema.kinds import snake_case
 from agui_codec.schema.protocol import EVENT, FIELDS
-from agui_codec.server.writer import checked_event
+from agui_codec.server.writer import checked_event, well_formed
 from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
 
 _logger = logging.getLogger("agui_codec")
@@ -165,18 +165,14 @@ def _error_code(error: Exception) -> str | None:
 def _fit_to_protobuf(value: Json) -> Json:
     """Copies JSON with huge integers as doubles and lone surrogates as U+FFFD, as browsers do."""
     if type(value) is dict:
-        return {_well_formed(key): _fit_to_protobuf(member) for key, member in value.items()}
+        return {well_formed(key): _fit_to_protobuf(member) for key, member in value.items()}
     if type(value) is list:
         return [_fit_to_protobuf(item) for item in value]
     if type(value) is str:
-        return _well_formed(value)
+        return well_formed(value)
     if type(value) is int and abs(value) > MAX_EXACT_INTEGER:
         return float(value) if abs(value) <= sys.float_info.max else None
     return value
-
-
-def _well_formed(text: str) -> str:
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def _spelling_hint(kind: str, subject: str) -> str:

@@ -340,7 +340,7 @@ class ProducerTask:
             while not thread.is_done or thread.chunks:
                 while thread.chunks:
                     await self._send(thread.chunks.popleft())
-                if thread.may_sleep(arrived.notify_from_thread):
+                if thread.may_sleep(lambda: self.loop.call_from_thread(arrived.notify)):
                     await arrived.wait()
         finally:
             thread.stop()

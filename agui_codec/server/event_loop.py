@@ -15,14 +15,10 @@ Work: TypeAlias = Callable[[], Coroutine[object, None, None]]
 _running_tasks: set[object] = set()
 
 
-def _do_nothing() -> None:
-    pass
-
-
 class _AsyncioTask:
     """Runs `work` as a task. `on_done` is called however it ends, even if it never starts."""
 
-    def __init__(self, work: Work, on_done: Callable[[], None] = _do_nothing) -> None:
+    def __init__(self, work: Work, on_done: Callable[[], None] = lambda: None) -> None:
         # The loop's task factory is bypassed, since an eager one would start the work too soon.
         self._task = asyncio.Task(work())
         self._on_done = on_done
@@ -45,7 +41,7 @@ class _AsyncioTask:
 class _TrioTask:
     """Does the same on trio, as a system task, so that no caller's cancel scope reaches it."""
 
-    def __init__(self, work: Work, on_done: Callable[[], None] = _do_nothing) -> None:
+    def __init__(self, work: Work, on_done: Callable[[], None] = lambda: None) -> None:
         import trio
 
         self._outer, self._inner = trio.CancelScope(), trio.CancelScope()
@@ -101,17 +97,11 @@ class Notifier:
         self._event: LoopEvent | None = None
 
     async def wait(self) -> None:
-        """Waits for the next `notify`."""
         if self._event is None:
             self._event = self._loop.Event()
         await self._event.wait()
 
     def notify(self) -> None:
-        """Wakes every task that is waiting now."""
         if self._event is not None:
             self._event.set()
             self._event = None
-
-    def notify_from_thread(self) -> None:
-        """Calls `notify` on the loop, from any thread."""
-        self._loop.call_from_thread(self.notify)

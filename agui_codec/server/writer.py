@@ -415,7 +415,9 @@ class _DeltaWriter:
 
     def extend(self, delta: str) -> list[JsonObject]:
         if self._held_surrogate or (not delta.isascii() and _SURROGATE.search(delta)):
-            delta = self._whole_characters(self._held_surrogate + delta)
+            text = self._held_surrogate + delta
+            self._held_surrogate = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
+            delta = well_formed(text.removesuffix(self._held_surrogate))
         return [{**self._template, "delta": delta}] if delta else []
 
     def flush(self) -> list[JsonObject]:
@@ -426,10 +428,10 @@ class _DeltaWriter:
     def close(self) -> list[JsonObject]:
         return self.flush() + self._ends
 
-    def _whole_characters(self, text: str) -> str:
-        self._held_surrogate = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
-        units = text.removesuffix(self._held_surrogate).encode("utf-16-le", "surrogatepass")
-        return units.decode("utf-16-le", "replace")
+
+def well_formed(text: str) -> str:
+    """Joins each pair of surrogates into its character, and replaces a lone one with U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def checked_event(event_type: str, **fields: object) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The waiting of a run on an async HTTP client, under asyncio or trio."""
+"""Runs a request on an async HTTP client, within its timeouts, under asyncio or trio."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import (

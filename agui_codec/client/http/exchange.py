@@ -1,7 +1,7 @@
-"""Every decision about one HTTP request and its response, with no I/O.
+"""Makes every decision about one HTTP request and its response, with no I/O.
 
-This module keeps the time, accepts or refuses the response, decompresses its body, and turns the
-failures of an HTTP library into our own errors.
+This module tracks the timeouts, accepts or refuses the response, decompresses its body, and turns
+the failures of an HTTP library into our own errors.
 """
 
 import codecs
@@ -221,7 +221,7 @@ class Exchange:
         return len(self._excerpt) < _EXCERPT_LENGTH and self.time_left() != 0
 
     def refusal(self, response: SyncResponse | AsyncResponse) -> Exception:
-        """Returns the error for a response that is no stream of events."""
+        """Returns the error for a response that is not a stream of events."""
         redactor = self._redactor()
         body = redactor.excerpt(self._excerpt, _EXCERPT_LENGTH)
         body_starts = f"the body starts with {quote(body)}" if body else "no body could be read"

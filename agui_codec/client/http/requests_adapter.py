@@ -57,15 +57,10 @@ def post(session: Session, exchange: Exchange, guard: SocketGuard) -> Iterator[S
         )
         stack.callback(response.close)  # Another kind of session may run no hooks.
         stack.callback(guard.release)
-        yield _response_of(response)
-
-
-def _response_of(response: Response) -> SyncResponse:
-    raw = response.raw
-    is_read_already = raw.closed
-    chunks = iter([response.content]) if is_read_already else _chunks(raw)
-    headers = getattr(response, "all_headers", None) or response.headers.items()
-    return HttpResponse(response.status_code, headers, chunks, response.request, is_read_already)
+        was_read = response.raw.closed
+        chunks = iter([response.content]) if was_read else _chunks(response.raw)
+        headers = getattr(response, "all_headers", None) or response.headers.items()
+        yield HttpResponse(response.status_code, headers, chunks, response.request, was_read)
 
 
 def _chunks(raw: Any) -> Iterator[bytes]:

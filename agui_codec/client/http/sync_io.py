@@ -1,4 +1,4 @@
-"""The waiting of a run on a blocking HTTP client, which a deadline or another thread can end.
+"""Runs a request on a blocking HTTP client, so that a deadline or another thread can end it.
 
 Nothing interrupts a name lookup or a wait for a pool, so a helper thread waits for the response.
 The caller's thread then reads the body, and ending the run early shuts the socket down.
@@ -54,7 +54,10 @@ class HttpRun:
 
 
 class _AbortSwitch:
-    """Stands apart from `HttpRun`, so that no cycle keeps a dropped run's connection open."""
+    """Passes an abort on to the request, even one that is made later.
+
+    It is not part of `HttpRun`, since that cycle would keep a dropped run's connection open.
+    """
 
     def __init__(self) -> None:
         self._is_pressed = False
@@ -84,7 +87,10 @@ def _run(
 
 
 class _BlockingRequest:
-    """Sends one request, and reads its body: on the helper thread, unless the socket is known."""
+    """Sends one request on the helper thread, and reads its body.
+
+    The caller's thread reads the body itself if the guard has the socket, and so can wake it.
+    """
 
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
@@ -271,6 +277,7 @@ class _HelperThread:
         self._replies.put(("give up", None))
 
     def recheck_time(self) -> None:
+        """Makes the current call ask `time_left` again, since its deadline has moved."""
         self._replies.put(("recheck time", None))
 
     def dismiss(self) -> None:
