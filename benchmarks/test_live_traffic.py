@@ -22,6 +22,7 @@ from benchmarks.workloads import RECORDED, as_protobuf, frames_of, with_protobuf
 
 # This is also about the number of events, which only chunk events and the ends of streams change.
 CHUNKS_IN_A_ROUND = 30_000
+CHUNKS_IN_A_BATCH = 200
 MIXES = {
     "texts": [each for each in RECORDED if "-long-text" in each.name],
     "tool runs": [each for each in RECORDED if b'"TOOL_CALL_' in each.body],
@@ -112,14 +113,23 @@ class Traffic:
 
 
 def taking_turns(traffic, take):
-    """Returns a contender that passes the next round to `take`. Making the round is not timed."""
+    """Returns a contender that passes the next round to `take`. Only that is timed.
+
+    A server reads a chunk right after the socket has written it, so the chunk is in the processor's
+    cache and the stream's state may not be. Each batch of chunks is therefore copied just before.
+    """
     rounds = traffic.rounds()
 
     def contender(sink):
-        turns = zip(*next(rounds), strict=True)
-        start = perf_counter()
-        take(turns, sink)
-        return perf_counter() - start
+        (slots, chunks), elapsed = next(rounds), 0
+        for first in range(0, len(slots), CHUNKS_IN_A_BATCH):
+            batch = slice(first, first + CHUNKS_IN_A_BATCH)
+            received = [memoryview(chunk).tobytes() for chunk in chunks[batch]]
+            turns = zip(slots[batch], received, strict=True)
+            start = perf_counter()
+            take(turns, sink)
+            elapsed += perf_counter() - start
+        return elapsed
 
     return contender
 
@@ -223,8 +233,9 @@ def test_protobuf(race, streams):
     race(f"{traffic}, all recordings, protobuf", ours, by_hand, events_in_a_round=CHUNKS_IN_A_ROUND)
 
 
-def test_aread_events(race):
-    traffic = Traffic(RECORDED, 100)
+@pytest.mark.parametrize("mix", ["texts", "all recordings"], ids=lambda mix: mix.split()[0])
+def test_aread_events(race, mix):
+    traffic = Traffic(MIXES[mix], 100)
     reads = [
         partial(aread_events, on_warning=bool),
         *(partial(split_and_parse_async, loads=loads) for loads in JSON_PARSERS),
@@ -232,4 +243,5 @@ def test_aread_events(race):
     with ExitStack() as stack:
         ours, *variants = (stack.enter_context(with_tasks(traffic, read)) for read in reads)
         by_hand = Peer("B, as an async generator", variants, traffic.same_once_checked)
-        race(f"{traffic}, `aread_events`", ours, by_hand, events_in_a_round=CHUNKS_IN_A_ROUND)
+        work = f"{traffic}, {mix}, `aread_events`"
+        race(work, ours, by_hand, events_in_a_round=CHUNKS_IN_A_ROUND)

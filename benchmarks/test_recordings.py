@@ -1,4 +1,4 @@
-"""Each recording, read once by a new reader. Setting up is included, and no cache is warm."""
+"""Each recording, read once by a new reader. Setting up is included."""
 
 import pytest
 

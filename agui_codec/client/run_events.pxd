@@ -4,7 +4,7 @@ from agui_codec._base.exclusive cimport Exclusive
 from agui_codec.wire.decoders cimport EventDecoder
 from agui_codec.conversation.thread cimport ThreadState
 from agui_codec.pipeline.pipeline cimport Pipeline
-from agui_codec.schema cimport event_kinds as kinds
+cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.schema.event_kinds cimport EventView
 from agui_codec.pipeline.reader cimport EventChecker
 

@@ -5,7 +5,7 @@ from agui_codec.conversation.calls cimport CallReducer
 from agui_codec.conversation.editing cimport DeltaBuffer, Editor
 from agui_codec.conversation.history cimport Call, Entry, History
 from agui_codec.conversation.patch cimport Patcher
-from agui_codec.schema cimport event_kinds as kinds
+cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.schema.event_kinds cimport EventView
 
 cdef dict _KINDS

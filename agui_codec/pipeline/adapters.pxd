@@ -1,7 +1,7 @@
 cimport cython
 
 from agui_codec._base.exclusive cimport Exclusive
-from agui_codec.pipeline cimport reader as readers
+cimport agui_codec.pipeline.reader as readers
 from agui_codec.wire.incremental cimport Incremental
 
 

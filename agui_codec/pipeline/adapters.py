@@ -225,7 +225,7 @@ def decoder_behind(events: object) -> EventDecoder | None:
         driven = iterator._driven
     elif isinstance(events, AsyncEventIterator):
         driven = events.driven
-    return driven if isinstance(driven, EventDecoder) else None
+    return driven if type(driven) is EventDecoder else None
 
 
 def _checker_for(

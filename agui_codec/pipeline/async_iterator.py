@@ -1,11 +1,10 @@
-"""The iterator that the async adapters return.
-
-This module is not compiled, because CPython's own async generators are faster than Cython's.
-"""
+# cython: binding=True, nonecheck=True
+"""The iterator that the async adapters return."""
 
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from agui_codec.wire.incremental import Incremental
@@ -14,56 +13,88 @@ from agui_codec.wire.incremental import Incremental
 class AsyncEventIterator:
     """Feeds an async source to a decoder, a reader or a checker, and gives what comes out.
 
-    Unlike a plain async generator, it also closes the source if it is closed before its first step.
-    `driven` may be the error that making it raised, which the first step then raises.
+    It acts as an async generator does, but it costs less for each event, and it also closes the
+    source if it is closed before its first step. `driven` may be the error that making it raised,
+    which the first step then raises.
     """
 
     def __init__(self, source: AsyncIterable[object], driven: Incremental | Exception) -> None:
-        self.driven = driven
+        self._source = source
+        self._failure = driven if isinstance(driven, Exception) else None
+        self.driven = None if isinstance(driven, Exception) else driven
         self._unclosed = closers("aclose", source, source)
-        self._steps = _drive(source, driven, self._unclosed)
+        self._next_piece: Callable[[], Awaitable[object]] | None = None
+        self._guard: AsyncGenerator[None, None] | None = None
+        self._is_running = self._is_closed = False
 
     def __aiter__(self) -> AsyncEventIterator:
         return self
 
-    def __anext__(self) -> Coroutine[object, object, Any]:
-        return self._steps.__anext__()
+    async def __anext__(self) -> Any:
+        self._claim()
+        item = None
+        try:
+            driven, next_piece = self._begin(), self._next_piece
+            while driven is not None and next_piece is not None:
+                item = driven._produce()
+                if item is not None or driven._is_finished:
+                    break
+                try:
+                    driven._accept(await next_piece())
+                except StopAsyncIteration:
+                    driven.finish()
+        except GeneratorExit:
+            # The step was dropped, and may not wait. The guard closes the source.
+            item = self._is_closed = True
+            raise
+        finally:
+            if item is None:
+                await self._end()
+            self._is_running = False
+        if item is None:
+            raise StopAsyncIteration
+        return item
 
     def asend(self, value: None) -> Coroutine[object, object, Any]:
-        return self._steps.asend(value)
+        return self.__anext__()
 
     async def athrow(self, *error: Any) -> None:
-        await self._end_with(self._steps.athrow(*error))
+        await self.aclose()
+        await _guard([]).athrow(*error)
 
     async def aclose(self) -> None:
         """Stops reading, and closes the source."""
-        await self._end_with(self._steps.aclose())
+        self._claim()
+        await self._end()
 
-    async def _end_with(self, last_step: Awaitable[object]) -> None:
+    def _claim(self) -> None:
+        if self._is_running:
+            raise RuntimeError("the asynchronous generator is already running")
+        self._is_running = True
+
+    def _begin(self) -> Incremental | None:
+        if self._next_piece is None and not self._is_closed:
+            pieces = aiter(self._source)
+            self._unclosed = closers("aclose", pieces, self._source)
+            if self._failure is not None:
+                raise self._failure
+            self._next_piece, self._guard = pieces.__anext__, _guard(self._unclosed)
+            with suppress(StopIteration):
+                self._guard.asend(None).send(None)
+        return None if self._is_closed else self.driven
+
+    async def _end(self) -> None:
+        self._is_closed, self._next_piece, self.driven = True, None, None
         try:
-            await last_step
+            await (_close_all(self._unclosed) if self._guard is None else self._guard.aclose())
         finally:
-            if not getattr(self._steps, "ag_running", False):
-                await _close_all(self._unclosed)
+            self._is_running = False
 
 
-async def _drive(
-    source: AsyncIterable[object],
-    driven: Incremental | Exception,
-    unclosed: list[Callable[[], Awaitable[object]]],
-) -> AsyncGenerator[object, None]:
+async def _guard(unclosed: list[Callable[[], Awaitable[object]]]) -> AsyncGenerator[None, None]:
+    """Closes the source of an iterator that is dropped, since an event loop closes generators."""
     try:
-        pieces = aiter(source)
-        unclosed[:] = closers("aclose", pieces, source)
-        if isinstance(driven, Exception):
-            raise driven
-        push, take = driven.push, driven.take
-        async for piece in pieces:
-            push(piece)
-            while (item := take()) is not None:
-                yield item
-        for item in driven.finish():
-            yield item
+        yield
     finally:
         await _close_all(unclosed)
 

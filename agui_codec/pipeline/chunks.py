@@ -1,9 +1,8 @@
 """Chunk expansion, the stage that turns the *_CHUNK shorthand into start, delta and end events.
 
-Each owner, the parent agent or a subagent, has a lane that holds at most one open item.
+Each owner, the parent agent or a subagent, has at most one item open as chunks. Its next event of
+another kind or id ends that item.
 """
-
-from typing import TypeAlias
 
 from agui_codec._base.hints import Json, JsonObject
 from agui_codec._base.reporting import quote
@@ -12,83 +11,67 @@ from agui_codec.pipeline.ordering import Verifier
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.event_kinds import REASONING_ITEM, TEXT_ITEM, TOOL_CALL_ITEM, EventView, Item
 
-# A lane is named by a subagent's run id, or by None for the parent agent.
-Lane: TypeAlias = str | None
-
 
 class _ChunkRules:
-    """Says what an item's first chunk must have, what it fixes for the rest, and the role."""
+    """Holds what chunks of one sort of item have in common, where compiled code reads it fast."""
 
-    def __init__(
-        self, item: Item, required: tuple[str, ...], fixed: tuple[str, ...], role: str | None
-    ) -> None:
-        self.noun, self.id_key, self.start_type, self.delta_type, self.end_type, _ = item
-        self.required, self.fixed, self.default_role = required, fixed, role
+    def __init__(self, item: Item, required_key: str | None, default_role: str | None) -> None:
+        self.noun, self.id_key, self.start_type, self.delta_type, self.end_type = item[:5]
+        self.first_key, self.second_key = item.fixed_keys or ("", "")
+        self.required_key, self.default_role = required_key, default_role
 
 
 _RULES = (
-    _ChunkRules(TEXT_ITEM, (), ("role", "name"), "assistant"),
-    _ChunkRules(TOOL_CALL_ITEM, ("toolCallName",), ("toolCallName", "parentMessageId"), None),
-    _ChunkRules(REASONING_ITEM, (), (), "reasoning"),
+    _ChunkRules(TEXT_ITEM, None, "assistant"),
+    _ChunkRules(TOOL_CALL_ITEM, "toolCallName", None),
+    _ChunkRules(REASONING_ITEM, None, "reasoning"),
 )
 
 
-class _ChunkedItem:
+class ChunkedItem:
     """One message or tool call that is arriving as chunks."""
 
     rules: _ChunkRules
     kind: int
     id: str
-    lane: Lane
-    _fixed: tuple[Json, ...]
-    # This holds what all its delta events have in common.
-    _template: JsonObject | None
+    # This is a subagent's run id, or None for the parent agent.
+    owner: str | None
+    first_fixed: Json
+    second_fixed: Json
 
     def open(self, view: EventView) -> JsonObject:
         """Takes the first chunk, and returns the start event."""
         self.rules = rules = _RULES[view.kind // kinds.PHASES]
-        self.kind, self.id, self.lane = view.kind, view.item_id, view.subagent
-        self._template = None
+        self.kind, self.id, self.owner = view.kind, view.item_id, view.subagent
         _require(rules, rules.id_key, view.item_id)
-        for key in rules.required:
-            _require(rules, key, kinds.member(view.event, key))
+        if rules.required_key is not None:
+            _require(rules, rules.required_key, kinds.member(view.event, rules.required_key))
         event = self.event_of(rules.start_type)
         if rules.default_role is not None:
             event["role"] = rules.default_role
-        _copy_members(event, view.event, rules.fixed)
-        self._fixed = tuple([event.get(key) for key in rules.fixed])
+        _copy_member(event, view.event, rules.first_key)
+        self.first_fixed = event.get(rules.first_key)
+        self.second_fixed = _copy_member(event, view.event, rules.second_key)
         if view.has_metadata:
-            event["metadata"] = view.event["metadata"]
+            _copy_member(event, view.event, "metadata")
         return event
 
     def is_continued_by(self, view: EventView) -> bool:
         return view.kind == self.kind and (view.item_id is None or view.item_id == self.id)
 
-    def check_unchanged(self, chunk: JsonObject) -> None:
-        for place, key in enumerate(self.rules.fixed):
-            value, first = kinds.member(chunk, key), self._fixed[place]
-            if value is not None and value is not first and value != first:
-                had = "none" if first is None else describe(first)
-                problem = f"expected what the first chunk had ({had}), got {describe(value)}"
-                raise Violation(problem, key)
-
     def event_of(self, event_type: str) -> JsonObject:
         event: JsonObject = {"type": event_type, self.rules.id_key: self.id}
-        if self.lane is not None:
-            event["subagentRunId"] = self.lane
+        if self.owner is not None:
+            event["subagentRunId"] = self.owner
         return event
 
-    def delta_event(self, view: EventView) -> JsonObject:
-        if self._template is None:
-            self._template = self.event_of(self.rules.delta_type)
-        event = self._template.copy()
-        event["delta"] = "" if view.delta is None else view.delta
-        if view.has_metadata or view.has_raw_event:
-            _copy_members(event, view.event, ("metadata", "rawEvent"))
+    def delta_event(self, delta: str) -> JsonObject:
+        event = self.event_of(self.rules.delta_type)
+        event["delta"] = delta
         return event
 
     def show(self, view: EventView, event: JsonObject, phase: int) -> None:
-        view.event, view.item_id, view.subagent = event, self.id, self.lane
+        view.event, view.item_id, view.subagent = event, self.id, self.owner
         view.kind, view.phase = self.kind - kinds.CHUNK + phase, phase
 
 
@@ -97,9 +80,11 @@ class ChunkExpander:
 
     def __init__(self, verifier: Verifier) -> None:
         self._verifier = verifier
-        self._lanes: dict[Lane, _ChunkedItem] = {}
-        # These are the same items by their ids, in one dict for each sort.
-        self._items: tuple[dict[str, _ChunkedItem], ...] = {}, {}, {}
+        self._by_owner: dict[str | None, ChunkedItem] = {}
+        # These are the subagents' items by kind and id. A chunk need not name its subagent.
+        self._of_subagents: dict[int, dict[str, ChunkedItem]] | None = None
+        # This is the item of the latest event, if that was a chunk.
+        self.latest: ChunkedItem | None = None
         # This view shows the start and end events, which have no text.
         self._made = EventView()
         self._made.may_have_surrogate = False
@@ -107,58 +92,69 @@ class ChunkExpander:
     def expand(self, view: EventView) -> None:
         if view.phase == kinds.CHUNK:
             self._expand_chunk(view)
-        else:
-            self._close_lanes_before(view)
-            self._verifier.verify(view)
-
-    def _close_lanes_before(self, view: EventView) -> None:
-        if self._lanes and _closes_all_lanes(view.kind):
-            for item in list(self._lanes.values()):
+            return
+        self.latest = None
+        if self._by_owner and _closes_all_items(view.kind):
+            for item in list(self._by_owner.values()):
                 self._close(item)
-        elif view.subagent in self._lanes and not _closes_no_lane(view.kind):
-            self._close(self._lanes[view.subagent])
+        elif view.subagent in self._by_owner and not _closes_no_item(view.kind):
+            self._close(self._by_owner[view.subagent])
+        self._verifier.verify(view)
 
     def _expand_chunk(self, view: EventView) -> None:
         has_content = view.delta is not None or view.has_raw_event
         item = self._continued_by(view)
         if item is not None:
-            item.check_unchanged(view.event)
+            _check_unchanged(view.event, item.rules.first_key, item.first_fixed)
+            _check_unchanged(view.event, item.rules.second_key, item.second_fixed)
             has_content = has_content or view.has_metadata
         else:
             item = self._open(view)
+        self.latest = item
         if has_content:
-            item.show(view, item.delta_event(view), kinds.DELTA)
+            event = item.delta_event("" if view.delta is None else view.delta)
+            if view.has_metadata or view.has_raw_event:
+                _copy_member(event, view.event, "metadata")
+                _copy_member(event, view.event, "rawEvent")
+            item.show(view, event, kinds.DELTA)
             self._verifier.verify(view)
 
-    def _continued_by(self, view: EventView) -> _ChunkedItem | None:
+    def _continued_by(self, view: EventView) -> ChunkedItem | None:
         """Returns the item that the chunk continues, or None if the chunk opens one."""
-        item = self._lanes.get(view.subagent)
+        item = self._by_owner.get(view.subagent)
         if item is not None and item.is_continued_by(view):
             return item
-        items = self._items[view.kind // kinds.PHASES]
+        items = None if self._of_subagents is None else self._of_subagents.get(view.kind)
         if view.item_id is None:
-            return _only_one_of(items) if view.subagent is None else None
-        item = items.get(view.item_id)
-        if item is not None and view.subagent is not None:
+            return _only_one_of(items) if items and view.subagent is None else None
+        item = items.get(view.item_id) if items else None
+        if view.subagent is None:
+            return item
+        item = item or self._by_owner.get(None)
+        if item is not None and item.is_continued_by(view):
             problem = f"expected the owner of the open {item.rules.noun}"
             raise Violation(f"{problem}, got {quote(view.subagent)}", "subagentRunId")
-        return item
+        return None
 
-    def _open(self, view: EventView) -> _ChunkedItem:
-        if view.subagent in self._lanes:
-            self._close(self._lanes[view.subagent])
-        item = _ChunkedItem()
+    def _open(self, view: EventView) -> ChunkedItem:
+        if view.subagent in self._by_owner:
+            self._close(self._by_owner[view.subagent])
+        item = ChunkedItem.__new__(ChunkedItem)
         started = item.open(view)
-        self._lanes[view.subagent] = self._items[view.kind // kinds.PHASES][item.id] = item
+        self._by_owner[item.owner] = item
+        if item.owner is not None:
+            self._of_subagents = self._of_subagents or {}
+            self._of_subagents.setdefault(item.kind, {})[item.id] = item
         self._pass_on(item, started, kinds.START)
         return item
 
-    def _close(self, item: _ChunkedItem) -> None:
-        del self._lanes[item.lane]
-        del self._items[item.kind // kinds.PHASES][item.id]
+    def _close(self, item: ChunkedItem) -> None:
+        del self._by_owner[item.owner]
+        if item.owner is not None and self._of_subagents is not None:
+            del self._of_subagents[item.kind][item.id]
         self._pass_on(item, item.event_of(item.rules.end_type), kinds.END)
 
-    def _pass_on(self, item: _ChunkedItem, event: JsonObject, phase: int) -> None:
+    def _pass_on(self, item: ChunkedItem, event: JsonObject, phase: int) -> None:
         item.show(self._made, event, phase)
         self._verifier.verify(self._made)
         self._made.event = None
@@ -169,9 +165,14 @@ def _require(rules: _ChunkRules, key: str, value: object) -> None:
         raise Violation(f"expected this field in the first chunk of a {rules.noun}", key)
 
 
-def _only_one_of(items: dict[str, _ChunkedItem]) -> _ChunkedItem | None:
-    if not items:
-        return None
+def _check_unchanged(chunk: JsonObject, key: str, first: Json) -> None:
+    value = kinds.member(chunk, key)
+    if value is not None and value is not first and value != first:
+        had = "none" if first is None else describe(first)
+        raise Violation(f"expected what the first chunk had ({had}), got {describe(value)}", key)
+
+
+def _only_one_of(items: dict[str, ChunkedItem]) -> ChunkedItem:
     # Iterating would pass over every entry that has been deleted.
     _, item = items.popitem()
     if items:
@@ -181,12 +182,12 @@ def _only_one_of(items: dict[str, _ChunkedItem]) -> _ChunkedItem | None:
     return item
 
 
-def _closes_all_lanes(kind: int) -> bool:
+def _closes_all_items(kind: int) -> bool:
     return kind in (kinds.RUN_STARTED, kinds.RUN_FINISHED, kinds.RUN_ERROR, kinds.MESSAGES_SNAPSHOT)
 
 
-def _closes_no_lane(kind: int) -> bool:
-    """Every other event closes its own lane."""
+def _closes_no_item(kind: int) -> bool:
+    """Every other event closes the item of its own owner."""
     return kind in (
         kinds.RAW,
         kinds.ACTIVITY_SNAPSHOT,
@@ -196,8 +197,8 @@ def _closes_no_lane(kind: int) -> bool:
     )
 
 
-def _copy_members(event: JsonObject, chunk: JsonObject, keys: tuple[str, ...]) -> None:
-    for key in keys:
-        value = kinds.member(chunk, key)
-        if value is not None:
-            event[key] = value
+def _copy_member(event: JsonObject, chunk: JsonObject, key: str) -> Json:
+    value: Json = kinds.member(chunk, key)
+    if value is not None:
+        event[key] = value
+    return value

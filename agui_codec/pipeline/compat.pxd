@@ -1,6 +1,6 @@
 cimport cython
 
-from agui_codec.schema cimport event_kinds as kinds
+cimport agui_codec.schema.event_kinds as kinds
 
 
 @cython.final

@@ -1,7 +1,7 @@
 """Ordering, the last stage: each event must fit what its run has open, and who owns that."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
 from agui_codec._base.reporting import quote
 from agui_codec.pipeline.enforcement import Violation
@@ -10,12 +10,14 @@ from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.event_kinds import ITEMS, EventView, Item
 
 if TYPE_CHECKING:
-    from agui_codec.events import Event, Message, RunStartedEvent
+    from agui_codec.events import Event, Message
 
 Ending = Literal["success", "interrupted", "cancelled", "failed"]
 _ENDINGS: dict[str, Ending] = {"interrupt": "interrupted", "cancelled": "cancelled"}
-# It maps an id to a subagent's run id, or to None for the parent agent.
-OwnerMap: TypeAlias = dict[str, str | None]
+
+# These are the flags of an id. The lowest four say that it is open as one of ITEMS. The others say
+# that the run has met it as a message, a tool call, reasoning or an activity, which has an owner.
+_MESSAGE, _TOOL_CALL, _REASONING, _ACTIVITY = 16, 32, 64, 128
 
 
 def ending_of(event: "Event") -> Ending | None:
@@ -27,32 +29,55 @@ def ending_of(event: "Event") -> Ending | None:
 
 
 class Verifier:
-    """Passes each event of a stream on to `output`, or raises `Violation`."""
+    """Passes each event of a stream on to `output`, or raises `Violation`.
+
+    A server has one for each live stream. So most runs use only one dict, and the others are made
+    when they are first needed.
+    """
 
     def __init__(self, output: PipelineOutput) -> None:
         self._output = output
-        self._run: _OpenRun | None = None
         # This is the kind of the event that ended the last run.
         self._ended_by = -1
+        self._flags: dict[str, int] = {}
+        self._forget_run()
+
+    def _forget_run(self) -> None:
+        self._is_running = False
+        self._flags.clear()
+        self._open_count = 0
+        # The next delta nearly always continues the item that was last found open.
+        self._last_delta_kind = -1
+        self._last_delta_id: str | None = None
+        self._steps: dict[tuple[str | None, str], None] | None = None
+        # It says of every announced subagent whether it is still active.
+        self._subagents: dict[str, bool] | None = None
+        # It holds the owners that are subagents, by flag and id. The parent owns all else.
+        self._owners: dict[tuple[int, str], str | None] | None = None
 
     def is_complete(self) -> bool:
-        return self._run is None and self._ended_by >= 0
+        return not self._is_running and self._ended_by >= 0
 
     def verify(self, view: EventView) -> None:
-        run = self._run
-        if run is None:
+        if not self._is_running:
             self._between_runs(view)
-        elif view.phase >= 0:
-            run.follow_item(view)
+        elif view.phase < 0:
+            self._follow_run(view)
         else:
-            run.follow(view)
-            if view.kind in (kinds.RUN_FINISHED, kinds.RUN_ERROR):
-                self._run, self._ended_by = None, view.kind
+            if view.kind != self._last_delta_kind or view.item_id is not self._last_delta_id:
+                self._follow_item(view)
+            if view.subagent is not None:
+                self._check_owner(_flag_of_item(view), view.item_id, view.subagent)
         self._output.deliver(view)
+
+    # Runs, steps and subagents
 
     def _between_runs(self, view: EventView) -> None:
         if view.kind == kinds.RUN_STARTED:
-            self._run = _OpenRun(view.event)
+            self._is_running = True
+            if (run_input := kinds.member(view.event, "input")) is not None:
+                # They are taken in reverse, so that the first of two equal ids wins.
+                self._take_owners_from(reversed(run_input["messages"]))
         elif self._ended_by == kinds.RUN_ERROR:
             raise Violation("expected RUN_STARTED, since the run has ended with RUN_ERROR")
         elif view.kind == kinds.RUN_ERROR:
@@ -62,31 +87,7 @@ class Verifier:
         else:
             raise Violation("expected RUN_STARTED or RUN_ERROR as the first event")
 
-
-class _OpenRun:
-    """Knows what one run has open: streamed items, steps and subagents."""
-
-    def __init__(self, started: "RunStartedEvent") -> None:
-        self._owners = _Owners()
-        # These hold the open ids of each of ITEMS. They are dicts, so an error names the oldest.
-        self._open: tuple[dict[str, None], ...] = ({}, {}, {}, {})
-        # The next delta nearly always continues the item that was last found open.
-        self._last_delta_kind = -1
-        self._last_delta_id: str | None = None
-        self._steps: dict[tuple[str | None, str], None] = {}
-        # It says of every announced subagent whether it is still active.
-        self._subagents: dict[str, bool] = {}
-        if "input" in started:
-            # They are taken in reverse, so that the first of two equal ids wins.
-            self._owners.take_from(reversed(started["input"]["messages"]))
-
-    def follow_item(self, view: EventView) -> None:
-        if view.kind != self._last_delta_kind or view.item_id is not self._last_delta_id:
-            self._update_open_items(view)
-        if view.subagent is not None:
-            self._owners.check_item(view)
-
-    def follow(self, view: EventView) -> None:
+    def _follow_run(self, view: EventView) -> None:
         kind = view.kind
         if kind == kinds.STEP_STARTED:
             self._start_step(view.subagent, view.event["stepName"])
@@ -98,36 +99,27 @@ class _OpenRun:
             self._end_subagent(view.event["subagentRunId"])
         elif kind == kinds.RUN_STARTED:
             raise Violation("expected the active run to end before another starts")
-        elif kind == kinds.RUN_FINISHED:
-            self._check_all_closed()
+        elif kind in (kinds.RUN_FINISHED, kinds.RUN_ERROR):
+            if kind == kinds.RUN_FINISHED:
+                self._check_all_closed()
+            self._ended_by = kind
+            self._forget_run()
         else:
-            self._owners.follow(view)
-
-    def _update_open_items(self, view: EventView) -> None:
-        ids = self._open[view.kind // kinds.PHASES]
-        if (view.item_id in ids) == (view.phase == kinds.START):
-            raise _out_of_turn(ITEMS[view.kind // kinds.PHASES], view.item_id, view.item_id in ids)
-        if view.phase == kinds.DELTA:
-            self._last_delta_kind, self._last_delta_id = view.kind, view.item_id
-        elif view.phase == kinds.START:
-            self._owners.open_item(view)
-            ids[view.item_id] = None
-        else:
-            del ids[view.item_id]
-            self._last_delta_kind = -1
+            self._follow_owners(view)
 
     def _start_step(self, subagent: str | None, name: str) -> None:
-        step = subagent, name
+        step, self._steps = (subagent, name), self._steps or {}
         if step in self._steps:
             raise Violation(f"expected a new step, but {quote(name)} is running", "stepName")
         self._steps[step] = None
 
     def _finish_step(self, subagent: str | None, name: str) -> None:
-        if self._steps.pop((subagent, name), name) is not None:
+        if not self._steps or self._steps.pop((subagent, name), name) is not None:
             problem = f"expected a running step, but its owner has not started {quote(name)}"
             raise Violation(problem, "stepName")
 
     def _start_subagent(self, subagent: str, parent: str | None) -> None:
+        self._subagents = self._subagents or {}
         if subagent in self._subagents:
             problem = f"expected a new subagent, but {quote(subagent)} was announced"
             raise Violation(problem, "subagentRunId")
@@ -137,90 +129,112 @@ class _OpenRun:
         self._subagents[subagent] = True
 
     def _end_subagent(self, subagent: str) -> None:
-        if not self._subagents.get(subagent):
+        if not (self._subagents and self._subagents.get(subagent)):
             raise Violation(f"expected an active subagent, got {quote(subagent)}", "subagentRunId")
         self._subagents[subagent] = False
 
     def _check_all_closed(self) -> None:
-        for place, ids in enumerate(self._open):
-            if ids:
-                raise _still_open(ITEMS[place].noun, next(iter(ids)))
-        for _, name in self._steps:
-            raise _still_open("step", name)
-        for name, is_active in self._subagents.items():
-            if is_active:
-                raise _still_open("subagent", name)
+        if self._open_count:
+            for place, item in enumerate(ITEMS):
+                for item_id, flags in self._flags.items():
+                    if flags >> place & 1:
+                        raise _still_open(item.noun, item_id)
+        if self._steps:
+            raise _still_open("step", next(iter(self._steps))[1])
+        if self._subagents:
+            for name, is_active in self._subagents.items():
+                if is_active:
+                    raise _still_open("subagent", name)
 
+    # Streamed items
 
-class _Owners:
-    """Remembers for a whole run whose each message, tool call and activity is."""
+    def _follow_item(self, view: EventView) -> None:
+        place = view.kind // kinds.PHASES
+        flags = self._flags.get(view.item_id, 0)
+        is_open = flags >> place & 1 != 0
+        if is_open == (view.phase == kinds.START):
+            raise _out_of_turn(ITEMS[place], view.item_id, is_open)
+        if view.phase == kinds.DELTA:
+            self._last_delta_kind, self._last_delta_id = view.kind, view.item_id
+        elif view.phase == kinds.START:
+            self._claim_item(view, flags)
+            self._flags[view.item_id] = flags | _flag_of_item(view) | 1 << place
+            self._open_count += 1
+        else:
+            self._flags[view.item_id] = flags ^ 1 << place
+            self._open_count -= 1
+            self._last_delta_kind = -1
 
-    def __init__(self) -> None:
-        self._messages: OwnerMap = {}
-        self._tool_calls: OwnerMap = {}
-        self._reasoning: OwnerMap = {}
-        self._activities: OwnerMap = {}
+    # Owners
 
-    def open_item(self, view: EventView) -> None:
+    def _claim_item(self, view: EventView, flags: int) -> None:
         """The first opener wins. A tool call takes the owner of its parent message."""
-        owners, owner = self._of_items(view), view.subagent
-        _check_owner(owners, view.item_id, owner)
+        if view.subagent is None and self._owners is None:
+            return
+        flag, owner = _flag_of_item(view), view.subagent
+        self._check_owner(flag, view.item_id, owner)
         parent_id = kinds.member(view.event, "parentMessageId")
-        if parent_id is not None and parent_id in self._messages:
-            _check_owner(self._messages, parent_id, owner)
-            owner = self._messages[parent_id]
-            if owners.get(view.item_id, owner) != owner:
-                raise _mismatch(view.item_id, owners[view.item_id], owner)
-        owners.setdefault(view.item_id, owner)
+        if parent_id is not None and self._has_met(_MESSAGE, parent_id):
+            self._check_owner(_MESSAGE, parent_id, owner)
+            owner = self._owner_of(_MESSAGE, parent_id)
+            if flags & flag and self._owner_of(flag, view.item_id) != owner:
+                raise _mismatch(view.item_id, self._owner_of(flag, view.item_id), owner)
+        if not flags & flag:
+            self._set_owner(flag, view.item_id, owner)
 
-    def check_item(self, view: EventView) -> None:
-        _check_owner(self._of_items(view), view.item_id, view.subagent)
-
-    def take_from(self, messages: Iterable["Message"]) -> None:
-        for message in messages:
-            owner = kinds.member(message, "subagentRunId")
-            self._of_role(message["role"])[message["id"]] = owner
-            for call in kinds.member(message, "toolCalls") or ():
-                self._tool_calls[call["id"]] = owner
-
-    def follow(self, view: EventView) -> None:
-        """Takes an event that belongs to no streamed item."""
+    def _follow_owners(self, view: EventView) -> None:
         event, kind = view.event, view.kind
         if kind == kinds.MESSAGES_SNAPSHOT:
-            self.take_from(event["messages"])
+            self._take_owners_from(event["messages"])
         elif kind == kinds.TOOL_CALL_RESULT:
-            self._messages[event["messageId"]] = view.subagent
+            self._set_owner(_MESSAGE, view.item_id, view.subagent)
         elif kind == kinds.ACTIVITY_SNAPSHOT:
             replaces = kinds.member(event, "replace") is not False
-            if replaces or event["messageId"] not in self._activities:
-                self._activities[event["messageId"]] = view.subagent
+            if replaces or not self._has_met(_ACTIVITY, view.item_id):
+                self._set_owner(_ACTIVITY, view.item_id, view.subagent)
         elif kind == kinds.ACTIVITY_DELTA:
-            _check_owner(self._activities, event["messageId"], view.subagent)
+            self._check_owner(_ACTIVITY, view.item_id, view.subagent)
         elif kind == kinds.REASONING_ENCRYPTED_VALUE:
-            owners = self._of_entity(event["subtype"], event["entityId"])
-            _check_owner(owners, event["entityId"], view.subagent)
+            entity_id = event["entityId"]
+            flag = _MESSAGE if self._has_met(_MESSAGE, entity_id) else _REASONING
+            flag = _TOOL_CALL if event["subtype"] == "tool-call" else flag
+            self._check_owner(flag, entity_id, view.subagent)
 
-    def _of_items(self, view: EventView) -> OwnerMap:
-        item = view.kind - view.phase
-        if item == kinds.TEXT:
-            return self._messages
-        return self._tool_calls if item == kinds.TOOL_CALL else self._reasoning
+    def _take_owners_from(self, messages: Iterable["Message"]) -> None:
+        for message in messages:
+            owner, role = kinds.member(message, "subagentRunId"), message["role"]
+            flag = (
+                _REASONING if role == "reasoning" else _ACTIVITY if role == "activity" else _MESSAGE
+            )
+            self._set_owner(flag, message["id"], owner)
+            for call in kinds.member(message, "toolCalls") or ():
+                self._set_owner(_TOOL_CALL, call["id"], owner)
 
-    def _of_role(self, role: str) -> OwnerMap:
-        if role == "reasoning":
-            return self._reasoning
-        return self._activities if role == "activity" else self._messages
+    def _has_met(self, flag: int, item_id: str) -> bool:
+        flags = self._flags.get(item_id, 0)
+        return flags & flag != 0
 
-    def _of_entity(self, subtype: str, entity_id: str) -> OwnerMap:
-        if subtype == "tool-call":
-            return self._tool_calls
-        return self._messages if entity_id in self._messages else self._reasoning
+    def _owner_of(self, flag: int, item_id: str) -> str | None:
+        return None if self._owners is None else self._owners.get((flag, item_id))
+
+    def _set_owner(self, flag: int, item_id: str, owner: str | None) -> None:
+        flags = self._flags.get(item_id, 0)
+        self._flags[item_id] = flags | flag
+        if owner is not None or self._owners is not None:
+            self._owners = self._owners or {}
+            self._owners[flag, item_id] = owner
+
+    def _check_owner(self, flag: int, item_id: str, claimed: str | None) -> None:
+        """An event that names no subagent always passes."""
+        if claimed is not None and self._has_met(flag, item_id):
+            owner = self._owner_of(flag, item_id)
+            if owner != claimed:
+                raise _mismatch(item_id, owner, claimed)
 
 
-def _check_owner(owners: OwnerMap, item_id: str, claimed: str | None) -> None:
-    """An event that names no subagent always passes."""
-    if claimed is not None and owners.get(item_id, claimed) != claimed:
-        raise _mismatch(item_id, owners[item_id], claimed)
+def _flag_of_item(view: EventView) -> int:
+    item = view.kind - view.phase
+    return _MESSAGE if item == kinds.TEXT else _TOOL_CALL if item == kinds.TOOL_CALL else _REASONING
 
 
 def _mismatch(item_id: str, owner: str | None, claimed: str | None) -> Violation:

@@ -82,16 +82,17 @@ class PipelineOutput:
         if self._warning_count > MAX_WARNINGS_PER_EVENT:
             path, note = (), "further warnings about this event are left out"
         if self._warning_count <= MAX_WARNINGS_PER_EVENT + 1:
-            self.on_warning(StreamWarning(kind, pointer(path), self._describe(path, note)))
+            where = pointer(path)
+            self.on_warning(StreamWarning(kind, where, self._describe(where, note)))
 
     def error(self, violation: Violation) -> ProtocolError:
-        message = self._describe(violation.path, violation.problem)
-        path = pointer(violation.path)
-        return ProtocolError(message, index=self.index, event_type=self._view.type, path=path)
+        where = pointer(violation.path)
+        message = self._describe(where, violation.problem)
+        return ProtocolError(message, index=self.index, event_type=self._view.type, path=where)
 
-    def _describe(self, path: Path, note: str) -> str:
+    def _describe(self, where: str, note: str) -> str:
         event_type = f" ({label(self._view.type)})" if self._view.type else ""
-        return f"event {self.index}{event_type}{f' at {pointer(path)}' if path else ''}: {note}"
+        return f"event {self.index}{event_type}{f' at {where}' if where else ''}: {note}"
 
 
 class _SurrogateJoiner:

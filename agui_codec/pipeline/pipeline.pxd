@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 from agui_codec._base cimport reporting
 from agui_codec._base.exclusive cimport Exclusive
 from agui_codec.schema cimport clean
-from agui_codec.schema cimport event_kinds as kinds
+cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.pipeline cimport compat
 from agui_codec.pipeline.chunks cimport ChunkExpander
 from agui_codec.pipeline.compat cimport Compatibility
@@ -29,6 +29,9 @@ cdef class Pipeline(Exclusive):
 
     @cython.locals(output=PipelineOutput)
     cdef _take(self)
+
+    @cython.final
+    cdef bint _passed_plain_delta(self) except -1
 
     @cython.final
     cdef inline int _forget_event(self) except -1

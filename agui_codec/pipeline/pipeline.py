@@ -52,6 +52,7 @@ class Pipeline(Exclusive):
         self._start()
         self._middleware = tuple(middleware)
         self.view = EventView()
+        self.view.kind = self.view.phase = -1
         self._forget_event()
         self.output = PipelineOutput(self.view, reporting.handler_or_log(on_warning))
         self._verifier = Verifier(self.output)
@@ -100,9 +101,11 @@ class Pipeline(Exclusive):
             self._process(event)
         except Violation as violation:
             self._failure = self.output.error(violation)
-        except StopIteration as error:
+        except (StopIteration, StopAsyncIteration) as error:
             # An iterator that raised this would seem to have ended well.
-            self._failure = RuntimeError("a middleware or a callback raised StopIteration")
+            self._failure = RuntimeError(
+                f"a middleware or a callback raised {type(error).__name__}"
+            )
             self._failure.__cause__ = error
         except Exception as error:
             self._failure = error
@@ -118,6 +121,15 @@ class Pipeline(Exclusive):
                 self._raise_failure()
             output.advance()
         return event
+
+    def _passed_plain_delta(self) -> bool:
+        """Tells whether the latest event ended as a delta that no stage has kept anything of.
+
+        Until another event comes, more like it would change nothing in any stage.
+        """
+        if self.view.phase != kinds.DELTA or self.view.event is None or self._middleware:
+            return False
+        return self._failure is None and not self.output.holds_half_a_character()
 
     def _forget_event(self) -> None:
         """Lets go of the event, which may be large, and may be changed and fed again."""

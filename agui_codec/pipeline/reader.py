@@ -3,12 +3,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from agui_codec._base import hints, reporting
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
-from agui_codec.errors import InvalidEventError
+from agui_codec.pipeline.chunks import ChunkedItem
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
 from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.incremental import Incremental
@@ -32,9 +32,8 @@ class EventChecker(Incremental):
         if decoder is not None:
             decoder.view = pipeline.view
             if decoder.on_warning is not pipeline.output.on_warning:
-                decoder.on_warning = reporting.both_handlers(
-                    decoder.on_warning, pipeline.output.on_warning
-                )
+                handlers = decoder.on_warning, pipeline.output.on_warning
+                decoder.on_warning = reporting.both_handlers(*handlers)
 
     def _accept(self, chunk: object) -> None:
         if self._decoder is None:
@@ -51,7 +50,7 @@ class EventChecker(Incremental):
         return event
 
 
-class EventReader(EventChecker):
+class EventReader(EventDecoder):
     """EventReader(content_type="text/event-stream", *, middleware=(), max_frame_size=8388608,
     keep_raw=True, on_warning=None)
 --
@@ -60,8 +59,6 @@ class EventReader(EventChecker):
 
     After `finish()`, iterating ends with `TruncatedRunError` unless a run has just ended.
     """  # fmt: skip
-
-    _decoder: EventDecoder
 
     def __init__(
         self,
@@ -72,9 +69,9 @@ class EventReader(EventChecker):
         keep_raw: bool = True,
         on_warning: reporting.OnWarning | None = None,
     ) -> None:
-        self._set_up(content_type, middleware, max_frame_size, on_warning, keep_raw)
+        self._set_up_reader(content_type, middleware, max_frame_size, on_warning, keep_raw)
 
-    def _set_up(
+    def _set_up_reader(
         self,
         content_type: str | None,
         middleware: Iterable[Middleware],
@@ -82,52 +79,63 @@ class EventReader(EventChecker):
         on_warning: reporting.OnWarning | None,
         keep_raw: bool,
     ) -> None:
+        self._set_up(content_type, max_frame_size, on_warning, keep_raw)
         # The two share one handler, so that the stream has one bound on logged warnings.
-        on_warning = reporting.handler_or_log(on_warning)
-        self._join(
-            new_pipeline(middleware, on_warning),
-            new_decoder(content_type, max_frame_size, on_warning, keep_raw),
-        )
-        # The command line sets this to see each event as it was sent, before any check.
-        self._on_decoded: Callable[[hints.Event | InvalidEventError], object] | None = None
+        self._pipeline = new_pipeline(middleware, self.on_warning)
+        self.view = self._pipeline.view
+        # This says whether the pipeline may hold more. A delta then need not look at the pipeline.
+        self._has_more = False
+        # This is the item that a continuation belongs to, if that is a chunk.
+        self._chunked: ChunkedItem | None = None
 
-    @property
-    def frame_offset(self) -> int:
-        """Where in the body the frame starts that the latest event, warning or error came from."""
-        return self._decoder.frame_offset
-
-    @property
-    def frame_size(self) -> int:
-        """The number of bytes in the payload of that same frame."""
-        return self._decoder.frame_size
+    # These three say that a reader, unlike a decoder, never gives an error in an event's place.
 
     def finish(self) -> Iterator[hints.Event]:
         """Marks the end of the body, and returns an iterator over the rest."""
         Incremental.finish(self)
-        self._decoder._is_finished = True
         return self
 
     def __iter__(self) -> Iterator[hints.Event]:
         return self
 
-    def _fail(self, error: BaseException | None) -> None:
-        Incremental._fail(self, error)
-        self._decoder._fail(error)
-
-    def _accept(self, chunk: object) -> None:
-        self._decoder._accept(chunk)
+    def __next__(self) -> hints.Event:
+        event: hints.Event | None = Incremental.take(self)
+        if event is None:
+            raise StopIteration
+        return event
 
     def _produce(self) -> Any:
-        event = self._pipeline._take() if self._pipeline.has_more else None
+        event = self._take_checked() if self._has_more else None
         while event is None:
-            sent = self._decoder._produce()
+            sent: Any = EventDecoder._produce(self)
             if sent is None:
-                return EventChecker._produce(self) if self._is_finished else None
-            if self._on_decoded is not None:
-                self._on_decoded(sent)
-            self._pipeline._put(sent, self._decoder.event_index)
-            event = self._pipeline._take()
+                return self._end_stream() if self._is_finished else None
+            if self._gave_continuation():
+                return sent if self._chunked is None else self._chunked.delta_event(sent)
+            event = self._check(sent)
         return event
+
+    def _check(self, sent: object) -> object:
+        """Runs the stages, and tells the decoder which deltas may pass them by from now on."""
+        pipeline = self._pipeline
+        pipeline._put(sent, self.event_index)
+        item = self._chunked = None if pipeline._chunks is None else pipeline._chunks.latest
+        if not pipeline._passed_plain_delta() or pipeline.view.subagent is not None:
+            self._expect_no_continuation()
+        elif item is None:
+            self._expect_continuations(pipeline.view.kind, pipeline.view.item_id, None, None)
+        else:
+            self._expect_continuations(item.kind, item.id, item.first_fixed, item.second_fixed)
+        return self._take_checked()
+
+    def _take_checked(self) -> object:
+        event = self._pipeline._take()
+        self._has_more = self._pipeline.has_more
+        return event
+
+    def _end_stream(self) -> None:
+        self._pipeline.output.index = self.event_index
+        self._pipeline.finish()
 
 
 # Passing keyword arguments to the constructors would double the cost of setting up.
@@ -141,7 +149,7 @@ def new_reader(
     keep_raw: bool,
 ) -> EventReader:
     reader = EventReader.__new__(EventReader)
-    reader._set_up(content_type, middleware, max_frame_size, on_warning, keep_raw)
+    reader._set_up_reader(content_type, middleware, max_frame_size, on_warning, keep_raw)
     return reader
 
 

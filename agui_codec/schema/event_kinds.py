@@ -18,15 +18,20 @@ class Item(NamedTuple):
     delta: str
     end: str
     chunk: str
+    # The first chunk fixes these fields for the rest. There are at most two.
+    fixed_keys: tuple[str, ...] = ()
 
 
-def _item(noun: str, id_key: str, prefix: str, delta: str) -> Item:
+def _item(noun: str, id_key: str, prefix: str, delta: str, *fixed_keys: str) -> Item:
     suffixes = "START", delta, "END", "CHUNK"
-    return Item(noun, id_key, *(intern(f"{prefix}_{suffix}") for suffix in suffixes))
+    start, delta, end, chunk = (intern(f"{prefix}_{suffix}") for suffix in suffixes)
+    return Item(noun, id_key, start, delta, end, chunk, fixed_keys)
 
 
-TEXT_ITEM = _item("text message", "messageId", "TEXT_MESSAGE", "CONTENT")
-TOOL_CALL_ITEM = _item("tool call", "toolCallId", "TOOL_CALL", "ARGS")
+TEXT_ITEM = _item("text message", "messageId", "TEXT_MESSAGE", "CONTENT", "role", "name")
+TOOL_CALL_ITEM = _item(
+    "tool call", "toolCallId", "TOOL_CALL", "ARGS", "toolCallName", "parentMessageId"
+)
 REASONING_ITEM = _item("reasoning message", "messageId", "REASONING_MESSAGE", "CONTENT")
 SPAN_ITEM = Item("reasoning span", "messageId", "REASONING_START", "", "REASONING_END", "")
 

@@ -129,13 +129,26 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
 
     @property
     def frame_offset(self) -> int:
-        """Where in the body the latest item's frame starts."""
+        """Where in the body the frame starts that the latest item, warning or error came from."""
         return self._framer.frame_offset
 
     @property
     def frame_size(self) -> int:
-        """The number of bytes in the latest item's payload."""
+        """The number of bytes in the payload of that same frame."""
         return self._framer.frame_size
+
+    # A continuation is a clean delta or chunk that only adds text to the item that came last. The
+    # native engine gives those without the pipeline. This engine never does.
+
+    def _expect_continuations(self, kind: int, item_id: str, first: object, second: object) -> None:
+        """Takes the item's id, and for chunks the values of the two fields that the first fixed."""
+
+    def _expect_no_continuation(self) -> None:
+        pass
+
+    def _gave_continuation(self) -> bool:
+        """If this is true of a chunk, the decoder gave only its delta."""
+        return False
 
     def _convert(self, payload: str | bytes) -> Event | InvalidEventError | None:
         offset = self._framer.frame_offset

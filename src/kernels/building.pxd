@@ -1,52 +1,43 @@
 # The C kernels that build values, as Cython sees them.
-#
-# A Cython function that reads a value pushes it, and gives True or the position after it. It gives
-# False or NULL, with the stack in any state, to leave the whole input to the general path.
 
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 
-from agui_codec.schema.names cimport NameTable
 from kernels.reading cimport Cursor
 
 
-cdef extern from "builder.h":
-    ctypedef struct StringCache "agui_string_cache":
-        NameTable* names
-
-    ctypedef struct Caches "agui_caches":
-        StringCache strings
-
-    ctypedef struct Builder "agui_builder":
-        Cursor input
+cdef extern from "value_stack.h":
+    ctypedef struct Stack "agui_stack":
         PyObject** start
         PyObject** top
-        size_t outline
-        bint saw_line_end
 
-    void clear_caches "agui_clear_caches"(Caches* caches)
-    void builder_open "agui_builder_open"(Builder* builder, Caches* caches, Cursor input)
-    void builder_close "agui_builder_close"(Builder* builder)
-    void abandon "agui_abandon"(Builder* builder)
-    object builder_result "agui_builder_result"(Builder* builder, bint is_built)
-    Py_ssize_t height_of "agui_height"(Builder* builder)
-    void drop_to "agui_drop_to"(Builder* builder, Py_ssize_t height)
-    bint push "agui_push"(Builder* builder, PyObject* new_reference)
-    bint push_shared "agui_push_shared"(Builder* builder, PyObject* value)
-    bint push_text "agui_push_text"(Builder* builder, Cursor at, Cursor end)
-    bint push_integer "agui_push_integer"(Builder* builder, int64_t value)
-    bint push_float "agui_push_float"(Builder* builder, double value)
-    PyObject* new_copy "agui_copy_of"(PyObject* container)
-    void put_into "agui_put_into"(PyObject* container, PyObject* key, int index, PyObject* value)
-    PyObject* new_event_dict "agui_event_dict"(Builder* builder)
-    bint close_dict "agui_close_dict"(Builder* builder, Py_ssize_t height)
-    bint close_list "agui_close_list"(Builder* builder, Py_ssize_t height)
+    void stack_open "agui_stack_open"(Stack* stack)
+    void stack_close "agui_stack_close"(Stack* stack)
+    void drop "agui_drop"(Stack* stack, Py_ssize_t count)
+    object pop "agui_pop"(Stack* stack)
+    bint push "agui_push"(Stack* stack, PyObject* new_reference)
+    bint push_shared "agui_push_shared"(Stack* stack, PyObject* value)
+    bint close_list "agui_close_list"(Stack* stack, Py_ssize_t count)
+    bint insert_member "agui_insert_member"(Stack* stack)
+
+
+cdef extern from "dict_template.h":
+    ctypedef struct Template "agui_template":
+        PyObject* dict
+        size_t first_slot
+
+    void make_template "agui_make_template"(Template* made, PyObject** keys, int count)
+    void clear_template "agui_clear_template"(Template* made)
+    PyObject* fill_template "agui_fill_template"(Template* made, PyObject** values, int count)
 
 
 cdef extern from "text.h":
     PyObject* new_ascii_text "agui_ascii"(Cursor at, Py_ssize_t size)
     PyObject* new_text "agui_utf8"(Cursor at, Py_ssize_t size)
     PyObject* new_scanned_text "agui_decode_utf8"(Cursor at, Py_ssize_t size)
+    PyObject* recent_text "agui_recent_text"(
+        PyObject** slots, size_t mask, Cursor at, Py_ssize_t size
+    )
 
 
 cdef extern from "numbers.h":
@@ -59,3 +50,7 @@ cdef extern from "Python.h":
     PyObject* Py_None
     PyObject* Py_True
     PyObject* Py_False
+    PyObject* new_dict "PyDict_New"()
+    PyObject* new_integer "PyLong_FromLongLong"(long long value)
+    PyObject* new_double "PyFloat_FromDouble"(double value)
+    int set_item "PyDict_SetItem"(PyObject* members, PyObject* key, PyObject* value)

@@ -36,19 +36,11 @@ static inline uint8_t *agui_write_character(uint8_t *at, uint32_t code) {
     return at + 1;
 }
 
-#ifdef AGUI_VECTOR
-static inline agui_mask agui_escapes_in(const uint8_t *at) {
-    agui_vector block = agui_load(at);
-    agui_vector marks = agui_or(agui_equal(block, '"'), agui_equal(block, '\\'));
-    return agui_mask_of(agui_or(marks, agui_high_or_below(block, ' ')));
-}
-#endif
-
 /* `to` has room for each character to be escaped. */
 static inline uint8_t *agui_write_latin1(uint8_t *to, const uint8_t *at, const uint8_t *end) {
 #ifdef AGUI_VECTOR
     while (end - at >= 16) {
-        agui_mask stops = agui_escapes_in(at);
+        agui_mask stops = agui_unplain_in(at);
         unsigned bare = stops ? agui_first(stops) : 16;
         memcpy(to, at, 16);
         to += bare;
@@ -91,10 +83,10 @@ static int agui_put_escaped(agui_output *out, PyObject *text) {
  */
 static AGUI_INLINE int agui_copy_if_bare(uint8_t *to, const uint8_t *data, size_t size) {
 #ifdef AGUI_VECTOR
-    agui_mask stops = agui_escapes_in(data + size - 16);
+    agui_mask stops = agui_unplain_in(data + size - 16);
     if (size > 16) {
         for (size_t i = 0; i + 16 < size; i += 16) {
-            stops |= agui_escapes_in(data + i);
+            stops |= agui_unplain_in(data + i);
             memcpy(to + i, data + i, 16);
         }
         memcpy(to + size - 16, data + size - 16, 16);
@@ -111,9 +103,8 @@ static AGUI_INLINE int agui_copy_if_bare(uint8_t *to, const uint8_t *data, size_
     memcpy(to + size - half, &last, 8);
     return !(stops >> (16 - size) * AGUI_LANE_BITS);
 #else
-    int high = 0;
     memcpy(to, data, size);
-    return agui_find_string_stop(data, data + size, &high) == data + size;
+    return agui_find_unplain(data, data, data + size) == data + size;
 #endif
 }
 

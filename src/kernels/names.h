@@ -4,9 +4,10 @@
 
 #include "inlining.h"
 #include "output.h"
+#include "scan.h"
 
 #define AGUI_MAX_NAMES 255
-#define AGUI_NAME_BUCKETS 1024
+#define AGUI_NAME_BUCKETS 2048
 #define AGUI_ADDRESS_BUCKETS 8192
 
 typedef struct {
@@ -35,13 +36,28 @@ static inline size_t agui_name_bucket(const char *at, size_t size) {
 }
 
 /* NULL for a spelling that is not in the table. */
-static inline agui_known_name *agui_find_spelling(agui_name_table *table, const char *at,
+static inline agui_known_name *agui_find_spelling(agui_name_table *table, const void *bytes,
                                                   size_t size) {
+    const char *at = (const char *)bytes;
     if (size == 0) return NULL;
     size_t bucket = agui_name_bucket(at, size);
     for (; table->buckets[bucket]; bucket = (bucket + 1) % AGUI_NAME_BUCKETS) {
         agui_known_name *name = &table->names[table->buckets[bucket] - 1];
         if (name->size == size && agui_same(name->quoted + 1, at, size)) return name;
+    }
+    return NULL;
+}
+
+/* Finds the name that the JSON string at `at` spells, quotes and all, or returns NULL. */
+static inline agui_known_name *agui_find_quoted(agui_name_table *table, const uint8_t *at,
+                                                const uint8_t *end) {
+    if (end - at < 3 || *at != '"') return NULL;
+    size_t size = (size_t)(agui_find_quote_nearby(at + 1, end) - at - 1);
+    if (size == 0) return NULL;
+    size_t bucket = agui_name_bucket((const char *)at + 1, size);
+    for (; table->buckets[bucket]; bucket = (bucket + 1) % AGUI_NAME_BUCKETS) {
+        agui_known_name *name = &table->names[table->buckets[bucket] - 1];
+        if (agui_starts_with(at, end, name->quoted, (size_t)name->size + 2)) return name;
     }
     return NULL;
 }

@@ -12,10 +12,8 @@ cdef struct Span:
 
 cdef extern from "scan.h" nogil:
     Cursor find_line_end "agui_find_line_end"(Cursor at, Cursor end, int* high)
-    Cursor find_string_stop "agui_find_string_stop"(Cursor at, Cursor end, int* high)
-    Cursor find_string_stop_within "agui_find_string_stop_within"(
-        Cursor start, Cursor at, Cursor end
-    )
+    Cursor find_unplain "agui_find_unplain"(Cursor start, Cursor at, Cursor end)
+    Cursor find_string_stop "agui_find_string_stop"(Cursor start, Cursor at, Cursor end)
     int blank_line_size "agui_blank_line_size"(Cursor at, Cursor end)
     bint is_ascii "agui_is_ascii"(Cursor at, Cursor end)
     Cursor find_non_digit "agui_find_non_digit"(Cursor at, Cursor end)
@@ -23,7 +21,9 @@ cdef extern from "scan.h" nogil:
 
 
 cdef extern from "short_runs.h" nogil:
-    size_t count_same "agui_count_same"(Cursor left, Cursor right, size_t size)
+    bint is_same "agui_same"(const void* left, const void* right, size_t size)
+    bint starts_with "agui_starts_with"(Cursor at, Cursor end, const void* literal, size_t size)
+    size_t hash_of "agui_hash_of"(Cursor at, size_t size)
 
 
 cdef extern from "utf8.h" nogil:

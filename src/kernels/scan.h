@@ -51,8 +51,8 @@ static inline agui_mask agui_string_stops(const uint8_t *at) {
 
 /* The first byte that a JSON string cannot hold as it is (a quote, a backslash or a control
  * character), or `end`. The bytes from `start` on are readable, so a last vector may overlap. */
-static inline const uint8_t *agui_find_string_stop_within(const uint8_t *start, const uint8_t *at,
-                                                          const uint8_t *end) {
+static inline const uint8_t *agui_find_string_stop(const uint8_t *start, const uint8_t *at,
+                                                   const uint8_t *end) {
 #ifdef AGUI_VECTOR
     agui_mask stops;
     for (; end - at >= 16; at += 16) {
@@ -68,18 +68,42 @@ static inline const uint8_t *agui_find_string_stop_within(const uint8_t *start, 
     return at;
 }
 
-/* As above, and sets `*high` if a byte before the stop is not ASCII. */
-static inline const uint8_t *agui_find_string_stop(const uint8_t *at, const uint8_t *end,
-                                                   int *high) {
 #ifdef AGUI_VECTOR
+static inline agui_mask agui_unplain_in(const uint8_t *at) {
+    agui_vector block = agui_load(at);
+    agui_vector marks = agui_or(agui_equal(block, '"'), agui_equal(block, '\\'));
+    return agui_mask_of(agui_or(marks, agui_high_or_below(block, ' ')));
+}
+#endif
+
+/* As above, but it also stops at a byte that is not ASCII. */
+static inline const uint8_t *agui_find_unplain(const uint8_t *start, const uint8_t *at,
+                                               const uint8_t *end) {
+#ifdef AGUI_VECTOR
+    agui_mask stops;
     for (; end - at >= 16; at += 16) {
-        agui_mask stops = agui_string_stops(at);
-        *high |= agui_before_first(agui_high_mask(agui_load(at)), stops) != 0;
-        if (stops) return at + agui_first(stops);
+        if ((stops = agui_unplain_in(at))) return at + agui_first(stops);
+    }
+    if (end - start >= 16 && at < end) {
+        stops = agui_unplain_in(end - 16) >> (16 - (end - at)) * AGUI_LANE_BITS;
+        return stops ? at + agui_first(stops) : end;
     }
 #endif
-    for (; at < end && *at != '"' && *at != '\\' && *at > 0x1F; at++) *high |= *at >> 7;
+    (void)start;
+    while (at < end && *at != '"' && *at != '\\' && *at > 0x1F && *at < 0x80) at++;
     return at;
+}
+
+/* The first quote within 32 bytes. If there is none, it is some other place up to `end`. */
+static inline const uint8_t *agui_find_quote_nearby(const uint8_t *at, const uint8_t *end) {
+#ifdef AGUI_VECTOR
+    if (AGUI_LANE_BITS == 1 && end - at >= 32) {
+        agui_mask first = agui_mask_of(agui_equal(agui_load(at), '"'));
+        agui_mask second = agui_mask_of(agui_equal(agui_load(at + 16), '"'));
+        return at + agui_first(first | second << 16 | (agui_mask)1 << 32);
+    }
+#endif
+    return agui_find_string_stop(at, at, end - at > 32 ? at + 32 : end);
 }
 
 /* The first byte that is not ASCII, or `end`. */

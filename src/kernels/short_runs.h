@@ -47,22 +47,36 @@ static inline int agui_same(const void *left, const void *right, size_t size) {
     return !size || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
 }
 
-/* How many bytes are the same before the first that differs. */
-static inline size_t agui_count_same(const uint8_t *a, const uint8_t *b, size_t size) {
-    size_t i = 0;
+/* Whether the bytes from `at` start with `literal`, of which at least 32 bytes are readable. Sizes
+ * vary too much to predict, so the usual ones take no branch of their own. */
+static inline int agui_starts_with(const uint8_t *at, const uint8_t *end, const void *literal,
+                                   size_t size) {
 #ifdef AGUI_VECTOR
-    if (size >= 16) {
-        agui_mask differing;
-        for (; i < size - 16; i += 16) {
-            differing = agui_differing(agui_load(a + i), agui_load(b + i));
-            if (differing) return i + agui_first(differing);
-        }
-        differing = agui_differing(agui_load(a + size - 16), agui_load(b + size - 16));
-        return differing ? size - 16 + agui_first(differing) : size;
+    const uint8_t *expected = (const uint8_t *)literal;
+    if (AGUI_LANE_BITS == 1 && size <= 32 && end - at >= 32) {
+        agui_mask differing = agui_differing(agui_load(at), agui_load(expected)) |
+                              agui_differing(agui_load(at + 16), agui_load(expected + 16)) << 16;
+        return !(differing & (((agui_mask)1 << size) - 1));
+    }
+    if (size < 16 && end - at >= 16) {
+        agui_mask differing = agui_differing(agui_load(at), agui_load(expected));
+        return !(differing & (((agui_mask)1 << size * AGUI_LANE_BITS) - 1));
     }
 #endif
-    while (i < size && a[i] == b[i]) i++;
-    return i;
+    return (size_t)(end - at) >= size && agui_same(at, literal, size);
+}
+
+/* A quick hash of a run's size and of both its ends, which is where ids and keys differ. */
+static inline size_t agui_hash_of(const uint8_t *at, size_t size) {
+    uint64_t head = 0, tail = 0;
+    if (size >= 8) {
+        memcpy(&head, at, 8);
+        memcpy(&tail, at + size - 8, 8);
+    } else if (size) {
+        head = (uint64_t)at[0] << 16 | (uint64_t)at[size / 2] << 8 | at[size - 1];
+    }
+    uint64_t mixed = head * 5 + tail + size;
+    return (size_t)((mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15u >> 40);
 }
 
 #endif

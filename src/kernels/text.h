@@ -45,4 +45,19 @@ static AGUI_NEVER_INLINE PyObject *agui_utf8(const uint8_t *at, Py_ssize_t size)
     return PyUnicode_DecodeUTF8((const char *)at, size, NULL);
 }
 
+/* As agui_utf8, but a short ASCII string is shared with the last one that had the same slot. */
+static AGUI_INLINE PyObject *agui_recent_text(PyObject **slots, size_t mask, const uint8_t *at,
+                                              Py_ssize_t size) {
+    if (size > AGUI_SHORT_TEXT) return agui_utf8(at, size);
+    PyObject **slot = &slots[agui_hash_of(at, (size_t)size) & mask], *text = *slot;
+    /* The characters of a compact ASCII string follow its header. */
+    if (text && PyUnicode_GET_LENGTH(text) == size &&
+        agui_same((PyASCIIObject *)text + 1, at, (size_t)size)) {
+        return Py_NewRef(text);
+    }
+    text = agui_utf8(at, size);
+    if (text && PyUnicode_IS_COMPACT_ASCII(text)) Py_XSETREF(*slot, Py_NewRef(text));
+    return text;
+}
+
 #endif

@@ -24,6 +24,7 @@
 static int is_line_end(uint8_t byte) { return byte == '\n' || byte == '\r'; }
 static int is_string_stop(uint8_t byte) { return byte == '"' || byte == '\\' || byte < 0x20; }
 static int is_high(uint8_t byte) { return byte > 0x7F; }
+static int is_unplain(uint8_t byte) { return is_string_stop(byte) || is_high(byte); }
 static int is_not_digit(uint8_t byte) { return byte < '0' || byte > '9'; }
 
 static const uint8_t *first(int (*stops)(uint8_t), const uint8_t *at, const uint8_t *end) {
@@ -36,27 +37,27 @@ static void check_scans(const uint8_t *start, const uint8_t *end) {
     int high = 0;
     CHECK((stop = agui_find_line_end(start, end, &high)) == first(is_line_end, start, end));
     CHECK(!!high == (first_high < stop));
-    high = 0;
-    CHECK((stop = agui_find_string_stop(start, end, &high)) == first(is_string_stop, start, end));
-    CHECK(!!high == (first_high < stop));
+    CHECK((stop = agui_find_string_stop(start, start, end)) == first(is_string_stop, start, end));
+    CHECK(agui_find_unplain(start, start, end) == first(is_unplain, start, end));
     CHECK(agui_find_high(start, end) == first_high);
     CHECK(agui_is_ascii(start, end) == (first_high == end));
     CHECK(agui_find_non_digit(start, end) == first(is_not_digit, start, end));
-    CHECK(agui_find_string_stop_within(start, start, end) == stop);
     const uint8_t *later = start + (end - start) * 3 / 4;
-    CHECK(agui_find_string_stop_within(start, later, end) == first(is_string_stop, later, end));
+    CHECK(agui_find_string_stop(start, later, end) == first(is_string_stop, later, end));
+    CHECK(agui_find_unplain(start, later, end) == first(is_unplain, later, end));
 }
 
 static void check_short_runs(uint8_t *start, uint8_t *end) {
-    uint8_t copy[128];
+    uint8_t copy[128] = {0};
     size_t size = (size_t)(end - start);
     for (size_t i = 0; i < size; i++) start[i] = (uint8_t)i;
     agui_copy(copy, start, size);
     CHECK(memcmp(copy, start, size) == 0 && agui_same(copy, start, size));
-    CHECK(agui_count_same(copy, start, size) == size);
+    CHECK(agui_starts_with(start, end, copy, size) && !agui_starts_with(start, end, copy, size + 1));
     for (size_t i = 0; i < size; i++) {
         copy[i] ^= 0x80;
-        CHECK(!agui_same(copy, start, size) && agui_count_same(copy, start, size) == i);
+        CHECK(!agui_same(copy, start, size));
+        CHECK(agui_starts_with(start, end, copy, i) && !agui_starts_with(start, end, copy, i + 1));
         copy[i] ^= 0x80;
     }
 }

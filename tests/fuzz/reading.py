@@ -26,12 +26,12 @@ def _cut(body, size):
 
 
 def _repeats(options):
-    """Enough of one event make the native decoder read the next by how they differ."""
+    """Enough of one event give its keys templates, and its stream a cache of values."""
     return 16 if options & 4 else 1
 
 
 def _rounds(options):
-    """Many kinds of event in turn make the decoder reorder and forget its shapes."""
+    """Many kinds of event in turn make the decoder guess wrongly which layout is next."""
     return 4 if options & 24 == 24 else 1
 
 

@@ -160,14 +160,10 @@ def test_idle_decoder_holds_under_4_kib_after_a_large_frame(build, write, chunk_
         decoder.push(memoryview(body)[start_ : start_ + chunk_size])
         deque(decoder, maxlen=0)
     collect_garbage()
-    with_caches, peak = tracemalloc.get_traced_memory()
-    # The caches are the thread's, not this decoder's, and the end of any stream empties them.
-    drain(EventDecoder(), [])
-    collect_garbage()
-    with_decoder, _ = tracemalloc.get_traced_memory()
+    with_decoder, peak = tracemalloc.get_traced_memory()
     del decoder
     collect_garbage()
     without_decoder, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert with_caches < 64 * 1024 < 7 * MIB < peak
+    assert with_decoder < 64 * 1024 < 7 * MIB < peak
     assert with_decoder - without_decoder < 4096

@@ -14,7 +14,7 @@ from agui_codec.pipeline import pipeline
 from agui_codec.schema.clean import is_clean
 from agui_codec.schema.kinds import ListOf, Record, TextOr, Union
 from agui_codec.schema.protocol import EVENT, RECORDS
-from agui_codec.wire import decoders
+from agui_codec.wire import decoders, json_payload
 from tests.support import (
     CORPUS_EVENTS,
     SSE,
@@ -110,18 +110,15 @@ def read(engine, body, wire):
 
 @both_wires
 @every_record
-def test_engines_agree_on_a_changed_value_after_many_like_events(wire, record):
+def test_engines_agree_on_a_changed_value_after_like_events(wire, record):
     for original, variants in variants_of(record):
-        primer = (sse(original) if wire is SSE else wire.encode(original)) * 20
+        primer = (sse(original) if wire is SSE else wire.encode(original)) * 3
         for event in variants:
             if last := sse(event) if wire is SSE else as_protobuf([event]):
                 body = wire.encode(STARTED) + last
-                # While this stream is open, the thread's decoders know the original's shape.
-                teacher = agui_codec.EventDecoder(wire.content_type)
-                teacher.push(primer)
-                assert len(list(teacher)) == 20
+                # The reader then knows the original's layouts, and expects them.
+                assert len(list(agui_codec.decode_events(primer, wire.content_type))) == 3
                 assert read(agui_codec, body, wire) == read(python_engine, body, wire)
-                del teacher
 
 
 @every_record
@@ -144,7 +141,7 @@ def test_clean_recording_never_leaves_the_native_path(wire, recording, middlewar
     body = recording.read_bytes() if wire is SSE else wire.body(portable_events(recording))
     expected = list(python_engine.read_events(body, wire.content_type))
     monkeypatch.setattr(pipeline, "enforce", None)
-    monkeypatch.setattr(decoders, "read_payload", None)
+    monkeypatch.setattr(json_payload, "read_payload", None)
     monkeypatch.setattr(decoders, "read_frame", None)
     events = read_events(body, wire.content_type, middleware=middleware)
     assert exactly(list(events)) == exactly(expected)

@@ -1,14 +1,15 @@
 """A busy server in miniature, for finding native code that trusts what it read before a collection.
 
 While `collector_pressure` is active, the cycle collector runs at every allocation. The finalizers
-that it calls advance other streams, abandon some of those in reference cycles, and encode events.
+that it calls advance other streams, abandon some of those in reference cycles, encode events, and
+send so many new keys that the native reader empties its table of layouts.
 """
 
 import gc
 from contextlib import contextmanager
 from itertools import count, cycle
 
-from agui_codec import EventReader
+from agui_codec import EventReader, decode_events
 from tests.support import PROTOBUF, SSE
 from tests.support.runs import STARTED, delta, event, start
 
@@ -21,6 +22,10 @@ _REPEATED = [
     delta("call", "call", "{}"),
     event("CUSTOM", name="busy", value={"rows": [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]}),
 ]
+
+_FLOOD = SSE.encode(
+    event("RAW", event=[{f"{row}.{key}": 0 for key in range(32)} for row in range(60)])
+)
 
 
 class _OtherStream:
@@ -67,6 +72,8 @@ class _Pressure:
             self._streams[number % 3].advance()
             if number % self._period == 0:
                 self._replace(number // self._period % 3)
+            if number % (8 * self._period) == self._period:
+                assert len(list(decode_events(_FLOOD * 2))) == 2
         except Exception as error:
             self.failures.append(error)
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agui_codec import EventDecoder, InvalidEventError, decode_events, read_events
-from agui_codec.wire import decoders
+from agui_codec.wire import decoders, json_payload
 from agui_codec.wire.decoders import read_json_object
 from tests.support import (
     IS_SANITIZED,
@@ -38,7 +38,7 @@ RAW = '{"type":"RAW","event":%s}'
 def no_general_path(monkeypatch):
     """On the native engine, what is valid must not need `json`."""
     if decoders.__file__.endswith((".so", ".pyd")):
-        monkeypatch.setattr(decoders, "read_payload", None)
+        monkeypatch.setattr(json_payload, "read_payload", None)
 
 
 def check_as_json_loads(*payloads):
@@ -147,11 +147,12 @@ def test_streams_with_other_options_share_a_thread(wire):
 @both_wires
 @pytest.mark.parametrize("ending", ["read to its end", "dropped", "failed"])
 def test_text_does_not_outlive_its_stream(wire, ending):
-    sent = [event("CUSTOM", name="secret name", value={"secret key": "a secret", "k": 1})] * 99
+    """Only short keys are kept for the process."""
+    sent = [delta("text", "secret id", metadata={"a long key " * 5: "a secret"})] * 99
     decoder = EventDecoder(wire.content_type, max_frame_size=999)
     decoder.push(wire.body(sent))
     *_, last = decoder
-    texts = [last["name"], *next(iter(last["value"].items()))]
+    texts = [last["messageId"], *next(iter(last["metadata"].items()))]
     del last, _
     if ending == "dropped":
         del decoder

@@ -87,7 +87,7 @@ class _InlineUnion:
         self._siblings = [name for name in dict.fromkeys(names) if name != union.tag]
 
     def nest(self, fields: JsonObject) -> None:
-        tag = fields.pop(self._key)
+        tag = fields.pop(self._key, "")
         if tag and isinstance(tag, str):
             moved = {name: fields.pop(name) for name in self._siblings if name in fields}
             empty: JsonObject = {name: [] for name in self._required(tag) if name not in moved}

@@ -23,10 +23,7 @@ cdef struct Findings:
 
 
 cdef bint show_if_clean(EventView view, event) noexcept
-cdef bint is_clean_event(PyObject** members, PyObject** end, Findings* found) noexcept
 cdef bint fits_scalar(Member* member, PyObject* value) noexcept
-cdef Member* member_of(Rule* rule, key) noexcept
-cdef Rule* record_of(Rule* rule, dict members) noexcept
 
 
 cdef inline void show(EventView view, event, Findings* found) noexcept:

@@ -1,10 +1,10 @@
 """Says whether a value is clean: whether no stage would translate, strip or refuse any of it.
 
-False only means that the stages have to look. Subclasses are left to them too, so no code of the
-caller's runs here. `budget` counts down the described keys and elements.
+This is for dicts that no reader has checked, such as those of a middleware or a producer. False
+only means that the stages have to look. Subclasses are left to them too, so no code of the caller's
+runs here. `budget` counts down the described keys and elements.
 """
 
-from cpython.dict cimport PyDict_GetItem
 from cpython.float cimport PyFloat_AS_DOUBLE
 from libc.math cimport floor
 from libc.stdint cimport int64_t
@@ -15,12 +15,12 @@ from agui_codec.schema.rules cimport (
     CHOICE,
     INTEGER,
     LIST,
+    MAX_DESCRIBED_ITEMS,
     OPEN_OBJECT,
     POINTER,
     RECORD,
     STRING,
     TEXT_OR_LIST,
-    UNION,
     rule_for,
 )
 from agui_codec.schema.names cimport NameTable, name_index, name_table
@@ -38,7 +38,6 @@ from agui_codec._base import limits
 from agui_codec.schema.protocol import EVENT
 
 cdef int64_t max_safe_integer = limits.MAX_SAFE_INTEGER
-cdef Py_ssize_t max_described_items = limits.MAX_DESCRIBED_ITEMS
 cdef NameTable* names = name_table()
 cdef Rule* any_event = rule_for(EVENT)
 
@@ -56,14 +55,14 @@ cdef bint show_if_clean(EventView view, event) noexcept:
 
 
 def is_clean(value, kind):
-    """The same for any record or union of the protocol table."""
-    cdef Py_ssize_t budget = max_described_items
+    """Tells whether the value is a clean instance of a record or union of the protocol table."""
+    cdef Py_ssize_t budget = MAX_DESCRIBED_ITEMS
     return fits(rule_for(kind), <PyObject*>value, &budget)
 
 
-cdef bint is_clean_event(PyObject** members, PyObject** end, Findings* found) noexcept:
+cdef inline bint is_clean_event(PyObject** members, PyObject** end, Findings* found) noexcept:
     """`members` has keys, each followed by its value. Of equal keys, each must fit."""
-    cdef Py_ssize_t budget = max_described_items
+    cdef Py_ssize_t budget = MAX_DESCRIBED_ITEMS
     cdef int role
     for role in range(ROLE_COUNT):
         found.values[role] = Py_None
@@ -76,17 +75,6 @@ cdef bint fits_scalar(Member* member, PyObject* value) noexcept:
     return fits_member(member, value, &budget)
 
 
-cdef Member* member_of(Rule* rule, key) noexcept:
-    return NULL if rule == NULL else member_named(rule, <PyObject*>key)
-
-
-cdef Rule* record_of(Rule* rule, dict members) noexcept:
-    """For a clean object. NULL if it is open JSON."""
-    if rule.form == UNION:
-        return member_named(rule, PyDict_GetItem(members, <object>rule.tag)).rule
-    return rule if rule.form == RECORD else NULL
-
-
 cdef inline Member* member_named(Rule* rule, PyObject* text) noexcept:
     cdef int place = rule.places[name_index(names, text)]
     return &rule.members[place - 1] if place else NULL
@@ -95,7 +83,7 @@ cdef inline Member* member_named(Rule* rule, PyObject* text) noexcept:
 cdef inline Rule* record_among(Rule* union, PyObject** members, PyObject** end) noexcept:
     cdef Member* member
     while members < end:
-        if name_index(names, members[0]) == union.tag_index:
+        if name_index(names, members[0]) == union.tag.index:
             member = member_named(union, members[1])
             return NULL if member == NULL else member.rule
         members += 2

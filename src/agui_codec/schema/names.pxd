@@ -26,6 +26,8 @@ cdef extern from "names.h":
     size_t name_bucket "agui_name_bucket"(const char* at, size_t size)
     size_t address_bucket "agui_address_bucket"(object text)
     Name* find_name "agui_find_name"(NameTable* table, object text)
+    Name* find_spelling "agui_find_spelling"(NameTable* table, const void* at, size_t size)
+    Name* find_quoted "agui_find_quoted"(NameTable* table, const uint8_t* at, const uint8_t* end)
     int name_index "agui_name_index"(NameTable* table, PyObject* text)
 
 

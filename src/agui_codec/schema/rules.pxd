@@ -1,7 +1,13 @@
-from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t
 
-from agui_codec.schema.names cimport MAX_NAMES
+from agui_codec.schema.names cimport MAX_NAMES, Name
+
+cdef enum:
+    MAX_RECORDS = 95
+    # These are the limits of the same names in `_base/limits.py`.
+    MAX_DEPTH = 128
+    MAX_DESCRIBED_ITEMS = 1000000
+
 
 cdef enum Form:
     ANY_JSON
@@ -17,15 +23,19 @@ cdef enum Form:
     UNION
 
 
-# The member of an `EventView` that a field of an event fills.
+# These are the fields of an event that the stages care about. Most fill a member of `EventView`.
 cdef enum:
     NO_ROLE
     TYPE
-    ITEM_ID
     DELTA
-    SUBAGENT
     METADATA
     RAW_EVENT
+    # From here on they are names that recur within a stream.
+    SUBAGENT
+    ITEM_ID
+    # The first chunk of an item fixes these two for the rest.
+    FIRST_FIXED
+    SECOND_FIXED
     ROLE_COUNT
 
 
@@ -34,7 +44,6 @@ cdef struct Member:
     int role
     # Its own bit, if it is required.
     unsigned int required_bit
-    bint is_constant
 
 
 # What a value of one kind of the protocol table must be.
@@ -50,11 +59,20 @@ cdef struct Rule:
     uint8_t[MAX_NAMES + 1] places
     unsigned int required_bits
     bint is_open
-    # A union's tag, and an event's integer kind and phase.
-    PyObject* tag
-    int tag_index
+    # Records are numbered from 1.
+    int number
+    # This is the key that tells a union's records apart.
+    Name* tag
+    # An event has these two, as `event_kinds.py` gives them.
     int kind
     int phase
 
 
 cdef Rule* rule_for(kind) except NULL
+cdef Rule* record_numbered(int number) noexcept
+
+
+cdef inline Member* member_at(Rule* rule, Name* name) noexcept:
+    """Returns the member that a record, a union or a choice has for a name, or NULL."""
+    cdef int place = 0 if name == NULL else rule.places[name.index]
+    return &rule.members[place - 1] if place else NULL

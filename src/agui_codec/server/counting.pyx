@@ -26,9 +26,8 @@ def has_more_values(bytes text not None, Py_ssize_t limit):
 
 
 cdef inline Cursor past_string(Cursor at, Cursor end) noexcept:
-    cdef int high = 0
     while True:
-        at = find_string_stop(at, end, &high)
+        at = find_string_stop(at, at, end)
         if end - at < 2:
             return end
         if at[0] == c'"':

@@ -2,21 +2,30 @@
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.ref cimport Py_INCREF, PyObject
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
 
 from agui_codec._base.reporting cimport handler_or_log
-from agui_codec.wire.caches cimport forget_streams
-from agui_codec.wire.framers cimport PrefixFramer, SseFramer, pass_frame, payload_ahead
+cimport agui_codec.schema.event_kinds as kinds
+from agui_codec.wire.framer cimport (
+    pass_frame,
+    payload_ahead,
+    read_last_payload,
+    read_payload,
+    release_buffers,
+)
 from agui_codec.wire.json_reader cimport read_json_event
 from agui_codec.wire.protobuf.proto_reader cimport read_proto_event
+from agui_codec.wire.walk cimport expect_bytes, forget_stream, forget_values
 from kernels.reading cimport Cursor, utf8_text
 
 from collections import deque
 
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE, checked_frame_size
+from agui_codec.wire import json_payload
 from agui_codec.wire.incremental import owned_bytes
-from agui_codec.wire.json_payload import read_payload
 from agui_codec.wire.json_reader import read_json_object  # no-cython-lint
-from agui_codec.wire.media import SSE_MEDIA_TYPE, wire_of
+from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, wire_of
 from agui_codec.wire.protobuf.message_reader import read_frame
 
 
@@ -31,21 +40,24 @@ cdef extern from "structmember.h":
 
 
 # These are the options that nearly every stream has, which then need no checking.
-cdef object usual_type = SSE_MEDIA_TYPE, usual_size = DEFAULT_MAX_FRAME_SIZE
+cdef object sse_type = SSE_MEDIA_TYPE, protobuf_type = PROTOBUF_MEDIA_TYPE
+cdef object usual_size = DEFAULT_MAX_FRAME_SIZE
 
 
-cdef class Decoder(Incremental):
-    """A subclass calls `start` before it sets anything else, and implements `convert`."""
+cdef class Decoder(Framer):
+    """Queues chunks, and reads them only as far as items are asked for."""
 
-    cdef int start(self, Framer framer, max_frame_size) except -1:
+    cdef int start(self, bint is_sse, max_frame_size) except -1:
+        """A subclass calls this before it sets anything else."""
         is_usual = max_frame_size is usual_size
-        framer.cap = max_frame_size if is_usual else checked_frame_size(max_frame_size)
+        cdef Py_ssize_t cap = max_frame_size if is_usual else checked_frame_size(max_frame_size)
         self._start()
-        self.framer = framer
+        self.cap, self.is_sse = cap, is_sse
         return 0
 
     cdef int stop(self) except -1:
-        self.framer = self.backlog = None
+        self.is_flushed, self.backlog, self.backlog_size = True, None, 0
+        release_buffers(self)
         return 0
 
     cdef _fail(self, error):
@@ -53,14 +65,16 @@ cdef class Decoder(Incremental):
         self.stop()
 
     cdef _accept(self, chunk):
-        if self.framer is None:
-            raise TypeError("__init__ was not called")
-        enqueue(self, <bytes>chunk if type(chunk) is bytes else owned_bytes(chunk))
+        cdef bytes owned = <bytes>chunk if type(chunk) is bytes else owned_bytes(chunk)
+        if self.chunk is None and self.backlog_size == 0:
+            load(self, owned)
+        else:
+            self.backlog = self.backlog or deque()
+            self.backlog.append(owned)
+            self.backlog_size += 1
 
     cdef _produce(self):
         cdef Span payload
-        if self.framer is None:
-            return None
         while next_payload(self, &payload):
             item = self.convert(payload)
             if item is not None:
@@ -74,34 +88,23 @@ cdef class Decoder(Incremental):
         raise NotImplementedError
 
 
-cdef inline int enqueue(Decoder decoder, bytes chunk) except -1:
-    if decoder.framer.chunk is None and decoder.backlog_size == 0:
-        load(decoder.framer, chunk)
-        return 0
-    if decoder.backlog is None:
-        decoder.backlog = deque()
-    decoder.backlog.append(chunk)
-    decoder.backlog_size += 1
-    return 0
-
-
-cdef inline void load(Framer framer, bytes chunk) noexcept:
-    framer.chunk = chunk
-    framer.at = <Cursor>PyBytes_AS_STRING(chunk)
-    framer.end = framer.at + PyBytes_GET_SIZE(chunk)
-    framer.end_offset += PyBytes_GET_SIZE(chunk)
+cdef inline void load(Decoder decoder, bytes chunk) noexcept:
+    decoder.chunk = chunk
+    decoder.at = <Cursor>PyBytes_AS_STRING(chunk)
+    decoder.end = decoder.at + PyBytes_GET_SIZE(chunk)
+    decoder.end_offset += PyBytes_GET_SIZE(chunk)
 
 
 cdef inline int next_payload(Decoder decoder, Span* payload) except -1:
-    while not decoder.framer.read(payload):
-        decoder.framer.chunk = None
-        decoder.framer.at = decoder.framer.end = NULL
+    while not read_payload(decoder, payload):
+        decoder.chunk = None
+        decoder.at = decoder.end = NULL
         if decoder.backlog_size:
             decoder.backlog_size -= 1
-            load(decoder.framer, decoder.backlog.popleft())
+            load(decoder, decoder.backlog.popleft())
         elif decoder._is_finished and not decoder.is_flushed:
             decoder.is_flushed = True
-            return decoder.framer.read_end(payload)
+            return read_last_payload(decoder, payload)
         else:
             return 0
     return 1
@@ -126,22 +129,20 @@ cdef class SseDecoder(Decoder):
             slot = getattr(SseFrame, name)
             self.slot_offsets[<int>place] = (<PyMemberDescrObject*>slot).d_member.offset
         self.frame_class = SseFrame
-        cdef SseFramer framer = SseFramer()
-        framer.keeps_fields = True
-        self.start(framer, max_frame_size)
+        self.start(True, max_frame_size)
+        self.keeps_fields = True
 
     def next_frame(self):
         """Returns the next complete frame, or None if it has not arrived."""
         return self.take()
 
     cdef object convert(self, Span payload):
-        cdef SseFramer framer = <SseFramer>self.framer
         data = utf8_text(payload.start, payload.size)
         frame = PyType_GenericAlloc(<void*>self.frame_class, 0)
         fill_slot(frame, self.slot_offsets[0], data)
-        fill_slot(frame, self.slot_offsets[1], framer.event)
-        fill_slot(frame, self.slot_offsets[2], framer.id)
-        fill_slot(frame, self.slot_offsets[3], framer.retry)
+        fill_slot(frame, self.slot_offsets[1], self.event)
+        fill_slot(frame, self.slot_offsets[2], self.id)
+        fill_slot(frame, self.slot_offsets[3], self.retry)
         return frame
 
 
@@ -158,7 +159,7 @@ cdef class FrameDecoder(Decoder):
     """
 
     def __init__(self, max_frame_size=DEFAULT_MAX_FRAME_SIZE):
-        self.start(PrefixFramer(), max_frame_size)
+        self.start(False, max_frame_size)
 
     def next_frame(self):
         """Returns the next complete frame, or None if it has not arrived."""
@@ -187,59 +188,76 @@ cdef class EventDecoder(Decoder):
         self._set_up(content_type, max_frame_size, on_warning, keep_raw)
 
     cdef int _set_up(self, content_type, max_frame_size, on_warning, bint keep_raw) except -1:
-        cdef bint is_sse = content_type is usual_type or wire_of(content_type) == SSE_MEDIA_TYPE
+        if content_type is not sse_type and content_type is not protobuf_type:
+            content_type = wire_of(content_type)
+        cdef bint is_sse = content_type is not protobuf_type and content_type == sse_type
         on_warning = handler_or_log(on_warning)
-        framer = SseFramer.__new__(SseFramer) if is_sse else PrefixFramer.__new__(PrefixFramer)
-        self.start(framer, max_frame_size)
-        self.is_sse, self.keep_raw, self.on_warning = is_sse, keep_raw, on_warning
-        self.event_index = -1
+        self.start(is_sse, max_frame_size)
+        self.on_warning, self.event_index = on_warning, -1
+        self.stream.keep_raw = keep_raw
+        self._expect_no_continuation()
+        self.stream.unbuilt_kinds = 0 if keep_raw else <uint64_t>1 << kinds.RAW
         return 0
 
     def __dealloc__(self):
-        if self.framer is not None:
-            forget_streams()
+        forget_stream(&self.stream)
 
     cdef int stop(self) except -1:
-        Decoder.stop(self)
-        return forget_streams()
+        forget_stream(&self.stream)
+        return Decoder.stop(self)
 
     cdef _produce(self):
-        """Reading a JSON object also finds the end of its line, which saves the framer's pass."""
-        cdef Span payload
-        if self.is_sse and self.keep_raw and self.framer is not None:
-            if payload_ahead(<SseFramer>self.framer, &payload):
-                event = read_json_event(&payload, True, True, self.view)
-                if event is not None:
-                    pass_frame(<SseFramer>self.framer, payload)
-                    self.frame_offset, self.frame_size = self.framer.frame_offset, payload.size
-                    self.event_index += 1
-                    return event
-        return Decoder._produce(self)
+        self.stream.is_continuation = False
+        expect_bytes(&self.stream, self.end - self.at)
+        event = read_line_ahead(self) if self.is_sse else None
+        if event is None or event is False:
+            event = Decoder._produce(self)
+            if event is None:
+                forget_values(&self.stream)
+        return event
 
     cdef object convert(self, Span payload):
-        self.frame_offset, self.frame_size = self.framer.frame_offset, payload.size
+        self.frame_offset, self.frame_size = self.payload_offset, payload.size
         if self.is_sse:
-            event = read_json_event(&payload, False, self.keep_raw, self.view)
+            event = read_json_event(&self.stream, &payload, False, self.view)
         else:
-            event = read_proto_event(payload, self.keep_raw, self.view)
+            event = read_proto_event(&self.stream, payload, self.view)
         if event is None:
-            event = read_generally(self, payload)
+            event = read_in_python(self, payload)
         self.event_index += event is not None
         return None if event is False else event
 
 
-cdef object read_generally(EventDecoder decoder, Span payload):
-    offset = decoder.frame_offset
+cdef inline object read_line_ahead(EventDecoder decoder):
+    """Reading a JSON object also finds the end of its line, which saves the framer's pass."""
+    cdef Span payload
+    if not payload_ahead(decoder, &payload):
+        return None
+    event = read_json_event(&decoder.stream, &payload, True, decoder.view)
+    if event is not None:
+        pass_frame(decoder, payload)
+        decoder.frame_offset, decoder.frame_size = decoder.payload_offset, payload.size
+        decoder.event_index += 1
+    return event
+
+
+cdef object read_in_python(EventDecoder decoder, Span payload):
+    offset, keep_raw = decoder.frame_offset, decoder.stream.keep_raw
     if decoder.is_sse:
         text = utf8_text(payload.start, payload.size)
-        return read_payload(text, offset, decoder.keep_raw, decoder.is_flushed)
+        return json_payload.read_payload(text, offset, keep_raw, decoder.is_flushed)
     data = PyBytes_FromStringAndSize(<const char*>payload.start, payload.size)
-    return read_frame(data, offset, decoder.keep_raw, decoder.on_warning)
+    return read_frame(data, offset, keep_raw, decoder.on_warning)
 
 
 def decode_message(data, *, on_warning=None):
     """Returns the event in one protobuf message. An unknown type gives None and a warning."""
     cdef bytes message = data if type(data) is bytes else owned_bytes(data)
-    event = read_proto_event(Span(<Cursor>message, len(message)), keep_raw=True, view=None)
-    forget_streams()
+    cdef StreamState stream
+    memset(&stream, 0, sizeof(stream))
+    stream.keep_raw, stream.continued_kind = True, -1
+    try:
+        event = read_proto_event(&stream, Span(<Cursor>message, len(message)), None)
+    finally:
+        forget_stream(&stream)
     return event or read_frame(message, None, True, handler_or_log(on_warning)) or None

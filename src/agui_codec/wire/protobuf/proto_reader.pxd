@@ -1,5 +1,6 @@
 from agui_codec.schema.event_kinds cimport EventView
+from agui_codec.wire.walk cimport StreamState
 from kernels.reading cimport Span
 
 
-cdef object read_proto_event(Span frame, bint keep_raw, EventView view)
+cdef object read_proto_event(StreamState* stream, Span frame, EventView view)

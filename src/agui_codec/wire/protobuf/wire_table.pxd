@@ -1,7 +1,7 @@
 from cpython.ref cimport PyObject
 from libc.stdint cimport int8_t, uint32_t
 
-from agui_codec.schema.names cimport MAX_NAMES
+from agui_codec.schema.names cimport MAX_NAMES, Name
 
 # The values of schema.wire.WireType.
 cdef enum FieldType:
@@ -40,6 +40,7 @@ cdef struct Field:
     uint32_t tag
     FieldType type
     PyObject* key
+    Name* name
     Message* message
     # A tuple, and the place in it of each name.
     PyObject* enum_names
@@ -49,7 +50,8 @@ cdef struct Field:
     bint repeated
     bint is_implicit
     bint omits_none
-    bint decodes_empty
+    # When it is absent, a reader gives an empty string or list, or the first value of an enum.
+    bint has_default
     bint is_raw
     bint needs_object
 

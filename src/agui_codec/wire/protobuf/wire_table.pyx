@@ -16,6 +16,7 @@ cdef int fill_field(Field* field, described) except -1:
     field.tag = described.tag
     field.type = described.type.value
     field.key = interned_name(described.key) if described.key else NULL
+    field.name = find_name(name_table(), described.key)
     field.message = message_for(described.message) if described.message else NULL
     if described.enum:
         names = tuple([<object>interned_name(name) for name in described.enum.values])
@@ -25,8 +26,8 @@ cdef int fill_field(Field* field, described) except -1:
     field.levels = described.levels
     field.repeated = described.repeated
     field.is_implicit, field.omits_none = described.is_implicit, described.omits_none
-    field.decodes_empty, field.is_raw = described.decodes_empty, described.is_raw
-    field.needs_object = described.needs_object
+    field.has_default = (described.is_implicit or described.decodes_empty) and not described.inside
+    field.needs_object, field.is_raw = described.needs_object, described.is_raw
     return 0
 
 

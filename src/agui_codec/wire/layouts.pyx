@@ -1,0 +1,194 @@
+"""The table of layouts, which lets a reader expect an object's keys rather than parse them.
+
+Objects on the wire repeat a few sequences of keys. For each sequence, a layout holds the bytes to
+expect, the rule that the protocol has for the value, and a template of the dict. Layouts form a
+tree, in which a reader takes one step for each key.
+
+A layout never changes once made, holds no value, and serves every stream. Those of the protocol's
+records hold only the protocol's names. Those of open JSON hold short keys, and have a pool of their
+own. A pool that is full is emptied before the next event, so no peer can grow it or keep it.
+"""
+
+cimport cython
+from cpython.exc cimport PyErr_Clear
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
+
+from agui_codec.schema.names cimport Name, NameTable, find_spelling, name_table
+from agui_codec.schema.rules cimport member_at, record_numbered
+from kernels.building cimport clear_template, make_template, new_dict, new_text, set_item
+from kernels.reading cimport find_string_stop, hash_of, is_same
+
+
+cdef extern from *:
+    const bint IS_FREE_THREADED "CYTHON_COMPILING_IN_CPYTHON_FREETHREADING"
+
+
+cdef extern from "Python.h":
+    void* PyThreadState_GetDict()
+
+
+cdef enum:
+    # A search gives up after this many, so that keys built to collide cost no more than new ones.
+    MAX_PROBES = 4
+
+cdef NameTable* names = name_table()
+
+
+@cython.final
+cdef class TableOwner:
+    cdef LayoutTable* table
+
+    def __cinit__(self):
+        cdef int number
+        self.table = <LayoutTable*>calloc(1, sizeof(LayoutTable))
+        if self.table == NULL:
+            raise MemoryError
+        for number in range(MAX_RECORDS + 1):
+            start_tree(&self.table.roots[number], record_numbered(number))
+
+    def __dealloc__(self):
+        if self.table != NULL:
+            empty(&self.table.of_protocol)
+            empty(&self.table.of_open_json)
+            free(self.table)
+
+
+cdef TableOwner shared = TableOwner()
+
+
+cdef LayoutTable* table_of_this_thread() except NULL:
+    """Under the GIL, one table serves all threads. Without it they would contend for templates."""
+    if not IS_FREE_THREADED:
+        return shared.table
+    # Unlike a `threading.local`, this touches no object that other threads use.
+    cdef void* thread_state = PyThreadState_GetDict()
+    if thread_state == NULL:
+        raise MemoryError
+    owner = (<dict>thread_state).get("agui_codec_layouts")
+    if owner is None:
+        owner = (<dict>thread_state)["agui_codec_layouts"] = TableOwner()
+    return (<TableOwner>owner).table
+
+
+cdef void start_tree(Layout* root, Rule* record) noexcept:
+    root.record, root.is_complete = record, record == NULL or record.required_bits == 0
+    memset(root.places, -1, ROLE_COUNT)
+
+
+cdef void empty_full_pools(LayoutTable* table) noexcept:
+    """This is only called between events, when no reader holds a layout."""
+    table.has_full_pool = False
+    if table.of_protocol.count == POOL_SIZE:
+        empty(&table.of_protocol)
+    if table.of_open_json.count == POOL_SIZE:
+        empty(&table.of_open_json)
+
+
+cdef void empty(Pool* pool) noexcept:
+    """Guesses and buckets may still point here. With no parent, these layouts match nothing."""
+    cdef int i
+    for i in range(pool.count):
+        pool.layouts[i].parent = NULL
+        clear_template(&pool.layouts[i].template)
+        Py_XDECREF(pool.layouts[i].key)
+    pool.count = 0
+
+
+cdef Layout* layout_with_key(
+    LayoutTable* table, Layout* parent, Cursor key, Py_ssize_t size
+) noexcept:
+    """Returns the layout that adds this key to `parent`, as compact JSON would spell it."""
+    cdef uint8_t[MAX_LITERAL_SIZE] literal
+    if size > MAX_LITERAL_SIZE - 4 or find_string_stop(key, key, key + size) != key + size:
+        return NULL
+    literal[0], literal[1] = c"," if parent.key_count else c"{", c'"'
+    memcpy(&literal[2], key, size)
+    literal[size + 2], literal[size + 3] = c'"', c":"
+    return layout_with_literal(table, parent, literal, size + 4, &literal[2], &literal[2 + size])
+
+
+cdef Layout* layout_with_literal(
+    LayoutTable* table, Layout* parent, Cursor literal, Py_ssize_t size, Cursor key, Cursor key_end
+) noexcept:
+    """Finds or makes the layout that adds a literal to `parent`. The key lies within the literal.
+
+    NULL leaves the rest of the object to a general walk. That is so for a key that is repeated or
+    that its record does not have, and when there is no room.
+    """
+    cdef size_t spread = hash_of(literal, size) + <size_t>parent // sizeof(Layout)
+    cdef Layout** bucket = &table.buckets[spread % BUCKETS]
+    cdef Layout* layout = bucket[0]
+    for _ in range(MAX_PROBES):
+        if layout == NULL:
+            break
+        if layout.parent == parent and layout.literal_size == size:
+            if is_same(layout.literal, literal, size):
+                return layout
+        layout = layout.next_in_bucket
+    layout = new_layout(table, parent, key, key_end - key) if size <= MAX_LITERAL_SIZE else NULL
+    if layout != NULL:
+        memcpy(layout.literal, literal, size)
+        layout.literal_size, layout.key_start = size, key - literal
+        layout.next_in_bucket, bucket[0] = bucket[0], layout
+    return layout
+
+
+cdef Layout* new_layout(LayoutTable* table, Layout* parent, Cursor key, Py_ssize_t size) noexcept:
+    cdef Pool* pool = &table.of_open_json if parent.record == NULL else &table.of_protocol
+    cdef Name* name = find_spelling(names, key, size)
+    cdef Member* member = NULL if parent.record == NULL else member_at(parent.record, name)
+    table.has_full_pool |= pool.count == POOL_SIZE
+    if pool.count == POOL_SIZE or parent.key_count == MAX_KEYS or has_key(parent, key, size):
+        return NULL
+    if parent.record != NULL and member == NULL:
+        return NULL
+    cdef Layout* layout = &pool.layouts[pool.count]
+    # The protocol's names are interned. A peer's never are, since some Pythons keep those for ever.
+    layout.key = new_text(key, size) if name == NULL else name.text
+    if layout.key == NULL:
+        PyErr_Clear()
+        return NULL
+    if name != NULL:
+        Py_INCREF(<object>layout.key)
+    pool.count += 1
+    layout.key_size, layout.was_built = size, False
+    extend(layout, parent, member)
+    return layout
+
+
+cdef void extend(Layout* layout, Layout* parent, Member* member) noexcept:
+    layout.parent, layout.record, layout.member = parent, parent.record, member
+    layout.key_count, layout.is_complete = parent.key_count + 1, True
+    if member != NULL:
+        layout.required_bits = parent.required_bits | member.required_bit
+        layout.is_complete = layout.required_bits == layout.record.required_bits
+        memcpy(layout.places, parent.places, ROLE_COUNT)
+        layout.places[member.role] = parent.key_count
+
+
+cdef bint has_key(Layout* layout, Cursor key, Py_ssize_t size) noexcept:
+    while layout.key_count:
+        if layout.key_size == size and is_same(&layout.literal[layout.key_start], key, size):
+            return True
+        layout = layout.parent
+    return False
+
+
+cdef PyObject* dict_without_template(Layout* layout, PyObject** values) noexcept:
+    """Returns a new dict of the layout's keys, or NULL. Keys that come twice get a template."""
+    cdef PyObject* keys[MAX_KEYS]
+    cdef Layout* step = layout
+    cdef int i
+    while step.key_count:
+        keys[step.key_count - 1], step = step.key, step.parent
+    if layout.was_built and layout.template.dict == NULL:
+        make_template(&layout.template, keys, layout.key_count)
+    layout.was_built = layout.key_count > 0
+    cdef PyObject* members = new_dict()
+    for i in range(0 if members == NULL else layout.key_count):
+        if set_item(members, keys[i], values[i]) < 0:
+            Py_XDECREF(members)
+            return NULL
+    return members
