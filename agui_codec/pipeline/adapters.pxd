@@ -8,7 +8,7 @@ from agui_codec.wire.incremental cimport Incremental
 @cython.final
 cdef class EventIterator(Exclusive):
     cdef Incremental _driven
-    cdef bint _is_closed, _has_ended
+    cdef bint _is_closed
     cdef object _source, _pieces
 
     cdef int _set_up(self, source, Incremental driven) except -1

@@ -17,7 +17,7 @@ from agui_codec.errors import InvalidEventError
 from agui_codec.pipeline import reader as readers
 from agui_codec.pipeline.async_iterator import AsyncEventIterator, closers
 from agui_codec.pipeline.pipeline import Middleware
-from agui_codec.pipeline.reader import EventChecker, EventReader
+from agui_codec.pipeline.reader import EventChecker
 from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.incremental import Incremental, already_running
 from agui_codec.wire.media import SSE_MEDIA_TYPE
@@ -62,14 +62,20 @@ def read_events(
     chunks: Iterable[hints.Buffer] | bytes,
     content_type: str | None = SSE_MEDIA_TYPE,
     *,
+    types: Iterable[str] | None = None,
     middleware: Iterable[Middleware] = (),
     max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
 ) -> ClosingIterator[hints.Event]:
-    """Returns an iterator over the events of a response body, checked by the whole pipeline."""
+    """Returns an iterator over the events of a response body, checked by the whole pipeline.
+
+    With `types`, it checks every event but builds and gives only those.
+    """
     try:
-        reader = readers.new_reader(content_type, middleware, max_frame_size, on_warning, keep_raw)
+        reader = readers.new_reader(
+            content_type, types, middleware, max_frame_size, on_warning, keep_raw
+        )
         return _new_iterator(chunks, reader)
     except Exception:
         _close(chunks)
@@ -99,22 +105,28 @@ def adecode_events(
     keep_raw: bool = True,
 ) -> AsyncGenerator[hints.Event | InvalidEventError, None]:
     """Does what `decode_events` does, for an async source."""
-    options = {"max_frame_size": max_frame_size, "on_warning": on_warning, "keep_raw": keep_raw}
-    return _new_async_iterator(chunks, EventDecoder, content_type, **options)
+    return _new_async_iterator(
+        chunks, lambda: readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw)
+    )
 
 
 def aread_events(
     chunks: AsyncIterable[hints.Buffer],
     content_type: str | None = SSE_MEDIA_TYPE,
     *,
+    types: Iterable[str] | None = None,
     middleware: Iterable[Middleware] = (),
     max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
 ) -> AsyncGenerator[hints.Event, None]:
     """Does what `read_events` does, for an async source."""
-    options = {"max_frame_size": max_frame_size, "on_warning": on_warning, "keep_raw": keep_raw}
-    return _new_async_iterator(chunks, EventReader, content_type, middleware=middleware, **options)
+    return _new_async_iterator(
+        chunks,
+        lambda: readers.new_reader(
+            content_type, types, middleware, max_frame_size, on_warning, keep_raw
+        ),
+    )
 
 
 def acheck_events(
@@ -124,7 +136,7 @@ def acheck_events(
     on_warning: OnWarning | None = None,
 ) -> AsyncGenerator[hints.Event, None]:
     """Does what `check_events` does, for an async source."""
-    return _new_async_iterator(events, _checker_for, events, middleware, on_warning)
+    return _new_async_iterator(events, lambda: _checker_for(events, middleware, on_warning))
 
 
 class EventIterator(Exclusive):
@@ -148,7 +160,6 @@ class EventIterator(Exclusive):
         is_whole_body = isinstance(source, (bytes, bytearray, memoryview))
         self._source = (source,) if is_whole_body else source
         self._pieces = iter(self._source)
-        self._has_ended = False
         self._driven = driven
 
     def __iter__(self) -> EventIterator:
@@ -185,10 +196,13 @@ class EventIterator(Exclusive):
         if driven is None:
             return None
         item: object = driven._produce()
-        while item is None and not self._has_ended:
-            piece = next(self._pieces, self)
+        while item is None and not driven._is_finished:
+            try:
+                piece = next(self._pieces, self)
+            except Exception as error:
+                piece = self
+                driven._lose_source(error)
             if piece is self:
-                self._has_ended = True
                 driven.finish()
             else:
                 driven._accept(piece)
@@ -240,13 +254,10 @@ def _close(source: object) -> None:
 
 
 def _new_async_iterator(
-    source: AsyncIterable[object],
-    build: Callable[..., Incremental],
-    *arguments: object,
-    **options: object,
+    source: AsyncIterable[object], build: Callable[[], Incremental]
 ) -> AsyncGenerator[Any, None]:
     try:
-        driven = build(*arguments, **options)
+        driven = build()
     except Exception as error:
         # The first step raises it, since closing the source has to be awaited.
         return AsyncEventIterator(source, error)

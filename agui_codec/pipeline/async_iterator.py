@@ -40,9 +40,13 @@ class AsyncEventIterator:
                 if item is not None or driven._is_finished:
                     break
                 try:
-                    driven._accept(await next_piece())
-                except StopAsyncIteration:
+                    piece = await next_piece()
+                except Exception as error:
+                    if not isinstance(error, StopAsyncIteration):
+                        driven._lose_source(error)
                     driven.finish()
+                else:
+                    driven._accept(piece)
         except GeneratorExit:
             # The step was dropped, and may not wait. The guard closes the source.
             item = self._is_closed = True

@@ -70,6 +70,11 @@ _NULLS_BY_TYPE = {
 _NULLS_OF_OTHER_TYPES = _NullPlaces(_ANY_EVENT)
 
 
+def current_type(event_type: str) -> str:
+    """Returns the successor of a retired event type, or else the type itself."""
+    return _THINKING[event_type][0] if event_type in _THINKING else event_type
+
+
 def declares_another_version(started: JsonObject) -> bool:
     version = kinds.member(started, "protocolVersion")
     return version is not None and bool(version != PROTOCOL_VERSION)
@@ -96,7 +101,7 @@ class Compatibility:
     def translate(self, event: JsonObject, event_type: str) -> JsonObject:
         if event_type in _THINKING:
             event = self._as_reasoning(event, event_type)
-            event_type = _THINKING[event_type][0]
+            event_type = current_type(event_type)
         elif event_type == "RUN_STARTED":
             self.start_run(event)
             event = self._with_input_upgraded(event)

@@ -18,6 +18,7 @@ cdef class Verifier:
 
     cdef int _forget_run(self) except -1
     cdef bint is_complete(self) noexcept
+    cdef bint has_failed(self) noexcept
     cdef int verify(self, EventView view) except -1
     cdef int _between_runs(self, EventView view) except -1
 

@@ -19,6 +19,13 @@ _ENDINGS: dict[str, Ending] = {"interrupt": "interrupted", "cancelled": "cancell
 # that the run has met it as a message, a tool call, reasoning or an activity, which has an owner.
 _MESSAGE, _TOOL_CALL, _REASONING, _ACTIVITY = 16, 32, 64, 128
 
+# Of other events, the verifier reads only what the view holds, so those need not be built.
+TYPES_THAT_ARE_READ = (
+    *("RUN_STARTED", "STEP_STARTED", "STEP_FINISHED", "TOOL_CALL_START", "MESSAGES_SNAPSHOT"),
+    *("SUBAGENT_STARTED", "SUBAGENT_FINISHED", "SUBAGENT_ERROR"),
+    *("ACTIVITY_SNAPSHOT", "REASONING_ENCRYPTED_VALUE"),
+)
+
 
 def ending_of(event: "Event") -> Ending | None:
     """Returns how a checked event ends its run, or None if it does not."""
@@ -57,6 +64,10 @@ class Verifier:
 
     def is_complete(self) -> bool:
         return not self._is_running and self._ended_by >= 0
+
+    def has_failed(self) -> bool:
+        """Tells whether the latest event was a RUN_ERROR, which no second one may follow."""
+        return not self._is_running and self._ended_by == kinds.RUN_ERROR
 
     def verify(self, view: EventView) -> None:
         if not self._is_running:
@@ -173,7 +184,7 @@ class Verifier:
             return
         flag, owner = _flag_of_item(view), view.subagent
         self._check_owner(flag, view.item_id, owner)
-        parent_id = kinds.member(view.event, "parentMessageId")
+        parent_id = view.event.get("parentMessageId") if flag == _TOOL_CALL else None
         if parent_id is not None and self._has_met(_MESSAGE, parent_id):
             self._check_owner(_MESSAGE, parent_id, owner)
             owner = self._owner_of(_MESSAGE, parent_id)

@@ -1,6 +1,7 @@
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
+cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.schema.event_kinds cimport EventView
 
 
@@ -9,6 +10,7 @@ cdef class PipelineOutput:
     cdef object first, _joiner, on_warning
     cdef list _later
     cdef Py_ssize_t later_count
+    cdef uint64_t wanted_kinds
     cdef EventView _view
     cdef int64_t index, _warned_index, _warning_count
 

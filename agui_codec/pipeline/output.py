@@ -14,7 +14,8 @@ from agui_codec._base.reporting import (
 )
 from agui_codec.errors import ProtocolError
 from agui_codec.pipeline.enforcement import Violation, Warn
-from agui_codec.schema.event_kinds import BY_DELTA_TYPE, STREAMED, EventView, Item
+from agui_codec.schema import event_kinds as kinds
+from agui_codec.schema.event_kinds import BY_DELTA_TYPE, KINDS, STREAMED, EventView, Item
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BY_END_TYPE = {item.end: item for item in STREAMED}
@@ -27,6 +28,8 @@ class PipelineOutput:
         self.on_warning = on_warning
         # This is the place in the stream of the event that `view` shows.
         self.index = -1
+        # Events of other kinds are checked, but not queued.
+        self.wanted_kinds = kinds.ALL_KINDS
         self._view = view
         self._warned_index = -1
         self._warning_count = 0
@@ -38,10 +41,10 @@ class PipelineOutput:
         self._joiner: _SurrogateJoiner | None = None
 
     def deliver(self, view: EventView) -> None:
-        if self._joiner is None and not view.may_have_surrogate:
-            self._add(view.event)
-        else:
+        if self._joiner is not None or view.may_have_surrogate:
             self._join_halves(view)
+        elif self.wanted_kinds >> view.kind & 1:
+            self._add(view.event)
 
     def advance(self) -> None:
         """Moves the next event up, once `first` has been taken."""
@@ -72,7 +75,8 @@ class PipelineOutput:
     def _join_halves(self, view: EventView) -> None:
         joiner = self._joiner or _SurrogateJoiner()
         for each in joiner.printable(view.event, self.warn):
-            self._add(each)
+            if self.wanted_kinds >> KINDS[each["type"]] & 1:
+                self._add(each)
         self._joiner = joiner if joiner.held else None
 
     def warn(self, kind: str, path: Path, note: str) -> None:

@@ -1,10 +1,15 @@
 cimport cython
+from libc.stdint cimport uint64_t
 
+cimport agui_codec.schema.event_kinds as kinds
 from agui_codec._base cimport reporting
 from agui_codec.pipeline.chunks cimport ChunkedItem
 from agui_codec.pipeline.pipeline cimport Pipeline
+from agui_codec.schema.event_kinds cimport EventView
 from agui_codec.wire.decoders cimport EventDecoder
 from agui_codec.wire.incremental cimport Incremental
+
+cdef uint64_t _CHUNK_KINDS, _KINDS_THAT_ARE_READ
 
 
 cdef class EventChecker(Incremental):
@@ -17,19 +22,31 @@ cdef class EventChecker(Incremental):
 
 
 cdef class EventReader(EventDecoder):
-    cdef bint _has_more
+    cdef bint _has_more, _wants_continuations
+    cdef uint64_t _unwanted_kinds
     cdef ChunkedItem _chunked
     cdef Pipeline _pipeline
 
     cdef int _set_up_reader(
-        self, content_type, middleware, max_frame_size, on_warning, bint keep_raw
+        self, content_type, types, middleware, max_frame_size, on_warning, bint keep_raw
     ) except -1
+
+    @cython.final
+    @cython.locals(phase=int)
+    cdef int _choose(self, uint64_t delivered_kinds, uint64_t built_kinds) except -1
+
+    @cython.final
+    @cython.locals(unwanted=uint64_t)
+    cdef int _leave_out_unwanted(self) except -1
     cpdef finish(self)
     cdef _produce(self)
 
+    @cython.locals(pipeline=Pipeline)
+    cdef _check(self, sent)
+
     @cython.final
-    @cython.locals(pipeline=Pipeline, item=ChunkedItem)
-    cdef inline _check(self, sent)
+    @cython.locals(item=ChunkedItem)
+    cdef inline int _expect_more_like(self, EventView view) except -1
 
     @cython.final
     cdef inline _take_checked(self)
@@ -37,7 +54,9 @@ cdef class EventReader(EventDecoder):
 
 
 @cython.locals(reader=EventReader)
-cdef EventReader new_reader(content_type, middleware, max_frame_size, on_warning, bint keep_raw)
+cdef EventReader new_reader(
+    content_type, types, middleware, max_frame_size, on_warning, bint keep_raw
+)
 
 
 @cython.locals(pipeline=Pipeline)

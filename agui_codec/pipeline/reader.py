@@ -8,11 +8,18 @@ from typing import Any
 
 from agui_codec._base import hints, reporting
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
+from agui_codec.errors import ConfigError
 from agui_codec.pipeline.chunks import ChunkedItem
+from agui_codec.pipeline.ordering import TYPES_THAT_ARE_READ
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
+from agui_codec.schema import event_kinds as kinds
+from agui_codec.schema.event_kinds import STREAMED, EventView
 from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.incremental import Incremental
 from agui_codec.wire.media import SSE_MEDIA_TYPE
+
+_CHUNK_KINDS = kinds.kinds_named([item.chunk for item in STREAMED])
+_KINDS_THAT_ARE_READ = _CHUNK_KINDS | kinds.kinds_named(TYPES_THAT_ARE_READ)
 
 
 class EventChecker(Incremental):
@@ -51,29 +58,32 @@ class EventChecker(Incremental):
 
 
 class EventReader(EventDecoder):
-    """EventReader(content_type="text/event-stream", *, middleware=(), max_frame_size=8388608,
-    keep_raw=True, on_warning=None)
+    """EventReader(content_type="text/event-stream", *, types=None, middleware=(),
+    max_frame_size=8388608, keep_raw=True, on_warning=None)
 --
 
     Turns the chunks of a response body into checked events, with no I/O.
 
-    After `finish()`, iterating ends with `TruncatedRunError` unless a run has just ended.
+    With `types`, it checks every event but gives only those. After `finish()`, iterating ends with
+    `TruncatedRunError` unless a run has just ended.
     """  # fmt: skip
 
     def __init__(
         self,
         content_type: str | None = SSE_MEDIA_TYPE,
         *,
+        types: Iterable[str] | None = None,
         middleware: Iterable[Middleware] = (),
         max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
         keep_raw: bool = True,
         on_warning: reporting.OnWarning | None = None,
     ) -> None:
-        self._set_up_reader(content_type, middleware, max_frame_size, on_warning, keep_raw)
+        self._set_up_reader(content_type, types, middleware, max_frame_size, on_warning, keep_raw)
 
     def _set_up_reader(
         self,
         content_type: str | None,
+        types: Iterable[str] | None,
         middleware: Iterable[Middleware],
         max_frame_size: int,
         on_warning: reporting.OnWarning | None,
@@ -87,6 +97,26 @@ class EventReader(EventDecoder):
         self._has_more = False
         # This is the item that a continuation belongs to, if that is a chunk.
         self._chunked: ChunkedItem | None = None
+        self._wants_continuations = False
+        self._unwanted_kinds = 0
+        if types is not None:
+            wanted = _delivered_kinds(types)
+            # A middleware sees every event.
+            self._choose(wanted, kinds.ALL_KINDS if self._pipeline._middleware else wanted)
+
+    def _choose(self, delivered_kinds: int, built_kinds: int) -> None:
+        """Says which kinds of checked event are given, and which of those sent must be whole."""
+        self._pipeline.output.wanted_kinds = delivered_kinds
+        # A chunk may stand for its item's start or delta, which are the kinds just below its own.
+        for phase in (kinds.START, kinds.DELTA):
+            built_kinds |= _CHUNK_KINDS & delivered_kinds << (kinds.CHUNK - phase)
+        self._unwanted_kinds = kinds.ALL_KINDS ^ built_kinds
+        self._leave_out_unwanted()
+
+    def _leave_out_unwanted(self) -> None:
+        # While half a character is held back, every event is looked at for the other half.
+        unwanted = 0 if self._pipeline.output.holds_half_a_character() else self._unwanted_kinds
+        self._leave_out(unwanted, unwanted & ~_KINDS_THAT_ARE_READ)
 
     # These three say that a reader, unlike a decoder, never gives an error in an event's place.
 
@@ -110,23 +140,32 @@ class EventReader(EventDecoder):
             sent: Any = EventDecoder._produce(self)
             if sent is None:
                 return self._end_stream() if self._is_finished else None
-            if self._gave_continuation():
+            if not self._gave_continuation():
+                event = self._check(sent)
+            elif self._wants_continuations:
                 return sent if self._chunked is None else self._chunked.delta_event(sent)
-            event = self._check(sent)
         return event
 
     def _check(self, sent: object) -> object:
         """Runs the stages, and tells the decoder which deltas may pass them by from now on."""
         pipeline = self._pipeline
         pipeline._put(sent, self.event_index)
-        item = self._chunked = None if pipeline._chunks is None else pipeline._chunks.latest
+        self._chunked = None if pipeline._chunks is None else pipeline._chunks.latest
         if not pipeline._passed_plain_delta() or pipeline.view.subagent is not None:
             self._expect_no_continuation()
-        elif item is None:
-            self._expect_continuations(pipeline.view.kind, pipeline.view.item_id, None, None)
+        else:
+            self._expect_more_like(pipeline.view)
+        if self._unwanted_kinds:
+            self._leave_out_unwanted()
+        return self._take_checked()
+
+    def _expect_more_like(self, view: EventView) -> None:
+        item = self._chunked
+        self._wants_continuations = self._pipeline.output.wanted_kinds >> view.kind & 1 != 0
+        if item is None:
+            self._expect_continuations(view.kind, view.item_id, None, None)
         else:
             self._expect_continuations(item.kind, item.id, item.first_fixed, item.second_fixed)
-        return self._take_checked()
 
     def _take_checked(self) -> object:
         event = self._pipeline._take()
@@ -138,18 +177,28 @@ class EventReader(EventDecoder):
         self._pipeline.finish()
 
 
+def _delivered_kinds(types: Iterable[str]) -> int:
+    wanted = kinds.kinds_named(types)
+    if wanted & _CHUNK_KINDS:
+        raise ConfigError(
+            "types names a *_CHUNK event, but chunks are given as start, delta and end events"
+        )
+    return wanted
+
+
 # Passing keyword arguments to the constructors would double the cost of setting up.
 
 
 def new_reader(
     content_type: str | None,
+    types: Iterable[str] | None,
     middleware: Iterable[Middleware],
     max_frame_size: int,
     on_warning: reporting.OnWarning | None,
     keep_raw: bool,
 ) -> EventReader:
     reader = EventReader.__new__(EventReader)
-    reader._set_up_reader(content_type, middleware, max_frame_size, on_warning, keep_raw)
+    reader._set_up_reader(content_type, types, middleware, max_frame_size, on_warning, keep_raw)
     return reader
 
 

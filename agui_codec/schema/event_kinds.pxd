@@ -1,4 +1,5 @@
 cimport cython
+from libc.stdint cimport uint64_t
 
 cdef int START, DELTA, END, CHUNK, PHASES
 cdef int TEXT, TOOL_CALL, REASONING, SPAN, FIRST_UNSTREAMED
@@ -6,8 +7,10 @@ cdef int RUN_STARTED, RUN_FINISHED, RUN_ERROR, STEP_STARTED, STEP_FINISHED
 cdef int SUBAGENT_STARTED, SUBAGENT_FINISHED, SUBAGENT_ERROR
 cdef int STATE_SNAPSHOT, STATE_DELTA, MESSAGES_SNAPSHOT, TOOL_CALL_RESULT
 cdef int ACTIVITY_SNAPSHOT, ACTIVITY_DELTA, REASONING_ENCRYPTED_VALUE, RAW, CUSTOM
+cdef uint64_t ALL_KINDS
 
 cpdef int phase_of(int kind) noexcept
+cpdef kinds_named(types)
 
 
 @cython.final

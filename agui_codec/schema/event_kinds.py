@@ -4,8 +4,12 @@ A streamed item is something that a run opens, streams and closes, such as a tex
 of one of its events is the item's number plus the event's phase.
 """
 
+from collections.abc import Iterable
 from sys import intern
 from typing import Any, NamedTuple
+
+from agui_codec._base.reporting import quote
+from agui_codec.errors import ConfigError
 
 
 class Item(NamedTuple):
@@ -78,6 +82,22 @@ ACTIVITY_DELTA = _numbered("ACTIVITY_DELTA")
 REASONING_ENCRYPTED_VALUE = _numbered("REASONING_ENCRYPTED_VALUE")
 RAW = _numbered("RAW")
 CUSTOM = _numbered("CUSTOM")
+
+# A set of kinds is an integer with a bit for each.
+_BITS = {event_type: 1 << kind for event_type, kind in KINDS.items()}
+ALL_KINDS = sum(_BITS.values())
+
+
+def kinds_named(types: Iterable[str]) -> int:
+    """Returns the set of kinds for a `types` option, or raises `ConfigError`."""
+    if isinstance(types, str):
+        raise ConfigError(f"types must be a collection of event types, such as {{{quote(types)}}}")
+    found = 0
+    for name in types:
+        if name not in _BITS:
+            raise ConfigError(f"types names {quote(str(name))}, which is not an AG-UI event type")
+        found |= _BITS[name]
+    return found
 
 
 class EventView:

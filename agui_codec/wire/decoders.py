@@ -137,6 +137,12 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         """The number of bytes in the payload of that same frame."""
         return self._framer.frame_size
 
+    def _leave_out(self, unwanted_kinds: int, unbuilt_kinds: int) -> None:
+        """Lets the native engine skip the open JSON of some clean events, and all of others.
+
+        It shows one of the latter in the view alone, and gives True in its place.
+        """
+
     # A continuation is a clean delta or chunk that only adds text to the item that came last. The
     # native engine gives those without the pipeline. This engine never does.
 

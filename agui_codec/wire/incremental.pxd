@@ -17,5 +17,6 @@ cdef class Incremental(Exclusive):
     cdef inline int _claim(self) except -1
     cdef int _start(self) except -1
     cdef _fail(self, error)
+    cdef _lose_source(self, error)
     cdef _accept(self, chunk)
     cdef _produce(self)

@@ -69,6 +69,10 @@ class Incremental(Exclusive):
     def _fail(self, error: BaseException | None) -> None:
         self._failure = error
 
+    def _lose_source(self, error: Exception) -> None:
+        """An iterator calls this when its source raises. If it returns, the body ends there."""
+        raise error
+
     def _accept(self, chunk: object) -> None:
         raise NotImplementedError
 

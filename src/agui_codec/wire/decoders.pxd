@@ -1,6 +1,7 @@
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
+cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.schema.event_kinds cimport EventView
 from agui_codec.wire.framer cimport Framer
 from agui_codec.wire.incremental cimport Incremental
@@ -47,3 +48,9 @@ cdef class EventDecoder(Decoder):
     @cython.final
     cdef inline void _expect_no_continuation(self) noexcept:
         self.stream.continued_kind = -1
+
+    @cython.final
+    cdef inline void _leave_out(self, uint64_t unwanted_kinds, uint64_t unbuilt_kinds) noexcept:
+        cdef uint64_t dropped = 0 if self.stream.keep_raw else <uint64_t>1 << kinds.RAW
+        self.stream.unwanted_kinds = unwanted_kinds | dropped
+        self.stream.unbuilt_kinds = unbuilt_kinds | dropped

@@ -2,11 +2,9 @@
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.ref cimport Py_INCREF, PyObject
-from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from agui_codec._base.reporting cimport handler_or_log
-cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.wire.framer cimport (
     pass_frame,
     payload_ahead,
@@ -196,7 +194,7 @@ cdef class EventDecoder(Decoder):
         self.on_warning, self.event_index = on_warning, -1
         self.stream.keep_raw = keep_raw
         self._expect_no_continuation()
-        self.stream.unbuilt_kinds = 0 if keep_raw else <uint64_t>1 << kinds.RAW
+        self._leave_out(0, 0)
         return 0
 
     def __dealloc__(self):
@@ -218,10 +216,9 @@ cdef class EventDecoder(Decoder):
 
     cdef object convert(self, Span payload):
         self.frame_offset, self.frame_size = self.payload_offset, payload.size
-        if self.is_sse:
-            event = read_json_event(&self.stream, &payload, False, self.view)
-        else:
-            event = read_proto_event(&self.stream, payload, self.view)
+        event = read_natively(self, payload)
+        if event is None and self.stream.unwanted_kinds:
+            event = read_whole(self, payload)
         if event is None:
             event = read_in_python(self, payload)
         self.event_index += event is not None
@@ -239,6 +236,21 @@ cdef inline object read_line_ahead(EventDecoder decoder):
         decoder.frame_offset, decoder.frame_size = decoder.payload_offset, payload.size
         decoder.event_index += 1
     return event
+
+
+cdef inline object read_natively(EventDecoder decoder, Span payload):
+    if decoder.is_sse:
+        return read_json_event(&decoder.stream, &payload, False, decoder.view)
+    return read_proto_event(&decoder.stream, payload, decoder.view)
+
+
+cdef object read_whole(EventDecoder decoder, Span payload):
+    """The stages must see all of an event that is not clean, even if nobody wants it."""
+    unwanted_kinds, decoder.stream.unwanted_kinds = decoder.stream.unwanted_kinds, 0
+    try:
+        return read_natively(decoder, payload)
+    finally:
+        decoder.stream.unwanted_kinds = unwanted_kinds
 
 
 cdef object read_in_python(EventDecoder decoder, Span payload):

@@ -46,6 +46,7 @@ from agui_codec.wire.walk cimport (
     Walk,
     begin_walk,
     check_last,
+    choose_builder,
     clean_event,
     end_layout,
     end_list,
@@ -131,8 +132,7 @@ cdef inline object read_event(Walk* walk, Span* text, bint is_open_ended, EventV
     if at == walk.end or at[0] != c"{":
         return None
     cdef Layout* layout = open_event(walk, &at)
-    if layout.record != NULL and walk.stream.unbuilt_kinds >> layout.record.kind & 1:
-        walk.builds = False
+    choose_builder(walk, layout.record)
     at = follow_layouts(walk, at, &layout, &layout.next, MAX_DEPTH)
     if at != NULL and at[0] == c"}" and is_clean_so_far(walk, layout):
         is_whole = ends_payload(walk, at + 1, text, is_open_ended)
@@ -342,7 +342,7 @@ cdef inline Cursor read_open_json(
         walk.is_clean &= at[0] == c"{"
     elif not (member.required_bit or is_dropped):
         walk.is_clean &= at[0] != c"n"
-    if walk.builds and not is_dropped:
+    if walk.builds_open_json and not is_dropped:
         return read_value(walk, at, guess, levels)
     cdef Cursor after = skip_value(walk, at, levels)
     if after == NULL or not is_utf8(at, after):

@@ -4,8 +4,9 @@
 # A function that reads a value pushes it, and returns True or the position after it. It returns
 # False or NULL, with the stack in any state, to leave the whole event to the Python code.
 #
-# A walk has two builders. One makes dicts. The other makes nothing but the ids that ordering needs:
-# it pushes an empty string for each value, and gives up on an event that is not clean.
+# A walk builds only as much as is wanted. It may build a whole event; or an event without its open
+# JSON, for a stage to read; or nothing but the ids that ordering needs. It pushes an empty string
+# for each value that it leaves out, and then gives up on an event that is not clean.
 
 from cpython.exc cimport PyErr_Clear
 from cpython.mem cimport PyMem_Free
@@ -68,7 +69,9 @@ cdef enum:
 # This is all that a reader remembers of one stream. No other stream can reach it.
 cdef struct StreamState:
     bint keep_raw
-    # A bit is set for each kind of event that is only checked, and not built.
+    # Each has a bit for each kind of event: those whose open JSON is left out, and those that are
+    # not built at all.
+    uint64_t unwanted_kinds
     uint64_t unbuilt_kinds
     # The short strings that recur, as in LangGraph's raw events. It is NULL while the stream idles.
     PyObject** values
@@ -92,6 +95,7 @@ cdef struct Walk:
     LayoutTable* table
     StreamState* stream
     bint builds
+    bint builds_open_json
     # It stays true while no stage would translate, strip or refuse anything that has been read.
     bint is_clean
     bint saw_line_end
@@ -130,10 +134,17 @@ cdef inline int begin_walk(Walk* walk, StreamState* stream, Cursor start, Cursor
     if walk.table.has_full_pool:
         empty_full_pools(walk.table)
     walk.start, walk.end, walk.stream = start, end, stream
-    walk.builds, walk.is_clean, walk.saw_line_end = True, True, False
+    walk.builds = walk.builds_open_json = walk.is_clean = True
+    walk.saw_line_end = False
     walk.items_left = MAX_DESCRIBED_ITEMS
     stack_open(&walk.stack)
     return 0
+
+
+cdef inline void choose_builder(Walk* walk, Rule* record) noexcept:
+    if record != NULL and walk.stream.unwanted_kinds >> record.kind & 1:
+        walk.builds_open_json = False
+        walk.builds = not walk.stream.unbuilt_kinds >> record.kind & 1
 
 
 cdef inline object given_up():
@@ -229,6 +240,10 @@ cdef inline object clean_event(Walk* walk, Layout* layout, EventView view):
         return built_event(walk, layout)
     if view is None:
         return built_event(walk, layout)
+    # Halves of a character are joined, and warned of, in built events.
+    if not walk.builds and layout.places[DELTA] >= 0:
+        if has_surrogate(walk.stack.start[layout.places[DELTA]]):
+            return None
     found.rule = layout.record
     for role in range(1, ROLE_COUNT):
         place = layout.places[role]
@@ -270,7 +285,7 @@ cdef inline object unclean_event(Walk* walk):
     """Finishes the dict on the stack, as `clean_event` does. The stages have to look at it."""
     cdef dict event = pop(&walk.stack)
     event_type = event.get("type")
-    if type(event_type) is not str or not event_type:
+    if type(event_type) is not str or not event_type or not walk.builds_open_json:
         return None
     if not walk.stream.keep_raw:
         event.pop("rawEvent", None)

@@ -15,7 +15,6 @@ from agui_codec.schema.rules cimport (
     CHOICE,
     MAX_DEPTH,
     NO_ROLE,
-    OPEN_OBJECT,
     STRING,
     SUBAGENT,
     TEXT_OR_LIST,
@@ -38,6 +37,7 @@ from agui_codec.wire.protobuf.wire_table cimport (
     ITEM_TAG,
     KEY_TAG,
     LIST_TAG,
+    MESSAGE_FIELD,
     NULL_TAG,
     NUMBER_TAG,
     STRING_FIELD,
@@ -55,6 +55,7 @@ from agui_codec.wire.walk cimport (
     Walk,
     begin_walk,
     check_last,
+    choose_builder,
     clean_event,
     end_layout,
     end_list,
@@ -112,7 +113,7 @@ cdef inline object read_event(Walk* walk, Cursor at, Cursor end, EventView view)
     if at == NULL:
         return None
     cdef Layout* layout = root_of(walk.table, member_at(any_event, arm.name).rule)
-    walk.builds = not walk.stream.unbuilt_kinds >> layout.record.kind & 1
+    choose_builder(walk, layout.record)
     if not read_fields(walk, base_field.message, at, base_end, &layout, MAX_DEPTH):
         return given_up()
     # The type is the first value, and must be that of the arm.
@@ -281,21 +282,29 @@ cdef inline Cursor read_single(
 cdef bint read_body(
     Walk* walk, Field* field, Cursor at, Cursor end, Member* member, int levels
 ) noexcept:
-    cdef Layout* guess = NULL
-    cdef Rule* rule = member.rule if member != NULL else NULL
     if field.is_raw and not walk.stream.keep_raw:
         return push_shared(&walk.stack, Py_None)
+    if field.type != MESSAGE_FIELD:
+        return read_open_json(walk, field, at, end, member, levels)
+    return read_message(walk, field.message, at, end, member.rule if member else NULL, levels)
+
+
+cdef inline bint read_open_json(
+    Walk* walk, Field* field, Cursor at, Cursor end, Member* member, int levels
+) noexcept:
+    cdef Layout* guess = NULL
+    cdef bint is_read, builds = walk.builds
+    walk.builds = walk.builds_open_json
     if field.type == STRUCT_FIELD:
-        return read_struct(walk, at, end, &guess, levels)
-    if field.type != VALUE_FIELD:
-        return read_message(walk, field.message, at, end, rule, levels)
-    if not read_value(walk, at, end, &guess, levels):
-        return False
-    if rule != NULL and rule.form == OPEN_OBJECT:
-        walk.is_clean &= at[0] == STRUCT_TAG
+        is_read = read_struct(walk, at, end, &guess, levels)
     else:
+        is_read = read_value(walk, at, end, &guess, levels)
+    walk.builds = builds
+    if is_read and field.needs_object:
+        walk.is_clean &= at[0] == STRUCT_TAG
+    elif is_read and field.type == VALUE_FIELD:
         check_last(walk, member)
-    return True
+    return is_read
 
 
 cdef inline bint push_string(Walk* walk, Cursor at, Cursor end, Member* member) noexcept:
