@@ -35,6 +35,7 @@ from agui_codec.pipeline.adapters import (
 from agui_codec.pipeline.passthrough import CustomRouter, custom_event, raw_event
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
 from agui_codec.pipeline.reader import EventReader
+from agui_codec.pipeline.relay import Relay
 from agui_codec.wire.decoders import EventDecoder, FrameDecoder, SseDecoder, decode_message
 from agui_codec.wire.encoder import Encoder, encode_message, encode_protobuf, encode_sse
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, negotiate
@@ -85,6 +86,7 @@ __all__ = [
     "OnWarning",
     "Pipeline",
     "ProtocolError",
+    "Relay",
     "RunFailedError",
     "RunInputError",
     "SseDecoder",

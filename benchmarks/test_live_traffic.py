@@ -99,7 +99,7 @@ class Traffic:
         digits = self._random.randbytes(len(_PLACEHOLDER) // 2).hex().encode()
         return (chunk.replace(_PLACEHOLDER, digits) for chunk in run)
 
-    def same_once_checked(self, ours, theirs):
+    def same_once_checked(self, ours, theirs, only=list):
         """Compares the first round's events, once a pipeline for each stream has checked theirs."""
         pipelines = [Pipeline(on_warning=bool) for _ in range(self.streams)]
         sent, checked = iter(theirs), []
@@ -109,7 +109,7 @@ class Traffic:
             else:
                 pipelines[slot].finish()
                 pipelines[slot] = Pipeline(on_warning=bool)
-        return ours == checked and next(sent, None) is None
+        return ours == only(checked) and next(sent, None) is None
 
 
 def taking_turns(traffic, take):
@@ -134,8 +134,8 @@ def taking_turns(traffic, take):
     return contender
 
 
-def with_readers(traffic, content_type):
-    readers = [EventReader(content_type, on_warning=bool) for _ in range(traffic.streams)]
+def with_readers(traffic, content_type, new_reader=EventReader):
+    readers = [new_reader(content_type, on_warning=bool) for _ in range(traffic.streams)]
 
     def take(turns, sink):
         for slot, chunk in turns:
@@ -144,7 +144,7 @@ def with_readers(traffic, content_type):
                 reader.push(chunk)
             else:
                 reader.finish()
-                readers[slot] = EventReader(content_type, on_warning=bool)
+                readers[slot] = new_reader(content_type, on_warning=bool)
             for event in reader:
                 sink(event)
 

@@ -62,9 +62,9 @@ class AsyncEventIterator:
     def asend(self, value: None) -> Coroutine[object, object, Any]:
         return self.__anext__()
 
-    async def athrow(self, *error: Any) -> None:
+    async def athrow(self, *error: Any) -> Any:
         await self.aclose()
-        await _guard([]).athrow(*error)
+        return await _guard([]).athrow(*error)
 
     async def aclose(self) -> None:
         """Stops reading, and closes the source."""

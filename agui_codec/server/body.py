@@ -1,12 +1,11 @@
 """Encodes and checks a producer's events as one response body, without any I/O."""
 
 import logging
-import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from agui_codec._base.hints import Json, JsonObject
-from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE, MAX_EXACT_INTEGER
+from agui_codec._base.hints import JsonObject
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.reporting import StreamWarning
 from agui_codec.errors import (
     EncodeError,
@@ -18,8 +17,9 @@ from agui_codec.errors import (
 from agui_codec.pipeline.pipeline import Pipeline
 from agui_codec.schema.kinds import snake_case
 from agui_codec.schema.protocol import EVENT, FIELDS
-from agui_codec.server.writer import checked_event, well_formed
+from agui_codec.server.writer import checked_event
 from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
+from agui_codec.wire.values import fit_to_protobuf
 
 _logger = logging.getLogger("agui_codec")
 
@@ -118,7 +118,7 @@ class BodyEncoder:
         try:
             return encode_protobuf(event)
         except EncodeError as error:
-            event = _fit_to_protobuf(event)
+            event = fit_to_protobuf(event)
             frame = encode_protobuf(event)
             self._warn("unportable", f"sent the nearest value that protobuf has, since it {error}")
             return frame
@@ -160,19 +160,6 @@ def _error_code(error: Exception) -> str | None:
     # A task group in the producer wraps what was raised within it.
     wrapped = getattr(error, "exceptions", None)
     return _error_code(wrapped[0]) if isinstance(wrapped, tuple) and len(wrapped) == 1 else None
-
-
-def _fit_to_protobuf(value: Json) -> Json:
-    """Copies JSON with huge integers as doubles and lone surrogates as U+FFFD, as browsers do."""
-    if type(value) is dict:
-        return {well_formed(key): _fit_to_protobuf(member) for key, member in value.items()}
-    if type(value) is list:
-        return [_fit_to_protobuf(item) for item in value]
-    if type(value) is str:
-        return well_formed(value)
-    if type(value) is int and abs(value) > MAX_EXACT_INTEGER:
-        return float(value) if abs(value) <= sys.float_info.max else None
-    return value
 
 
 def _spelling_hint(kind: str, subject: str) -> str:

@@ -19,6 +19,7 @@ from agui_codec.events import Event, Interrupt
 from agui_codec.pipeline.enforcement import Violation, enforce
 from agui_codec.pipeline.run_input import checked_input
 from agui_codec.schema.protocol import EVENT, PROTOCOL_VERSION
+from agui_codec.wire.values import well_formed
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNANSWERED = "The subagent stopped before this tool call had a result."
@@ -427,11 +428,6 @@ class _DeltaWriter:
 
     def close(self) -> list[JsonObject]:
         return self.flush() + self._ends
-
-
-def well_formed(text: str) -> str:
-    """Joins each pair of surrogates into its character, and replaces a lone one with U+FFFD."""
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def checked_event(event_type: str, **fields: object) -> dict[str, Any]:

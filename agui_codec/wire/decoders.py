@@ -118,7 +118,7 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         on_warning: OnWarning | None,
         keep_raw: bool,
     ) -> None:
-        is_sse = wire_of(content_type) == SSE_MEDIA_TYPE
+        self.is_sse = is_sse = wire_of(content_type) == SSE_MEDIA_TYPE
         super().__init__(SseFramer(max_frame_size) if is_sse else PrefixFramer(max_frame_size))
         self.on_warning = handler_or_log(on_warning)
         self._keep_raw = keep_raw

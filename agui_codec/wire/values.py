@@ -1,10 +1,11 @@
 """Turns any event or value into plain JSON values, the same for both wires, or says why not."""
 
+import sys
 from math import isfinite
 from typing import Any
 
 from agui_codec._base.hints import Json, JsonObject
-from agui_codec._base.limits import MAX_DEPTH
+from agui_codec._base.limits import MAX_DEPTH, MAX_EXACT_INTEGER
 from agui_codec._base.reporting import pointer, quote
 from agui_codec.errors import EncodeError
 from agui_codec.schema.kinds import Kind, ListOf, Record, TextOr, Union, snake_case
@@ -104,6 +105,24 @@ def as_dict(value: object, kind: Kind = EVENT) -> Any:
         return plain_event(value) if kind is EVENT else plain_value(value, kind)
     except Unwritable as error:
         raise error.as_error() from None
+
+
+def fit_to_protobuf(value: Json) -> Json:
+    """Copies JSON with huge integers as doubles and lone surrogates as U+FFFD, as browsers do."""
+    if type(value) is dict:
+        return {well_formed(key): fit_to_protobuf(member) for key, member in value.items()}
+    if type(value) is list:
+        return [fit_to_protobuf(item) for item in value]
+    if type(value) is str:
+        return well_formed(value)
+    if type(value) is int and abs(value) > MAX_EXACT_INTEGER:
+        return float(value) if abs(value) <= sys.float_info.max else None
+    return value
+
+
+def well_formed(text: str) -> str:
+    """Joins each pair of surrogates into its character, and replaces a lone one with U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def _plain(value: object, kind: Kind | None, holders: list[int]) -> Json:

@@ -1,0 +1,342 @@
+# cython: binding=True, nonecheck=True
+"""`Relay`, which checks a stream for a gateway and passes its bytes on."""
+
+from __future__ import annotations
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from typing import Any
+
+from agui_codec._base import hints
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE, checked_frame_size
+from agui_codec._base.reporting import OnWarning
+from agui_codec.errors import (
+    CodecError,
+    ConfigError,
+    DecodeError,
+    EncodeError,
+    TruncatedRunError,
+)
+from agui_codec.pipeline.adapters import ClosingIterator, EventIterator
+from agui_codec.pipeline.async_iterator import AsyncEventIterator
+from agui_codec.pipeline.compat import current_type
+from agui_codec.pipeline.enforcement import Warn
+from agui_codec.pipeline.pipeline import Middleware
+from agui_codec.pipeline.reader import EventReader
+from agui_codec.schema import event_kinds as kinds
+from agui_codec.wire import sse
+from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
+from agui_codec.wire.incremental import owned_bytes
+from agui_codec.wire.length_prefix import HEADER_SIZE
+from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, wire_of
+from agui_codec.wire.values import fit_to_protobuf
+
+# Each of these ends in an empty line. A CR and an LF together are only one line end.
+_BLANK_LINE = re.compile(rb"\n\n|[\n\r]\r\n?")
+_LAST_BLANK_LINE = re.compile(rb"(?s).*(?:\n\n|[\n\r]\r\n?)")
+_COMMENTS = re.compile(rb"(?:[\r\n]|:[^\r\n]*[\r\n])*")
+_FIRST_LINE = re.compile(rb"(?:%b)?\s{0,256}(.{0,6})" % BOM_UTF8)
+# An SSE frame may have this much besides its payload, in field names, other fields and comments.
+_SPARE_BYTES = 64 * 1024
+
+
+class Relay:
+    """Relay(content_type="text/event-stream", *, to=None, types=None, middleware=(),
+    max_frame_size=8388608, on_warning=None)
+--
+
+    Takes the bytes of an upstream's response, and returns the checked bytes to send on.
+
+    It does no I/O. If the upstream ends early or breaks the protocol, the output is all that came
+    before the fault, and then one RUN_ERROR. `to` names another wire for the output. `middleware`
+    sees the events that `types` names, or all of them, and only those are written again.
+    """  # fmt: skip
+
+    def __init__(
+        self,
+        content_type: str | None = SSE_MEDIA_TYPE,
+        *,
+        to: str | None = None,
+        types: Iterable[str] | None = None,
+        middleware: Iterable[Middleware] = (),
+        max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
+        on_warning: OnWarning | None = None,
+    ) -> None:
+        self._reader = _new_reader(content_type, to, types, middleware, max_frame_size, on_warning)
+
+    @property
+    def content_type(self) -> str:
+        """The media type of the output."""
+        return SSE_MEDIA_TYPE if self._reader.writes_sse else PROTOBUF_MEDIA_TYPE
+
+    @property
+    def error(self) -> Exception | None:
+        """Why the relay ended the stream itself, or None if it did not."""
+        return self._reader.error
+
+    def feed(self, chunk: hints.Buffer) -> bytes:
+        """Takes the next piece of the body, and returns the frames that are whole and have passed.
+
+        Once `error` is set, it returns nothing more.
+        """
+        if self._reader.error is not None:
+            return b""
+        self._reader.push(chunk)
+        return self._take()
+
+    def finish(self, cause: Exception | None = None) -> bytes:
+        """Marks the end of the body, and returns the rest. `cause` says why it broke off."""
+        self._reader._cause = cause
+        self._reader.finish()
+        return self._take()
+
+    def stream(self, chunks: Iterable[hints.Buffer] | bytes) -> ClosingIterator[bytes]:
+        """Relays a whole source, and closes it at the end, at a fault, or when the loop is left."""
+        return EventIterator(chunks, self._reader)
+
+    def astream(self, chunks: AsyncIterable[hints.Buffer]) -> AsyncGenerator[bytes, None]:
+        """Does what `stream` does, for an async source."""
+        return AsyncEventIterator(chunks, self._reader)
+
+    def _take(self) -> bytes:
+        output = self._reader.take()
+        return output if isinstance(output, bytes) else b""
+
+
+class _RelayReader(EventReader):
+    """A reader whose items are not events, but all the bytes that are ready to be sent.
+
+    On the same wire it keeps the input until that has passed, and copies it to the output around
+    the frames that a middleware has replaced. On another wire it encodes every checked event.
+    """
+
+    def _set_up_relay(
+        self,
+        to: str | None,
+        types: Iterable[str] | None,
+        middleware: tuple[Middleware, ...],
+        max_frame_size: int,
+    ) -> None:
+        self.error: Exception | None = None
+        self.writes_sse = self.is_sse if to is None else _is_sse(to)
+        self._copies = self.writes_sse == self.is_sse
+        self._writer = _FrameWriter(self.writes_sse, self._pipeline.output.warn)
+        self._middleware = middleware
+        self._types = types if types is None or isinstance(types, str) else frozenset(types)
+        seen_kinds = kinds.ALL_KINDS if self._types is None else kinds.kinds_named(self._types)
+        if self._copies:
+            self._choose(0, seen_kinds if middleware else 0)
+        self._cause: Exception | None = None
+        self._has_ended = self._looks_like_sse = False
+        # This holds the input from `_unsent_offset` on. It is mostly just the latest chunk.
+        self._unsent: bytes | bytearray = b""
+        self._unsent_offset = self._copied_offset = self._searched_offset = 0
+        self._most_unsent = max_frame_size + _SPARE_BYTES
+        self._max_frame_size = max_frame_size
+
+    def _accept(self, chunk: object) -> None:
+        data = chunk if type(chunk) is bytes else owned_bytes(chunk)
+        if self._copies and not self._unsent:
+            self._unsent = data
+        elif self._copies:
+            self._unsent = (
+                self._unsent if type(self._unsent) is bytearray else bytearray(self._unsent)
+            )
+            self._unsent += data
+        EventReader._accept(self, data)
+
+    def _lose_source(self, error: Exception) -> None:
+        self._cause = error
+
+    def _produce(self) -> Any:
+        if self._has_ended:
+            return None
+        earlier_index = self.event_index
+        try:
+            while (event := EventReader._produce(self)) is not None:
+                self._writer.write_checked(event)
+            if self._copies:
+                self._copy_whole_frames()
+        except Exception as error:
+            self._end_with(error, self.event_index > earlier_index)
+        self._has_ended = self._is_finished
+        return self._writer.take()
+
+    def _check(self, sent: object) -> object:
+        chain = self._chain_for(sent) if self._middleware else ()
+        self._pipeline._middleware = chain
+        if chain and self._copies:
+            self._leave_frame_out()
+        return EventReader._check(self, sent)
+
+    def _chain_for(self, sent: object) -> tuple[Middleware, ...]:
+        """Returns what the event goes through: the middleware, and then the writing."""
+        if not isinstance(sent, dict):
+            return ()
+        event_type = current_type(sent["type"])
+        is_seen = self._types is None or event_type in self._types
+        chain = self._middleware if is_seen else ()
+        # The translations of retired events share made-up ids, so all or none of them are written.
+        if self._copies and (is_seen or event_type != sent["type"]):
+            return (*chain, self._writer.write_once_checked)
+        return chain
+
+    # Copying the input
+
+    def _copy_whole_frames(self) -> None:
+        end = self._unsent_offset + len(self._unsent)
+        if self._is_finished:
+            self._copy_up_to(end)
+        elif self.is_sse:
+            self._copy_up_to(self._end_of_sse_frames(end))
+        elif self.event_index >= 0:
+            self._copy_up_to(self.frame_offset + HEADER_SIZE + self.frame_size)
+        self._forget_copied()
+        if len(self._unsent) > self._most_unsent:
+            raise sse.frame_too_large(self._unsent_offset, self._max_frame_size)
+
+    def _end_of_sse_frames(self, end: int) -> int:
+        """Returns where the last whole frame or keep-alive before the offset `end` ends."""
+        unsent, base = self._unsent, self._unsent_offset
+        # The text of an error page is not passed on.
+        if not (self._looks_like_sse or self._starts_like_sse()):
+            return self._copied_offset
+        if end - base == len(unsent) and unsent[-2:] == b"\n\n":
+            return end
+        # What earlier chunks brought has been searched, which keeps tiny chunks linear.
+        first = max(min(self._searched_offset, end) - 1, self._copied_offset) - base
+        self._searched_offset = end
+        if unsent.find(b"\n", first, end - base) < 0 and unsent.find(b"\r", first, end - base) < 0:
+            return self._copied_offset
+        found = _LAST_BLANK_LINE.match(unsent, first, end - base)
+        boundary = self._copied_offset - base if found is None else found.end()
+        comments = _COMMENTS.match(unsent, boundary, end - base)
+        return base + (boundary if comments is None else comments.end())
+
+    def _starts_like_sse(self) -> bool:
+        head = _FIRST_LINE.match(self._unsent) if self.event_index < 0 else None
+        self._looks_like_sse = head is None or (
+            b":" in head[1] and sse.is_field_or_comment(head[1])
+        )
+        return self._looks_like_sse
+
+    def _leave_frame_out(self) -> None:
+        """Copies all before the latest frame, and skips the frame, whose event is written anew."""
+        start = self.frame_offset
+        if self.is_sse:
+            # The frame's other fields go with it, or they would join the next frame.
+            self._searched_offset = 0
+            self._copy_up_to(self._end_of_sse_frames(start))
+            found = _BLANK_LINE.search(self._unsent, start - self._unsent_offset)
+            size = len(self._unsent) if found is None else found.end()
+            self._copied_offset = self._unsent_offset + size
+        else:
+            self._copy_up_to(start)
+            self._copied_offset = start + HEADER_SIZE + self.frame_size
+
+    def _copy_up_to(self, end: int) -> None:
+        if end > self._copied_offset:
+            base = self._unsent_offset
+            self._writer.frames.append(self._unsent[self._copied_offset - base : end - base])
+            self._copied_offset = end
+
+    def _forget_copied(self) -> None:
+        if self._copied_offset > self._unsent_offset:
+            self._unsent = self._unsent[self._copied_offset - self._unsent_offset :]
+            self._unsent_offset = self._copied_offset
+
+    # Faults
+
+    def _end_with(self, error: Exception, has_read_a_frame: bool) -> None:
+        """Sends all that came before the fault, and then a RUN_ERROR without the peer's text."""
+        is_cut = isinstance(error, TruncatedRunError)
+        self.error = self._cause if is_cut and self._cause is not None else error
+        if self._copies:
+            self._copy_frames_before(error, has_read_a_frame)
+        # A second RUN_ERROR would make the client reject the first.
+        if not self._pipeline._verifier.has_failed():
+            self._writer.write_checked(_run_error_for(error))
+        self._is_finished, self._unsent = True, b""
+        self._fail(None)
+
+    def _copy_frames_before(self, error: Exception, has_read_a_frame: bool) -> None:
+        end = self._unsent_offset + len(self._unsent)
+        # The fault is in the latest frame, unless the decoder says where, or the run never ended.
+        fault = self.frame_offset
+        if self._pipeline._failure is None and isinstance(error, (DecodeError, TruncatedRunError)):
+            fault = end if error.offset is None else error.offset
+        self._searched_offset = 0
+        self._copy_up_to(self._end_of_sse_frames(fault) if self.is_sse else fault)
+        # The body's last frame may have passed without a blank line to end it.
+        if fault == end and has_read_a_frame and self.frame_offset >= self._copied_offset:
+            self._copy_up_to(end)
+            self._writer.frames.append(b"\n\n")
+
+
+class _FrameWriter:
+    """Gathers the frames that are ready to be sent."""
+
+    def __init__(self, writes_sse: bool, warn: Warn) -> None:
+        self.frames: list[bytes | bytearray] = []
+        self._writes_sse = writes_sse
+        self._warn = warn
+
+    def take(self) -> bytes | None:
+        if not self.frames:
+            return None
+        output = b"".join(self.frames)
+        self.frames.clear()
+        return output
+
+    def write_checked(self, event: hints.Json) -> None:
+        self.frames.append(encode_sse(event) if self._writes_sse else self._as_protobuf(event))
+
+    def write_once_checked(self, event: object) -> Iterator[object]:
+        """This is the last middleware. The checks see what it wrote, before that is kept."""
+        frame, plain = sse_frame_and_event(event)
+        yield plain
+        self.frames.append(frame if self._writes_sse else self._as_protobuf(plain))
+
+    def _as_protobuf(self, event: hints.Json) -> bytes:
+        try:
+            return encode_protobuf(event)
+        except EncodeError as error:
+            frame = encode_protobuf(fit_to_protobuf(event))
+            self._warn("unportable", (), f"sent the nearest value that protobuf has: {error}")
+            return frame
+
+
+def _new_reader(
+    content_type: str | None,
+    to: str | None,
+    types: Iterable[str] | None,
+    middleware: Iterable[Middleware],
+    max_frame_size: int,
+    on_warning: OnWarning | None,
+) -> _RelayReader:
+    reader = _RelayReader.__new__(_RelayReader)
+    reader._set_up_reader(content_type, None, (), max_frame_size, on_warning, True)
+    reader._set_up_relay(to, types, tuple(middleware), checked_frame_size(max_frame_size))
+    return reader
+
+
+def _is_sse(media_type: str) -> bool:
+    try:
+        return wire_of(media_type) == SSE_MEDIA_TYPE
+    except DecodeError as error:
+        raise ConfigError(f"`to` must name a wire: {error}") from None
+
+
+def _run_error_for(error: Exception) -> hints.JsonObject:
+    if isinstance(error, TruncatedRunError):
+        message, code = "The agent's stream ended early.", "truncated"
+    elif isinstance(error, CodecError):
+        message, code = "The agent's stream was not valid.", "upstream_invalid"
+    else:
+        import logging  # Slow to import.
+
+        # A middleware or a callback has failed, which nobody else would notice.
+        logging.getLogger("agui_codec").error("the relay failed", exc_info=error)
+        message, code = "The gateway failed.", "relay_failed"
+    return {"type": "RUN_ERROR", "message": message, "code": code}

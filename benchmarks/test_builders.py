@@ -1,0 +1,106 @@
+"""Building less than a dict for every event: a few chosen types, or nothing in a relay."""
+
+from functools import partial
+
+import pytest
+
+from agui_codec import (
+    PROTOBUF_MEDIA_TYPE,
+    SSE_MEDIA_TYPE,
+    EventReader,
+    Relay,
+    check_events,
+    read_events,
+)
+from benchmarks.peers import JSON_PARSERS, Peer, looping_over
+from benchmarks.test_live_traffic import (
+    CHUNKS_IN_A_ROUND,
+    MIXES,
+    Traffic,
+    taking_turns,
+    with_buffers,
+    with_readers,
+)
+from benchmarks.test_recordings import every_recording, race_reading
+from benchmarks.workloads import as_protobuf, chunked, events_of
+
+TYPES = frozenset(["RUN_FINISHED", "RUN_ERROR", "TOOL_CALL_START"])
+
+
+def chosen(events):
+    return [each for each in events if each["type"] in TYPES]
+
+
+def relaying(chunks, content_type=SSE_MEDIA_TYPE):
+    def contender(sink):
+        relay = Relay(content_type, on_warning=bool)
+        for chunk in chunks:
+            sink(relay.feed(chunk))
+        sink(relay.finish())
+
+    return contender
+
+
+@every_recording
+def test_types(race, recording):
+    def agrees(ours, theirs):
+        return ours == chosen(check_events(theirs, on_warning=bool))
+
+    ours = looping_over(read_events, chunked(recording.body), types=TYPES, on_warning=bool)
+    race_reading(race, "Three types", recording, ours, agrees=agrees)
+
+
+@every_recording
+def test_relay(race, recording):
+    def agrees(ours, theirs):
+        return b"".join(ours) == recording.body and theirs == events_of(recording.body)
+
+    race_reading(race, "`Relay`", recording, relaying(chunked(recording.body)), agrees=agrees)
+
+
+@every_recording
+def test_relay_on_protobuf(race, recording):
+    if not recording.fits_protobuf:
+        pytest.skip("protobuf cannot carry this recording")
+    body = as_protobuf(recording.body)
+
+    def agrees(ours, theirs):
+        return b"".join(ours) == body and theirs == events_of(recording.body)
+
+    ours = relaying(chunked(body), PROTOBUF_MEDIA_TYPE)
+    race_reading(race, "`Relay`, protobuf", recording, ours, agrees=agrees)
+
+
+def with_relays(traffic):
+    relays = [Relay(on_warning=bool) for _ in range(traffic.streams)]
+
+    def take(turns, sink):
+        for slot, chunk in turns:
+            if chunk:
+                sink(relays[slot].feed(chunk))
+            else:
+                sink(relays[slot].finish())
+                relays[slot] = Relay(on_warning=bool)
+
+    return taking_turns(traffic, take)
+
+
+def race_live(race, work, traffic, ours, agrees):
+    by_hand = Peer("B", [with_buffers(traffic, loads) for loads in JSON_PARSERS], agrees)
+    race(f"{traffic}, all recordings, {work}", ours, by_hand, events_in_a_round=CHUNKS_IN_A_ROUND)
+
+
+def test_live_types(race):
+    traffic = Traffic(MIXES["all recordings"], 1000)
+    ours = with_readers(traffic, SSE_MEDIA_TYPE, partial(EventReader, types=TYPES))
+    race_live(race, "three types", traffic, ours, partial(traffic.same_once_checked, only=chosen))
+
+
+def test_live_relay(race):
+    traffic = Traffic(MIXES["all recordings"], 1000)
+    chunks = traffic.first_round[1]
+
+    def agrees(ours, theirs):
+        return ours == chunks and theirs == events_of(b"".join(chunks))
+
+    race_live(race, "`Relay`", traffic, with_relays(traffic), agrees)

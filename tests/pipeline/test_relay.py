@@ -1,0 +1,368 @@
+import asyncio
+import random
+import tracemalloc
+from contextlib import aclosing
+from itertools import accumulate, chain, repeat
+
+import pytest
+
+from agui_codec import (
+    ConfigError,
+    DecodeError,
+    FrameTooLargeError,
+    InvalidEventError,
+    ProtocolError,
+    Relay,
+    TruncatedRunError,
+    decode_events,
+)
+from tests.pipeline.test_continuations import FOLLOWERS, OPENINGS
+from tests.support import (
+    IS_FREE_THREADED,
+    PROTOBUF,
+    SSE,
+    both_wires,
+    chunkings,
+    every_clean_recording,
+    every_recording,
+    exactly,
+    framed,
+    pieces,
+    portable_events,
+    split_at,
+    sse,
+)
+from tests.support.protobuf_bytes import field
+from tests.support.runs import FAILED, FINISHED, STARTED, chunk, delta, end, event, read, start
+
+OPENED = [STARTED, start("text", "m"), delta("text", "m", "é"), delta("text", "m", "b")]
+RUN = [*OPENED, end("text", "m"), FINISHED]
+CONTENT = {"TEXT_MESSAGE_CONTENT"}
+line_ends = pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+
+
+def relayed(chunks, wire=SSE, **options):
+    """Returns the whole output, and the relay."""
+    relay = Relay(wire.content_type, **{"on_warning": bool, **options})
+    return b"".join([*map(relay.feed, chunks), relay.finish()]), relay
+
+
+def shouting(sent):
+    return {**sent, "delta": sent["delta"].upper()} if "delta" in sent else sent
+
+
+def check_ends_in_error(output, wire, before, code):
+    """The output must be `before`, and then one RUN_ERROR that a client accepts."""
+    assert output.startswith(before)
+    (last,) = decode_events(output[len(before) :], wire.content_type)
+    assert (last["type"], last["code"]) == ("RUN_ERROR", code)
+    assert "secret" not in last["message"]
+    outcome = read(output, wire.content_type)
+    assert (outcome.events[-1], outcome.error) == (last, None)
+
+
+@every_recording
+@pytest.mark.parametrize("size", [61, 10**6])
+def test_recording_passes_byte_for_byte(recording, size):
+    body, warnings = recording.read_bytes(), []
+    output, relay = relayed(pieces(body, size), on_warning=warnings.append)
+    assert (output, relay.error, warnings) == (body, None, read(body).warnings)
+
+
+@every_clean_recording
+def test_recording_on_protobuf_and_between_the_wires(recording):
+    events = portable_events(recording)
+    assert relayed(pieces(PROTOBUF.body(events), 99), PROTOBUF)[0] == PROTOBUF.body(events)
+    for wire, other in ((SSE, PROTOBUF), (PROTOBUF, SSE)):
+        output, relay = relayed(pieces(wire.body(events), 999), wire, to=other.content_type)
+        assert output == other.body(read(wire.body(events), wire.content_type).events)
+        assert (relay.content_type, relay.error) == (other.content_type, None)
+
+
+@line_ends
+def test_each_frame_goes_out_as_soon_as_it_is_whole_and_never_in_part(line_end):
+    frames = [
+        b"\xef\xbb\xbfretry: 9\n\n",
+        b": ping\n",
+        b"event: message\nid: 1\n" + sse(STARTED),
+        b'data: {"type":\n: within\ndata: "NEWER"}\n\n',
+        b"data:\n\n",
+        b"unknown field\n\n",
+        sse(FINISHED | {"extra": 1}),
+    ]
+    frames = [frame.replace(b"\n", line_end) for frame in frames]
+    body, ends = b"".join(frames), [0, *accumulate(map(len, frames))]
+    # A CR ends its line at once, whether or not an LF is still to come.
+    ends += [each - 1 for each in ends[1:] if line_end == b"\r\n"]
+    for chunks in chunkings(body):
+        relay, output, fed = Relay(on_warning=bool), b"", 0
+        for piece in chunks:
+            output, fed = output + relay.feed(piece), fed + len(piece)
+            assert output == body[: max(each for each in ends if each <= fed)]
+        assert (relay.finish(), relay.error) == (b"", None)
+
+
+def test_protobuf_frames_go_out_whole_and_unknown_ones_too():
+    frames = [PROTOBUF.encode(STARTED), framed(field(99)), PROTOBUF.encode(FINISHED)]
+    relay, output = Relay(PROTOBUF.content_type, on_warning=bool), []
+    for piece in pieces(b"".join(frames), 1):
+        output.append(relay.feed(bytearray(piece)))
+    assert [*filter(None, output)] == frames
+
+
+@both_wires
+def test_body_that_is_cut_anywhere(wire):
+    frames = [*map(wire.encode, RUN)]
+    body = b"".join(frames)
+    for cut in range(len(body) - (2 if wire is SSE else 0)):
+        output, relay = relayed(pieces(body[:cut], 50), wire)
+        sent = read(body[:cut], wire.content_type)
+        assert exactly(relay.error) == exactly(sent.error)
+        assert read(output, wire.content_type).events[:-1] == sent.events
+        if isinstance(sent.error, TruncatedRunError):
+            before = output[: output.rindex(b"data: ")] if wire is SSE else wire.body(sent.events)
+            assert before.rstrip(b"\n") == wire.body(sent.events).rstrip(b"\n")
+            check_ends_in_error(output, wire, before, "truncated")
+
+
+def test_last_frame_needs_no_blank_line():
+    body = SSE.body(RUN)[:-2]
+    output, relay = relayed([body])
+    assert (output, relay.error) == (body, None)
+
+
+@pytest.mark.parametrize(
+    ("wire", "bad", "error_class"),
+    [
+        (SSE, b"id: secret\n" + sse(delta("text", "secret")), ProtocolError),
+        (SSE, sse(delta("text", "m", ["secret"])), ProtocolError),
+        (SSE, sse("secret"), InvalidEventError),
+        (SSE, b'data: {"type":\ndata: "secret\xff"}\n\n', DecodeError),
+        (SSE, sse(delta("text", "m", "secret" * 99)), FrameTooLargeError),
+        (PROTOBUF, PROTOBUF.encode(delta("text", "secret")), ProtocolError),
+        (PROTOBUF, framed(b"secret"), DecodeError),
+        (PROTOBUF, framed(b"secret" * 99), FrameTooLargeError),
+    ],
+    ids=lambda value: getattr(value, "name", "") or getattr(value, "__name__", ""),
+)
+@pytest.mark.parametrize("middleware", [[], [dict]], ids=["plain", "middleware"])
+def test_fault_gives_all_before_it_and_then_one_error(wire, bad, error_class, middleware):
+    before = wire.body(OPENED)
+    for size in (1, 33, 10**6):
+        chunks = pieces(before + bad + wire.body(RUN[4:]), size)
+        output, relay = relayed(chunks, wire, middleware=middleware, max_frame_size=200)
+        assert type(relay.error) is error_class
+        assert b"secret" not in output
+        check_ends_in_error(output, wire, before, "upstream_invalid")
+
+
+@both_wires
+def test_no_second_run_error_is_sent(wire):
+    output, relay = relayed([wire.body([STARTED, FAILED, FAILED])], wire)
+    assert (output, type(relay.error)) == (wire.body([STARTED, FAILED]), ProtocolError)
+
+
+def test_error_page_is_not_passed_on():
+    output, relay = relayed(pieces(b"<html>\n\nsecret: 1\n\n</html>\n\n", 3))
+    assert "an HTML page" in str(relay.error)
+    check_ends_in_error(output, SSE, b"", "upstream_invalid")
+
+
+@pytest.mark.parametrize("line", [b"id: 1\n", b"data: \n" + b": x\n" * 9])
+def test_frame_that_never_ends_is_refused(line):
+    chunks = chain([sse(STARTED)], repeat(line * 999, 99))
+    output, relay = relayed(chunks, max_frame_size=50_000)
+    assert type(relay.error) is FrameTooLargeError
+    check_ends_in_error(output, SSE, sse(STARTED), "upstream_invalid")
+
+
+@both_wires
+def test_verdicts_are_those_of_a_reader(wire):
+    draw = random.Random(1)
+    for opening in [*OPENINGS.values()] * 70:
+        events = [STARTED, *opening, *draw.choices([*FOLLOWERS, *[opening[-1]] * 30], k=5), FAILED]
+        body = wire.body(events)
+        expected = read(body, wire.content_type)
+        for options in ({}, {"middleware": [dict], "types": {draw.choice(events)["type"]}}):
+            output, relay = relayed(split_at(body, [draw.randrange(999)]), wire, **options)
+            assert exactly(relay.error) == exactly(expected.error)
+            assert read(output, wire.content_type).error is None
+            assert expected.error or output == body
+
+
+@line_ends
+def test_only_chosen_types_are_seen_and_written_again(line_end):
+    seen, spaced = [], [sse(each).replace(b"\n", line_end) for each in RUN]
+    comment = b": ping" + line_end * 2
+    body = b"".join([*spaced[:3], comment, b"id: 7" + line_end, *spaced[3:]])
+    loud = [SSE.encode(shouting(each)) for each in RUN[2:4]]
+    for chunks in chunkings(body):
+        seen.clear()
+        middleware = [lambda sent: seen.append(sent) or sent, shouting]
+        output, relay = relayed(chunks, types=CONTENT, middleware=middleware)
+        expected = b"".join([*spaced[:2], loud[0], comment, loud[1], *spaced[4:]])
+        # The LF of a replaced frame's last CRLF may come later, and is then one more empty line.
+        assert output.replace(b"\n\n\n", b"\n\n") == expected
+        assert (seen, relay.error) == (RUN[2:4], None)
+
+
+@both_wires
+@pytest.mark.parametrize("to", [SSE, PROTOBUF], ids=lambda wire: f"to {wire.name}")
+def test_middleware_may_change_drop_and_add(wire, to):
+    def editing(sent):
+        if sent["delta"] == "b":
+            return []
+        sent["delta"] = "changed in place"
+        return [sent, event("CUSTOM", name="n", value=1)]
+
+    options = {"to": to.content_type, "types": CONTENT, "middleware": [editing]}
+    output, _ = relayed([wire.body(RUN)], wire, **options)
+    added = [delta("text", "m", "changed in place"), event("CUSTOM", name="n", value=1)]
+    assert output == to.body([*RUN[:2], *added, *RUN[4:]])
+
+
+@both_wires
+def test_middleware_sees_each_chunk_of_a_chosen_type(wire):
+    sent = [STARTED, *[chunk("text", "m", delta=text) for text in "abcd"], FINISHED]
+    output, _ = relayed(
+        [wire.body(sent)], wire, types={"TEXT_MESSAGE_CHUNK"}, middleware=[shouting]
+    )
+    assert output == wire.body(map(shouting, sent))
+
+
+def test_retired_events_are_seen_under_their_new_types():
+    names = ["START", "TEXT_MESSAGE_START", "TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_END", "END"]
+    retired = [event(f"THINKING_{name}") for name in names]
+    retired[2]["delta"] = "hm"
+    options = {"types": {"REASONING_MESSAGE_CONTENT"}, "middleware": [shouting]}
+    outcome = read(relayed([sse(STARTED, *retired, FINISHED)], **options)[0])
+    assert (outcome.inner[2]["delta"], outcome.warnings) == ("HM", [])
+
+
+@both_wires
+def test_what_a_middleware_returns_is_checked(wire):
+    def spoiling(sent):
+        return [sent, delta("text", "secret")]
+
+    output, relay = relayed([wire.body(RUN)], wire, types=CONTENT, middleware=[spoiling])
+    assert type(relay.error) is ProtocolError
+    check_ends_in_error(output, wire, wire.body(RUN[:3]), "upstream_invalid")
+
+
+@both_wires
+@pytest.mark.parametrize("failing", [lambda sent: {}["secret"], lambda sent: None])
+def test_middleware_that_fails_lets_nothing_through(wire, failing, caplog):
+    output, relay = relayed([wire.body(RUN)], wire, types=CONTENT, middleware=[failing])
+    check_ends_in_error(output, wire, wire.body(RUN[:2]), "relay_failed")
+    assert [record.exc_info[1] for record in caplog.records] == [relay.error]
+
+
+def test_value_that_protobuf_lacks_is_sent_as_the_nearest():
+    warnings, body = [], sse(STARTED, event("RAW", event=2**53 + 1), FINISHED)
+    output, _ = relayed([body], to=PROTOBUF.content_type, on_warning=warnings.append)
+    assert read(output, PROTOBUF.content_type).inner == [event("RAW", event=2**53)]
+    assert [each.kind for each in warnings] == ["unportable"]
+
+
+def test_misuse():
+    with pytest.raises(ConfigError, match="`to` must name a wire"):
+        Relay(to="application/json")
+    with pytest.raises(ConfigError, match="not an AG-UI event type"):
+        Relay(types={"TEXT"})
+    with pytest.raises(TypeError, match="bytes-like"):
+        Relay().feed("text")
+    relay = Relay(middleware=[lambda sent: relay.feed(b"")])
+    relay.feed(sse(STARTED))
+    assert "already running" in str(relay.error)
+
+
+class Upstream:
+    """Gives its chunks, sync or async, and then raises `error` if there is one."""
+
+    def __init__(self, chunks, error=None):
+        self.left, self.error, self.is_closed = list(chunks), error, False
+
+    def __iter__(self):
+        while self.left:
+            yield self.left.pop(0)
+        if self.error:
+            raise self.error
+
+    async def __aiter__(self):
+        for each in self:
+            yield each
+        if self.error is False:
+            await asyncio.Event().wait()
+
+    def close(self):
+        self.is_closed = True
+
+    async def aclose(self):
+        self.close()
+
+
+def through_stream(relay, upstream):
+    return list(relay.stream(upstream))
+
+
+def through_astream(relay, upstream):
+    async def gathered():
+        return [each async for each in relay.astream(upstream)]
+
+    return asyncio.run(gathered())
+
+
+@both_wires
+@pytest.mark.parametrize("through", [through_stream, through_astream])
+class TestAdapters:
+    def test_whole_run(self, wire, through):
+        upstream, relay = Upstream(pieces(wire.body(RUN), 5)), Relay(wire.content_type)
+        assert through(relay, upstream) == [*map(wire.encode, RUN)]
+        assert (upstream.is_closed, relay.error) == (True, None)
+
+    def test_connection_that_breaks(self, wire, through):
+        relay, broken = Relay(wire.content_type), ConnectionResetError("secret")
+        output = through(relay, Upstream([wire.body(RUN[:5])[:-9]], broken))
+        check_ends_in_error(b"".join(output), wire, wire.body(OPENED), "truncated")
+        assert relay.error is broken
+
+    def test_connection_that_breaks_after_the_run(self, wire, through):
+        relay = Relay(wire.content_type)
+        assert through(relay, Upstream([wire.body(RUN)], OSError())) == [wire.body(RUN)]
+        assert relay.error is None
+
+    def test_fault_closes_the_upstream_without_reading_on(self, wire, through):
+        upstream = Upstream(map(wire.encode, [STARTED, STARTED, FINISHED]))
+        output = through(Relay(wire.content_type), upstream)
+        check_ends_in_error(b"".join(output), wire, wire.encode(STARTED), "upstream_invalid")
+        assert (upstream.is_closed, len(upstream.left)) == (True, 1)
+
+
+def test_cancellation_closes_the_upstream_and_is_no_fault():
+    upstream, relay, sent = Upstream([sse(STARTED)], error=False), Relay(), []
+
+    async def send():
+        async with aclosing(relay.astream(upstream)) as output:
+            async for each in output:
+                sent.append(each)
+
+    with pytest.raises(asyncio.TimeoutError):
+        asyncio.run(asyncio.wait_for(send(), 0.02))
+    assert (sent, upstream.is_closed, relay.error) == ([sse(STARTED)], True, None)
+
+
+@pytest.mark.skipif(IS_FREE_THREADED, reason="frees are delayed, which blurs the count")
+@both_wires
+@pytest.mark.parametrize("options", [{}, {"middleware": [dict]}], ids=["plain", "middleware"])
+def test_memory_does_not_grow_with_the_stream(wire, options):
+    relay, chunks = Relay(wire.content_type, **options), pieces(wire.body(OPENED[2:] * 99), 1000)
+    relay.feed(wire.body(OPENED))
+    tracemalloc.start()
+    sizes = []
+    for _ in range(12):
+        for each in chunks:
+            relay.feed(each)
+        sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert relay.error is None
+    assert sizes[-1] - sizes[3] < 4000
