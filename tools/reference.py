@@ -205,7 +205,8 @@ def _split_subscript(node: ast.expr) -> tuple[str, list[str]]:
 def _class_declaration(node: ast.ClassDef, members: dict[str, Definition]) -> str:
     bases = [_split_subscript(base)[0] for base in node.bases]
     if "NamedTuple" in bases or any(each.startswith("dataclass") for each in _decorators(node)):
-        parameters = [ast.unparse(each) for each in node.body if isinstance(each, ast.AnnAssign)]
+        fields = [ast.unparse(each) for each in node.body if isinstance(each, ast.AnnAssign)]
+        parameters = [each for each in fields if not each.startswith("_")]
     elif "__init__" in members and node.name not in _MADE_BY_THE_PACKAGE:
         parameters = _parameters(members["__init__"])
     else:

@@ -2,15 +2,22 @@
 
 import weakref
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Generator
 from contextlib import AsyncExitStack
-from typing import Any, Generic, Literal, TypeAlias, TypeVar
+from typing import Any, Generic, TypeVar
 
 from agui_codec._base.hints import LoopEvent
 from agui_codec._base.reporting import quote
 from agui_codec.client.cancellation import Wait, running_asyncio_loop, wait_of_this_task
 from agui_codec.client.run_events import FoldingChecker, FoldLock, Reading, RunClosed, RunIterator
 from agui_codec.client.transport import AsyncTransport, Transport
+from agui_codec.client.updates import (
+    AsyncUpdateIterator,
+    RunStatus,
+    Update,
+    UpdateIterator,
+    UpdateQueue,
+)
 from agui_codec.conversation.request import Request
 from agui_codec.conversation.thread import ThreadState
 from agui_codec.errors import (
@@ -21,13 +28,11 @@ from agui_codec.errors import (
     RunFailedError,
     TruncatedRunError,
 )
-from agui_codec.events import Event, TokenUsage
+from agui_codec.events import Event, Message, TokenUsage
 from agui_codec.pipeline.adapters import ClosingIterator, decoder_behind
 from agui_codec.pipeline.ordering import Ending, ending_of
 from agui_codec.pipeline.pipeline import Pipeline
 
-# How a run ended. `Ending` is "success", "interrupted", "cancelled" or "failed".
-RunStatus: TypeAlias = Literal[Ending, "truncated", "rejected", "unsent"]
 TransportT = TypeVar("TransportT")
 IteratorT = TypeVar("IteratorT")
 
@@ -57,6 +62,9 @@ class BaseRun(Generic[TransportT, IteratorT]):
         self._run_id: str | None = None
         self._ending: Ending | None = None
         self._transcript: dict[str, list[str]] = {}
+        self._checkpoint = 0
+        self._new_messages: list[Message] = []
+        self._updates: UpdateQueue | None = None
 
     @property
     def status(self) -> RunStatus | None:
@@ -76,6 +84,25 @@ class BaseRun(Generic[TransportT, IteratorT]):
         if self._status is None:
             self._thread.reducer.flush()
         return "\n\n".join(filter(None, map("".join, self._transcript.values())))
+
+    @property
+    def new_messages(self) -> list[Message]:
+        """The messages that the agent added in this run, without those that the request sent."""
+        if self.status is None and self._is_sent:
+            return self._thread.reducer.messages_since(self._checkpoint)
+        return list(self._new_messages)
+
+    def _update_queue(self) -> UpdateQueue:
+        """Returns the queue of updates, which the reducer fills from now on."""
+        if self._updates is None:
+            self._updates = UpdateQueue(self._thread)
+            self._fold_lock.run(self._listen)
+        return self._updates
+
+    def _listen(self) -> None:
+        if self._updates is not None and self._is_sent and self._status is None:
+            self._thread.reducer.flush()
+            self._thread.reducer.editor.listener = self._updates.add
 
     def _is_over(self) -> bool:
         """Tells the session whether it may start another run."""
@@ -108,6 +135,8 @@ class BaseRun(Generic[TransportT, IteratorT]):
             self._is_sent = True
             tools = {tool["name"] for tool in self.input.get("tools", ())}
             self._thread.begin_response(self._added, tools)
+            self._checkpoint = self._thread.reducer.checkpoint()
+            self._listen()
 
     def _observe(self, event: Event) -> None:
         if event["type"] == "RUN_STARTED":
@@ -163,11 +192,16 @@ class BaseRun(Generic[TransportT, IteratorT]):
             return
         if isinstance(error, CodecError) and self._error not in (None, error):
             error.args = (f"{error}; before that, {self._error}",)
-        if self._is_sent:
-            self._thread.reducer.transcribe_into(None)
-            if not self._ending:
-                self._thread.cut_run()
-        self._error, self._status = error, status
+        try:
+            if self._is_sent:
+                self._thread.reducer.transcribe_into(None)
+                if not self._ending:
+                    self._thread.cut_run()  # It may warn, and the handler may raise.
+        finally:
+            if self._is_sent:
+                self._thread.reducer.editor.listener = None
+                self._new_messages = self._thread.reducer.messages_since(self._checkpoint)
+            self._error, self._status = error, status
 
 
 class Run(BaseRun[Transport, RunIterator]):
@@ -181,6 +215,13 @@ class Run(BaseRun[Transport, RunIterator]):
 
     def __iter__(self) -> ClosingIterator[Event]:
         return self._iterator(lambda: RunIterator(self._read(), self._stop))
+
+    def updates(self) -> ClosingIterator[Update]:
+        """Reads the run for what changes in the thread, in place of its events.
+
+        The last update is always one `done`, which holds the run's error instead of raising it.
+        """
+        return UpdateIterator(self, self.__iter__(), self._update_queue())
 
     def wait(self) -> "Run":
         """Reads the run to its end, and returns it."""
@@ -243,6 +284,13 @@ class AsyncRun(BaseRun[AsyncTransport, AsyncGenerator[Event, None]]):
 
     def __aiter__(self) -> AsyncGenerator[Event, None]:
         return self._iterator(self._read)
+
+    def updates(self) -> AsyncIterator[Update]:
+        """Reads the run for what changes in the thread, in place of its events.
+
+        The last update is always one `done`, which holds the run's error instead of raising it.
+        """
+        return AsyncUpdateIterator(self, self.__aiter__(), self._update_queue())
 
     def wait(self) -> Coroutine[object, None, "AsyncRun"]:
         """Reads the run to its end, and returns it. Awaiting the run does the same."""

@@ -107,10 +107,8 @@ class FoldingChecker(EventChecker):
 
     def _fold(self, event: Event) -> None:
         kind = self._thread.reducer.apply(event)
-        if kind in (kinds.TOOL_CALL + kinds.START, kinds.TOOL_CALL_RESULT, kinds.MESSAGES_SNAPSHOT):
-            self._thread.observe(event)
-        elif kind in (kinds.RUN_STARTED, kinds.RUN_FINISHED, kinds.RUN_ERROR):
-            self._thread.observe(event)
+        self._thread.observe(event, kind)
+        if kind in (kinds.RUN_STARTED, kinds.RUN_FINISHED, kinds.RUN_ERROR):
             self._observe(event)
 
 

@@ -10,6 +10,7 @@ from agui_codec.client.run import AsyncRun, BaseRun, Run, TransportT
 from agui_codec.client.transport import AsyncTransport, Transport
 from agui_codec.conversation.content import tool_content
 from agui_codec.conversation.conversation import Conversation
+from agui_codec.conversation.history import OWN_RESULT_PREFIX
 from agui_codec.conversation.request import checked_interrupt, make_request, resume_entries
 from agui_codec.conversation.thread import ThreadState
 from agui_codec.errors import ProtocolError
@@ -57,7 +58,7 @@ class _BaseSession(Generic[TransportT, RunT]):
     @property
     def messages(self) -> list[Message]:
         """A new list of the thread's messages, which are updated in place."""
-        return self.conversation.messages
+        return self._thread.messages()
 
     @property
     def state(self) -> Any:
@@ -80,7 +81,7 @@ class _BaseSession(Generic[TransportT, RunT]):
 
     def send(
         self,
-        content: str | Sequence[ObjectLike] | None = None,
+        content: str | ObjectLike | Sequence[ObjectLike] | None = None,
         *,
         run_id: str | None = None,
         parent_run_id: str | None = None,
@@ -88,10 +89,11 @@ class _BaseSession(Generic[TransportT, RunT]):
         tools: Iterable[ObjectLike] | None = None,
         context: Iterable[ObjectLike] | None = None,
     ) -> RunT:
-        """Returns a run that sends a new user message or, after `answer`, no new message.
+        """Returns a run that sends something new or, after `answer`, no new message.
 
-        The message joins the conversation once the run has started, so a failed start can be
-        sent again. The options hold for this run only.
+        `content` is the text or the content parts of a user message, a whole message, or a list of
+        messages. They join the thread once the run has started, so a failed start can be sent
+        again. The options hold for this run only.
         """
         self._check_idle()
         entries = resume_entries(self._thread.interrupts, {}, (), {})
@@ -103,7 +105,7 @@ class _BaseSession(Generic[TransportT, RunT]):
         self,
         answers: Mapping[str, object] | None = None,
         *,
-        cancel: Collection[str] = (),
+        cancel: Collection[str] | Mapping[str, object] = (),
         metadata: Mapping[str, Mapping[str, object]] | None = None,
         run_id: str | None = None,
         parent_run_id: str | None = None,
@@ -113,7 +115,8 @@ class _BaseSession(Generic[TransportT, RunT]):
     ) -> RunT:
         """Returns a run that settles every open interrupt, by its id in `answers` or in `cancel`.
 
-        `metadata` maps an id to the metadata of its entry. The other options are those of `send`.
+        `cancel` lists ids, or maps each to a payload. `metadata` maps an id to the metadata of its
+        entry. The other options are those of `send`.
         """
         self._check_idle()
         if not self._thread.interrupts:
@@ -127,15 +130,28 @@ class _BaseSession(Generic[TransportT, RunT]):
 
         `content` is text or a list of valid content parts. Any other value becomes JSON text.
         """
-        if self._thread.reducer.unanswered_call(tool_call_id, True) is None:
+        if not self._thread.answerable_calls(tool_call_id):
             raise ProtocolError(f"no tool call {quote(tool_call_id)} is waiting for a result")
         message = {
-            "id": new_id(),
+            "id": OWN_RESULT_PREFIX + new_id(),
             "role": "tool",
             "toolCallId": tool_call_id,
             "content": tool_content(content),
         }
         self.conversation.add(message if error is None else {**message, "error": error})
+
+    def rewind(self, message_id: str) -> None:
+        """Forgets a message and all after it, with their interrupts, to edit or regenerate them.
+
+        The state stays as it is. Raises `ProtocolError` if no message has this id.
+        """
+        self._check_idle()
+        self._thread.rewind(message_id)
+
+    def drop_interrupts(self) -> None:
+        """Forgets the open interrupts without telling the agent, for one that has lost them."""
+        self._check_idle()
+        self._thread.drop_interrupts()
 
     def _check_idle(self) -> None:
         if self._run is not None and not self._run._is_over():

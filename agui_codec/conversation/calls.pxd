@@ -2,74 +2,114 @@ cimport cython
 
 from agui_codec.conversation cimport editing
 from agui_codec.conversation.editing cimport DeltaBuffer, Editor
-from agui_codec.conversation.history cimport Call, Entry, History
+from agui_codec.conversation.history cimport Call, Entry, History, MessageList
+
+cdef str _OPEN, _ENDED, _UNSURE
 
 
 @cython.final
-cdef class _OpenCall:
-    cdef object parent_id, complete_arguments
-    cdef bint starts_over, keeps_arguments
+cdef class _Retelling:
+    cdef dict tool_call
+    cdef object parent_id, subagent_id, before
+    cdef bint is_rival
 
 
 @cython.final
 cdef class CallReducer:
     cdef History _history
     cdef Editor _editor
-    cdef dict buffers, _open, _started_by_subagent, _continuable
-    cdef set _started_in_run, _answered_in_run
+    cdef readonly dict of_run
+    cdef dict buffers, _retellings, _replays, _next_answered, _dropped, _by_subagent
+    cdef set _reopened, _given
+    cdef bint _is_running
 
     cdef tuple save_state(self)
     cdef restore_state(self, tuple state)
 
-    @cython.locals(opened=_OpenCall, call=Call, tool_call=dict)
+    @cython.locals(call=Call, tool_call=dict, is_of_run=bint)
     cdef start(self, event)
 
-    @cython.locals(opened=_OpenCall, call=Call)
+    @cython.locals(call=Call)
     cdef DeltaBuffer open_buffer(self, event)
 
-    @cython.locals(opened=_OpenCall, call=Call)
+    @cython.locals(call=Call, is_cut=bint)
     cdef end(self, event)
 
-    @cython.locals(message=dict)
+    @cython.locals(message=dict, call=Call, namesake=Entry, known=Entry)
     cdef add_result(self, event)
+    cdef add_own_result(self, dict message)
+
+    @cython.locals(call=Call, replay=_Retelling)
+    cdef bint store_encrypted_value(self, call_id, value) except -1
+
+    @cython.locals(call=Call)
+    cdef take_snapshot(self, list messages, event)
     cdef stop_subagent(self, subagent_id)
-    cdef forget_dropped_calls(self)
-
-    @cython.locals(call=Call)
+    cdef begin_run(self)
     cdef end_run(self, bint was_stopped)
+    cdef restore_awaited(self, outcome)
+
+    @cython.locals(call=Call)
+    cdef mark_open_calls(self)
     cdef bint is_complete(self, Call call) except -1
-    cdef _stop(self, call_ids)
 
-    @cython.locals(parent=Entry)
-    cdef _place_call(self, dict tool_call, event)
+    @cython.locals(buffer=DeltaBuffer)
+    cdef DeltaBuffer _open_buffer(self, Call call)
 
-    @cython.locals(known=Entry, answered=Call)
-    cdef dict _result_to_update(self, event)
+    @cython.locals(parent=Entry, earlier=Call, entries=MessageList)
+    cdef Call _place(self, dict tool_call, parent_id, subagent_id)
+    cdef Call _reopen(self, Call call, event, bint is_of_run)
+    cdef bint _is_left_behind(self, Call call, parent_id) except -1
+    cdef _start_over(self, Call call, event)
+
+    @cython.locals(earlier=Call, twin=Call)
+    cdef Call _settle(self, Call call, _Retelling retelling, event)
+    cdef Call _twin_of(self, Call call, Call earlier, _Retelling retelling)
+
+    @cython.locals(retelling=_Retelling, kept=Call, gone=Call)
+    cdef Call _correct(self, Call old, Call new, event)
+
+    @cython.locals(earlier=Call, call=Call)
+    cdef _drop_fragment(self, call_id, _Retelling retelling)
 
     @cython.locals(call=Call)
-    cdef dict _place_result(self, message_id, event)
-    cdef _reopen(self, Call call, _OpenCall opened, event)
-    cdef _start_over(self, Call call, _OpenCall opened, event)
+    cdef _keep_unfinished(self, call_id, _Retelling retelling)
+    cdef _remove(self, Call call)
+
+    @cython.locals(replay=_Retelling, call=Call)
+    cdef Call _restore(self, call_id)
 
     @cython.locals(call=Call)
-    cdef _drop_if_replayed(self, Call answered, event)
+    cdef Call _call_for_result(self, call_id)
+
+    @cython.locals(replay=_Retelling)
+    cdef Call _original_of(self, call_id)
+
+    @cython.locals(original=Call)
+    cdef bint _is_replayed(self, event, Call call, Entry namesake) except -1
+
+    @cython.locals(original=Call, latest=Entry, replay=_Retelling)
+    cdef Call _call_after_replay(self, event, Call call)
+
+    @cython.locals(latest=Entry)
+    cdef Entry _result_to_update(self, event, Call call, Entry namesake)
+
+    @cython.locals(call=Call)
+    cdef list _waiting_in_last_turn(self)
+
+    @cython.locals(call=Call)
+    cdef _note_new_calls(self, list snapshot, dict before)
+    cdef _remember_dropped(self, dict before)
 
 
-@cython.final
-cdef class _BracketScanner:
-    cdef Py_ssize_t _length, _depth
-    cdef bint _in_string, _is_escaped, _has_opened
-
-    cdef bint is_unclosed(self, text) except -1
-    cdef bint is_whole(self, text) except -1
-
-    @cython.locals(unread=str, character=Py_UCS4)
-    cdef _read(self, text)
+@cython.locals(first=Py_ssize_t)
+cpdef list last_turn(list messages)
+cdef bint _is_unfinished(Call call, name, bint is_of_run) except -1
 
 
-cdef _BracketScanner _scanner_of(Call call)
-cdef bint _looks_complete(Call call) except -1
-cdef bint _is_marked(Call call) except -1
-cdef bint _is_unclosed(Call call) except -1
-cdef _cut_off(Call call, _OpenCall opened)
-cdef _unmark(dict tool_call)
+@cython.locals(other=Call)
+cdef bint _is_among(Call call, list tool_calls) except -1
+cdef bint _has_no_other_result(Call call, Call twin) except -1
+cdef _name_of(Call call)
+cdef _content_of(Entry result)
+cdef _call_id_of(Entry result)

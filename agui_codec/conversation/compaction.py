@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 from agui_codec._base.hints import ObjectLike
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.objects import without
-from agui_codec.conversation.calls import is_blank
-from agui_codec.conversation.reducer import Reducer
+from agui_codec.conversation.arguments import is_blank
+from agui_codec.conversation.reducer import REASONING_SUFFIX, Reducer
 from agui_codec.errors import ProtocolError
 from agui_codec.events import (
     Event,
@@ -97,8 +97,9 @@ class _DeltaJoiner:
         self._started: dict[_Key, _JoinedDeltas | None] = {}
         # Any other item may have lost its message, and any start or end may give it another.
         self._unstarted: dict[_Key, _JoinedDeltas | None] = {}
-        # Two ids can name one reasoning message, so the metadata of reasoning keeps its order.
-        self._last_reasoning_metadata = 0
+        # Two ids can name one reasoning message, so its events keep their order. This has the
+        # place of the last for each stem of an id.
+        self._last_reasoning: dict[str, int] = {}
 
     def add(self, event: Any) -> None:
         item = _ITEMS.get(event["type"])
@@ -113,8 +114,8 @@ class _DeltaJoiner:
         else:
             add = self._add_delta if event["type"] == item.delta else self._add_start_or_end
             place = add(event, (item, event[item.id_key]))
-            if item is REASONING_ITEM and "metadata" in event:
-                self._last_reasoning_metadata = place
+            if item is REASONING_ITEM:
+                self._last_reasoning[_stem(event["messageId"])] = place
 
     def events(self) -> list[Event]:
         return [each.event() if isinstance(each, _JoinedDeltas) else each for each in self._output]
@@ -130,18 +131,22 @@ class _DeltaJoiner:
     def _add_delta(self, event: _Delta, key: _Key) -> int:
         latest = self._started if key in self._started else self._unstarted
         joined = latest.get(key)
-        if joined is not None and self._may_join(joined, event, key[0]):
+        if joined is not None and self._may_join(joined, event, key):
             joined.add(event)
         else:
             joined = latest[key] = _JoinedDeltas(event, len(self._output))
             self._output.append(joined)
         return joined.place
 
-    def _may_join(self, joined: _JoinedDeltas, event: _Delta, item: Item) -> bool:
-        is_ordered = item is REASONING_ITEM and "metadata" in event
-        if is_ordered and joined.place < self._last_reasoning_metadata:
+    def _may_join(self, joined: _JoinedDeltas, event: _Delta, key: _Key) -> bool:
+        item, item_id = key
+        if item is REASONING_ITEM and joined.place < self._last_reasoning[_stem(item_id)]:
             return False
         return joined.has_room_for(event["delta"], item)
+
+
+def _stem(message_id: str) -> str:
+    return message_id.partition(REASONING_SUFFIX)[0]
 
 
 def _with_state_collapsed(events: list[Event]) -> list[Event]:

@@ -87,7 +87,9 @@ class Conversation:
 
     def unanswered_call(self, call_id: str) -> ToolCall | None:
         """Returns the newest tool call with this id, unless a tool message has answered it."""
-        return self._reducer.unanswered_call(call_id, False)
+        self._reducer.flush()
+        call = self._reducer.history.newest_call(call_id)
+        return None if call is None or call.results else call.tool_call
 
 
 def _checked(on_warning: OnWarning, **fields: object) -> RunAgentInput:

@@ -6,13 +6,30 @@ cdef int INPUT_FIELD_LEVELS, MESSAGE_LEVELS, CONTENT_LEVELS, _METADATA_LEVELS
 
 
 @cython.final
+cdef class TextReplay:
+    cdef str text
+    cdef Py_ssize_t length
+    cdef bint is_decided
+
+    cdef str new_part(self, str added)
+    cdef str release(self)
+
+
+@cython.final
 cdef class DeltaBuffer:
-    cdef dict item, _fields
-    cdef list deltas, _transcript
+    cdef dict item, _message, _call, _fields
+    cdef list deltas, transcript
+    cdef TextReplay replay
+    cdef Editor _editor
     cdef object _key
 
-    @cython.locals(text=str, added=str)
+    cdef int add(self, delta) except -1
+
+    @cython.locals(added=str)
     cdef flush(self)
+
+    @cython.locals(text=str)
+    cdef write(self, str added)
     cdef str _take_text(self)
 
 
@@ -26,8 +43,9 @@ cdef close_buffer(dict buffers, item_id)
 
 @cython.final
 cdef class Editor:
-    cdef public object on_warning
+    cdef public object on_warning, listener
 
+    cdef int notify(self, change, message, call, added) except -1
     cdef copy(self, value, int levels, event, key)
     cdef merge_metadata(self, dict item, event)
     cdef replace_content(self, dict message, event)

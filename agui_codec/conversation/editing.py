@@ -1,6 +1,7 @@
 """Writes what events carry into messages and tool calls: deltas, content and metadata."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
 
 from agui_codec._base import objects
 from agui_codec._base.hints import Json, Path
@@ -23,6 +24,45 @@ MESSAGE_LEVELS = MAX_DEPTH - 2
 CONTENT_LEVELS = MAX_DEPTH - 3
 _METADATA_LEVELS = MAX_DEPTH - 5
 
+# What the reducer has just done. "messages" stands for any change that no other name describes.
+Change: TypeAlias = Literal[
+    "text", "tool_call", "tool_call_end", "tool_result", "activity", "messages", "state"
+]
+# It receives the change, the message and the call that it concerns, and the text that was added.
+Listener: TypeAlias = Callable[[Change, Any, ToolCall | None, str], None]
+
+
+class TextReplay:
+    """Holds back the deltas of a reopened message for as long as they only repeat its old text."""
+
+    def __init__(self, text: str, length: int = 0) -> None:
+        self.text = text
+        # How much of the old text has come again.
+        self.length = length
+        self.is_decided = False
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return TextReplay, (self.text, self.length), self.is_decided
+
+    def __setstate__(self, is_decided: bool) -> None:
+        self.is_decided = is_decided
+
+    def new_part(self, added: str) -> str:
+        """Takes the next deltas, and returns what belongs at the end of the message."""
+        if self.is_decided:
+            return added
+        missing = len(self.text) - self.length
+        if not self.text.startswith(added[:missing], self.length):
+            return self.release() + added
+        self.length += min(missing, len(added))
+        self.is_decided = len(added) >= missing
+        return added[missing:]
+
+    def release(self) -> str:
+        """Returns what was held back, which has turned out to be new text."""
+        held, self.length, self.is_decided = self.text[: self.length], 0, True
+        return held
+
 
 class DeltaBuffer:
     """The deltas of one message or tool call, joined when the text is read or the item ends.
@@ -30,26 +70,40 @@ class DeltaBuffer:
     Appending each delta to the text at once would take quadratic time.
     """
 
-    def __init__(
-        self, item: Message | ToolCall, fields: Any, key: str, transcript: list[str] | None
-    ) -> None:
-        """The text of `item` is `fields[key]`. A `transcript` receives the new text as well."""
-        self.item = item
+    def __init__(self, editor: "Editor", message: Message, call: ToolCall | None) -> None:
+        """The deltas are those of `call`, or of the message's own text if that is None."""
+        self.item: Message | ToolCall = message if call is None else call
         self.deltas: list[str] = []
-        self._fields = fields
-        self._key = key
-        self._transcript = transcript
+        # This list receives the streamed text as well.
+        self.transcript: list[str] | None = None
+        self.replay: TextReplay | None = None
+        self._editor, self._message, self._call = editor, message, call
+        self._fields: Any = message if call is None else call["function"]
+        self._key = "content" if call is None else "arguments"
+
+    def add(self, delta: str) -> None:
+        """Takes a delta, which waits unless somebody listens for changes."""
+        self.deltas.append(delta)
+        if self._editor.listener is not None:
+            self.flush()
 
     def flush(self) -> None:
         """Appends the waiting deltas to the text."""
         if self.deltas:
             added = "".join(self.deltas)
             del self.deltas[:]
-            if self._transcript is not None:
-                self._transcript.append(added)
-            text = self._take_text()
-            text += added
-            self._fields[self._key] = text
+            if self.transcript is not None:
+                self.transcript.append(added)
+            self.write(added if self.replay is None else self.replay.new_part(added))
+
+    def write(self, added: str) -> None:
+        """Appends to the text at once."""
+        text = self._take_text()
+        text += added
+        self._fields[self._key] = text
+        if added:
+            change: Change = "text" if self._call is None else "tool_call"
+            self._editor.notify(change, self._message, self._call, added)
 
     def _take_text(self) -> str:
         """Removes the text from its item, since a string with one reference can grow in place."""
@@ -75,6 +129,14 @@ class Editor:
 
     def __init__(self, on_warning: OnWarning) -> None:
         self.on_warning = on_warning
+        self.listener: Listener | None = None
+
+    def notify(
+        self, change: Change, message: Message | None, call: ToolCall | None, added: str
+    ) -> None:
+        """Tells the listener, if there is one, of a change that has been made."""
+        if self.listener is not None:
+            self.listener(change, message, call, added)
 
     def warn(self, event: Event, kind: str, path: Path, note: str) -> None:
         """Reports a problem at `path` in the event."""

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, MutableMapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+from agui_codec.conversation.arguments import BracketScanner, canonical
+from agui_codec.conversation.editing import DeltaBuffer
 from agui_codec.events import Message, ToolCall, ToolMessage
 
-# The next snapshot may bring back what the last one dropped.
-_REMEMBERED_DROPPED_CALLS = 256
-
-_Value = TypeVar("_Value")
-# What a history knows beyond its messages: the calls that the application answered, with those
-# results, and each result's id by the message id and call id that the agent sent it with.
-HistoryState: TypeAlias = tuple[list[tuple[ToolCall, ToolMessage]], dict[tuple[str, str], str]]
+# What a later run or request needs to know is written into the messages, so that a thread which
+# was saved and restored knows it too. These three are therefore part of the stored format.
+# This key of a call's metadata says that the arguments were cut off, even if they look complete.
+CUT_OFF = "agui_codec.cutOff"
+# The id of a result begins with this if the session made it, and not the agent.
+OWN_RESULT_PREFIX = "agui-answer-"
+# The error of a result ends with this if it only closes a call that nobody carried out.
+NO_RESULT = "before this tool call had a result."
 
 
 class Entry:
@@ -28,45 +32,56 @@ class Entry:
     serial: int
     # Where the search for the place of this message's next tool result resumes.
     last_result: Entry | None
+    # Unlike `serial`, this number stays when the entry is moved.
+    birth: int
+    # How many user messages came before it.
+    turn: int
+    # For a result, the call that it answers.
+    call: Call | None
+    buffer: DeltaBuffer | None
 
 
 class MessageList:
-    """A circular linked list of messages, indexed by id. Each change takes constant time."""
+    """A circular linked list of messages, indexed by id. Each change takes constant time.
+
+    Whatever it returns has its text up to date, even while deltas are being buffered.
+    """
 
     def __init__(self) -> None:
         self._head = Entry()
         self._head.previous = self._head.next = self._head
-        self._head.block = self._count = 0
+        self._head.block = self.count = 0
         self._by_id: dict[str, list[Entry]] = {}
         # Ordered sets. Activity and reasoning stand apart, since a snapshot may leave them alone.
         self.ordinary: dict[Entry, None] = {}
         self.activities: dict[Entry, None] = {}
         self.reasoning: dict[Entry, None] = {}
 
-    def messages(self) -> list[Message]:
-        """Returns the messages in order."""
-        messages = []
+    def in_order(self) -> list[Entry]:
+        """Returns the entries in order."""
+        entries = []
         entry = self._head.next
         while entry is not self._head:
-            messages.append(entry.message)
+            entries.append(_flushed(entry))
             entry = entry.next
-        return messages
+        return entries
 
     def find(self, message_id: str) -> Entry | None:
         """Returns the first entry with this id."""
         entries = self._by_id.get(message_id)
-        return entries[0] if entries else None
+        return _flushed(entries[0]) if entries else None
 
     def with_id(self, message_id: str) -> list[Entry]:
         """Returns every entry with this id."""
-        return self._by_id.get(message_id, [])
+        return [_flushed(entry) for entry in self._by_id.get(message_id, ())]
 
     def unused_id(self, wanted_id: str) -> str:
         """Returns `wanted_id`, with a number added if a message has that id."""
-        unused = wanted_id
+        # The number depends on the messages alone, so a restored thread picks the same.
+        unused, number = wanted_id, len(self._by_id)
         while unused in self._by_id:
-            self._count += 1
-            unused = f"{wanted_id}-{self._count}"
+            number += 1
+            unused = f"{wanted_id}-{number}"
         return unused
 
     def append(self, message: Message) -> Entry:
@@ -79,7 +94,8 @@ class MessageList:
     def new_entry(self, message: Message) -> Entry:
         """Makes an entry that is indexed, but has yet to be linked."""
         entry = Entry()
-        entry.message, entry.last_result = message, None
+        entry.message, entry.birth, entry.turn = message, self.count, 0
+        entry.last_result = entry.call = entry.buffer = None
         self._by_id.setdefault(message["id"], []).append(entry)
         self._group_of(message)[entry] = None
         return entry
@@ -115,7 +131,7 @@ class MessageList:
     def replace(self, entry: Entry, message: Message) -> None:
         """Gives an entry another message with the same id."""
         self._leave_group(entry)
-        entry.message, entry.last_result = message, None
+        entry.message, entry.last_result, entry.buffer = message, None, None
         self._group_of(message)[entry] = None
 
     def rename(self, entry: Entry, message_id: str) -> None:
@@ -130,8 +146,8 @@ class MessageList:
         following = previous.next
         entry.previous, entry.next = previous, following
         previous.next = following.previous = entry
-        self._count += 1
-        entry.block, entry.serial = previous.block, self._count
+        self.count += 1
+        entry.block, entry.serial = previous.block, self.count
 
     def _group_of(self, message: Message) -> dict[Entry, None]:
         role = message["role"]
@@ -150,105 +166,138 @@ class Call:
 
     tool_call: ToolCall
     parent: Entry
-    # How many user messages came before it.
-    turn: int
-    # An ordered set of its results, with the latest last.
-    results: dict[Entry, None]
-    # The result that the application gave it, rather than the agent.
-    own_result: ToolMessage | None
-    # How far `calls` has read its arguments.
-    scanner: object
+    # Its results by their message ids, with the latest last.
+    results: dict[str, Entry]
+    # Where calls of one turn share an id, those that have no result yet. They share this queue.
+    queue: deque[Call] | None
+    # Whether `History.twin_of` has indexed it.
+    is_indexed: bool
+    buffer: DeltaBuffer | None
+    _scanner: BracketScanner | None
+    # Its arguments when they were last compared, and their canonical form.
+    _compared: tuple[str, str] | None
+
+    def arguments(self) -> str:
+        """Returns the text of the arguments, with any deltas that were buffered."""
+        if self.buffer is not None:
+            self.buffer.flush()
+        return self.tool_call["function"]["arguments"]
+
+    def rewrite(self, name: str, arguments: str) -> None:
+        """Replaces the name and the arguments."""
+        function = self.tool_call["function"]
+        function["name"], function["arguments"] = name, arguments
+        self.is_indexed, self._scanner = False, None
+
+    def signature(self) -> tuple[str, str, str]:
+        """Returns a key that two calls share if their ids, names and JSON arguments are equal."""
+        if self._compared is None or self._compared[0] is not self.arguments():
+            self._compared = self.arguments(), canonical(self.arguments())
+        return self.tool_call["id"], self.tool_call["function"]["name"], self._compared[1]
+
+    def is_marked(self) -> bool:
+        """Tells whether the metadata says that the call was cut off."""
+        return CUT_OFF in self.tool_call.get("metadata", ())
+
+    def is_unclosed(self) -> bool:
+        """Tells whether the arguments end inside a string, an array or an object."""
+        return self._scanned().is_unclosed(self.arguments())
+
+    def is_whole(self) -> bool:
+        """Tells whether the arguments hold a value that has ended."""
+        return self._scanned().is_whole(self.arguments())
+
+    def looks_complete(self) -> bool:
+        """Judges from the message alone, so that a restored thread comes to the same answer."""
+        return not (self.is_marked() or self.is_unclosed())
+
+    def latest_result(self) -> Entry | None:
+        """Returns the result that a request sends."""
+        return self.results[next(reversed(self.results))] if self.results else None
+
+    def is_answered(self) -> bool:
+        """Tells whether the call has a result that does more than report the lack of one."""
+        latest = self.latest_result()
+        return latest is not None and not _only_closes(latest.message)
+
+    def _scanned(self) -> BracketScanner:
+        if self._scanner is None:
+            self._scanner = BracketScanner()
+        return self._scanner
 
 
 class History:
-    """The messages of a thread, with an index that pairs tool calls and their results."""
+    """The messages of a thread, with an index that pairs tool calls and their results.
+
+    The pairing depends on the messages alone. Results of one id answer, in order, the calls with
+    that id which stand unanswered at the end of its newest turn.
+    """
 
     def __init__(self, messages: Iterable[Message]) -> None:
         self.entries = MessageList()
-        # By call id, the oldest first: all calls, and those that have no result.
-        self._calls: dict[str, list[Call]] = {}
-        self._waiting: dict[str, list[Call]] = {}
-        # By message id and call id.
-        self._calls_by_parent: dict[tuple[str, str], Call] = {}
-        self._results: dict[tuple[str, str], Entry] = {}
-        self._calls_by_result: dict[Entry, Call] = {}
-        # By call id, the results that came before any call with that id.
-        self._early_results: dict[str, list[Entry]] = {}
+        # By call id, the oldest first.
+        self.calls: dict[str, list[Call]] = {}
+        # By signature, for ids that several calls have.
+        self._twins: dict[tuple[str, str, str], Call] = {}
+        # By call id and then message id, the results that came before any call with that id.
+        self._early_results: dict[str, dict[str, Entry]] = {}
         self._reindex([self.entries.append(message) for message in messages])
-
-    def save_state(self) -> HistoryState:
-        """Returns what the messages do not show, for a copy of the history to restore."""
-        calls = self.all_calls()
-        own = [(call.tool_call, call.own_result) for call in calls if call.own_result is not None]
-        result_ids = {}
-        for ids, entry in self._results.items():
-            result_ids[ids] = entry.message["id"]
-        return own, result_ids
-
-    def restore_state(self, state: HistoryState) -> None:
-        """Takes what `save_state` returned for the same messages."""
-        own, result_ids = state
-        own_results = {id(tool_call): result for tool_call, result in own}
-        for call in self.all_calls():
-            call.own_result = own_results.get(id(call.tool_call))
-        for (sent_id, call_id), own_id in result_ids.items():
-            if (own_id, call_id) in self._results:
-                self._results[sent_id, call_id] = self._results[own_id, call_id]
-
-    def message(self, message_id: str) -> Message | None:
-        """Returns the first message with this id."""
-        entry = self.entries.find(message_id)
-        return None if entry is None else entry.message
-
-    def all_calls(self) -> list[Call]:
-        """Returns every call, grouped by id."""
-        return [call for calls in self._calls.values() for call in calls]
-
-    def call_count(self, call_id: str) -> int:
-        """Returns how many calls have this id."""
-        return len(self._calls.get(call_id, ()))
 
     def newest_call(self, call_id: str) -> Call | None:
         """Returns the last call with this id."""
-        calls = self._calls.get(call_id)
+        calls = self.calls.get(call_id)
         return calls[-1] if calls else None
 
-    def waiting_call(self, call_id: str) -> Call | None:
-        """Returns the last call with this id that has no result."""
-        calls = self._waiting.get(call_id)
-        return calls[-1] if calls else None
+    def waiting_calls(self, call_id: str) -> list[Call]:
+        """Returns the calls with this id that the next results will answer."""
+        call = self.newest_call(call_id)
+        if call is None or call.results:
+            return []
+        return [call] if call.queue is None else list(call.queue)
 
     def call_for_result(self, call_id: str) -> Call | None:
         """Returns the call that a new result belongs to, as its first result or a further one."""
-        return self.waiting_call(call_id) or self.newest_call(call_id)
+        call = self.newest_call(call_id)
+        if call is not None and call.queue is not None:
+            for waiting in call.queue:
+                if waiting.looks_complete():
+                    return waiting
+        return call
 
-    def call_in_message(self, message_id: str, call_id: str) -> Call | None:
-        """Returns the first call with this id in that message."""
-        return self._calls_by_parent.get((message_id, call_id))
+    def twin_of(self, call: Call) -> Call | None:
+        """Returns another call with the signature of `call`, which is removed or the newest."""
+        calls, signature = self.calls.get(call.tool_call["id"], []), call.signature()
+        unindexed = []
+        for other in reversed(calls):
+            if other.is_indexed and other is not calls[-1]:
+                break
+            if other is not call:
+                unindexed.append(other)
+        for other in reversed(unindexed):
+            other.is_indexed, self._twins[other.signature()] = True, other
+        twin = self._twins.get(signature)
+        if twin is None or twin is call or not twin.is_indexed:
+            return None
+        return twin if twin.signature() == signature else None
 
-    def call_answered_by(self, result: Entry) -> Call | None:
-        """Returns the call of a result, or None for a stray one."""
-        return self._calls_by_result.get(result)
-
-    def result(self, message_id: str, call_id: str) -> Entry | None:
-        """Returns the result that came with these ids."""
-        return self._results.get((message_id, call_id))
+    def early_result(self, call_id: str, message_id: str) -> Entry | None:
+        """Returns the result with these ids, if it has no call."""
+        early = self._early_results.get(call_id)
+        return early.get(message_id) if early else None
 
     def is_in_earlier_turn(self, entry: Entry) -> bool:
         """Tells whether the entry stands before the last user message."""
         return entry.block < self._last_user_block
 
-    def forget_dropped_calls(self, by_call_id: MutableMapping[str, _Value]) -> None:
-        """Deletes the keys of calls that are long gone, so that trimmed threads do not grow."""
-        dropped = [call_id for call_id in by_call_id if call_id not in self._calls]
-        for call_id in dropped[:-_REMEMBERED_DROPPED_CALLS]:
-            del by_call_id[call_id]
-
     def append(self, message: Message) -> Entry:
-        """Adds a message at the end."""
+        """Adds a message at the end. A result goes through `add_result` or `extend`."""
         entry = self.entries.append(message)
         self._index(entry)
         return entry
+
+    def extend(self, messages: Iterable[Message]) -> None:
+        """Adds messages at the end, in their order."""
+        self._index_all([self.entries.append(message) for message in messages])
 
     def add_call(self, parent: Entry, tool_call: ToolCall) -> None:
         """Adds a call to an assistant message."""
@@ -256,41 +305,42 @@ class History:
             parent.message.setdefault("toolCalls", []).append(tool_call)
             self._index_call(parent, tool_call)
 
-    def remove_waiting_call(self, call: Call) -> None:
-        """Removes the newest call with its id, and its message if that held nothing else."""
-        call_id, message = call.tool_call["id"], call.parent.message
-        self._calls[call_id].pop()
-        self._stop_waiting(call_id)
-        self._calls_by_parent.pop((message["id"], call_id), None)
+    def remove_call(self, call: Call) -> None:
+        """Removes a call with its results, and its message if that held nothing else."""
+        message = call.parent.message
+        self._forget_call(call)
+        if call.results:
+            self.entries.remove(list(call.results.values()))
+            call.parent.last_result, call.results = None, {}
         if message["role"] == "assistant":
-            kept = [each for each in message["toolCalls"] if each is not call.tool_call]
+            kept = [each for each in calls_of(message) if each is not call.tool_call]
             message["toolCalls"] = kept
             if not kept:
                 del message["toolCalls"]
                 if "content" not in message:
                     self.entries.remove([call.parent])
 
-    def add_result(self, message: ToolMessage, sent_id: str) -> None:
-        """Adds a result behind its call, however late it came. The agent knows it as `sent_id`."""
-        call_id = message["toolCallId"]
-        call = self.call_for_result(call_id)
+    def add_result(self, message: ToolMessage, call: Call | None) -> None:
+        """Adds a result behind its call, however late it came, or at the end if it has none."""
         if call is None:
-            entry = self.entries.append(message)
-            self._index_result(entry, call_id, None)
+            self._pair(self.entries.append(message), message["toolCallId"], None)
         else:
-            entry = self.entries.new_entry(message)
-            self._link_as_latest(entry, call_id, call)
-        self._results[sent_id, call_id] = entry
+            self._link_as_latest(self.entries.new_entry(message), call)
+
+    def remove_result(self, entry: Entry) -> None:
+        """Removes a result that another has replaced."""
+        self._forget_result(entry)
+        self.entries.remove([entry])
 
     def renew_result(self, entry: Entry) -> None:
         """Makes a result whose content has changed the latest of its call."""
-        call = self._calls_by_result.get(entry)
-        if call is not None and entry is not next(reversed(call.results)):
+        call = entry.call
+        if call is not None and entry is not call.latest_result():
             if call.parent.last_result is entry:
                 call.parent.last_result = None
             self.entries.unlink(entry)
-            del call.results[entry]
-            self._link_as_latest(entry, call.tool_call["id"], call)
+            del call.results[entry.message["id"]]
+            self._link_as_latest(entry, call)
 
     def take_early_results(self, call_id: str) -> None:
         """Gives a complete call the results that came before it in the same turn."""
@@ -301,28 +351,51 @@ class History:
         """Turns an entry's message into one that has no calls and is no result, in place."""
         old = entry.message
         for tool_call in calls_of(old):
-            self._calls.pop(tool_call["id"], None)
-            self._waiting.pop(tool_call["id"], None)
-        if old["role"] == "tool":
-            self._results.pop((old["id"], old["toolCallId"]), None)
+            for call in list(self.calls.get(tool_call["id"], ())):
+                if call.parent is entry:
+                    self._forget_call(call)
+        self._forget_result(entry)
         _overwrite(old, message)
         self.entries.replace(entry, old)
 
-    def take_snapshot(self, snapshot: list[Message]) -> None:
-        """Replaces the messages. Known ids keep their places, new ones follow, and others go."""
+    def truncate(self, first: Entry) -> None:
+        """Removes an entry and all that follow it."""
+        entries = self.entries.in_order()
+        place = entries.index(first)
+        self.entries.remove(entries[place:])
+        self._reindex(entries[:place])
+
+    def take_snapshot(self, snapshot: list[Message]) -> list[Entry]:
+        """Replaces the messages. Known ids keep their places, new ones follow, and others go.
+
+        Returns the results that it kept although the snapshot lacks them.
+        """
         replaceable = self._replaceable_by(snapshot)
-        placed = []
+        placed: list[Entry] = []
+        is_in_order = True
         for message in snapshot:
             known = replaceable.get(message["id"])
             if known:
-                placed.append(known.pop())
-                self.entries.replace(placed[-1], message)
+                entry = known.pop()
+                self.entries.replace(entry, message)
             else:
-                placed.append(self.entries.append(message))
-        self.entries.remove([entry for left in replaceable.values() for entry in left])
+                entry = self.entries.append(message)
+            is_in_order = is_in_order and (not placed or _precedes(placed[-1], entry))
+            placed.append(entry)
+        left = [entry for entries in replaceable.values() for entry in entries]
+        bereft: dict[Call, None] = {}
+        for entry in left:
+            if entry.call is not None:
+                bereft[entry.call] = None
+        self.entries.remove(left)
         # The snapshot's own order tells best which call each result answers.
         self._reindex(placed)
-        self._gather_results(self._calls_with_misplaced_results())
+        if self.calls:
+            self._gather_results(self._calls_with_misplaced_results(placed, is_in_order))
+        kept = self._keep_results(list(bereft)) if bereft else []
+        if not is_in_order:
+            self._reindex(sorted(self.entries.ordinary, key=_position_of))
+        return kept
 
     def _replaceable_by(self, snapshot: list[Message]) -> dict[str, list[Entry]]:
         """Returns by id, the last first, the entries that the snapshot replaces or drops.
@@ -330,29 +403,61 @@ class History:
         An agent whose snapshot has no activity or no reasoning does not track those, so they stay.
         They are not even visited, which keeps a run with many snapshots linear.
         """
-        found = dict(self.entries.ordinary)
-        roles = {message["role"] for message in snapshot}
+        message_ids: dict[str, None] = {}
+        roles = set()
+        for message in snapshot:
+            message_ids[message["id"]] = None
+            roles.add(message["role"])
+        by_id = {}
+        for message_id in message_ids:
+            by_id[message_id] = self.entries.with_id(message_id)
+        groups = [self.entries.ordinary]
         if "activity" in roles:
-            found.update(self.entries.activities)
+            groups.append(self.entries.activities)
         if "reasoning" in roles:
-            found.update(self.entries.reasoning)
-        for message_id in {message["id"] for message in snapshot}:
-            for entry in self.entries.with_id(message_id):
-                found[entry] = None
-        by_id: dict[str, list[Entry]] = {}
-        for entry in sorted(found, key=_position_of, reverse=True):
-            by_id.setdefault(entry.message["id"], []).append(entry)
+            groups.append(self.entries.reasoning)
+        for group in groups:
+            for entry in group:
+                if entry.message["id"] not in message_ids:
+                    by_id.setdefault(entry.message["id"], []).append(entry)
+        for entries in by_id.values():
+            if len(entries) > 1:
+                entries.sort(key=_position_of, reverse=True)
         return by_id
 
-    def _calls_with_misplaced_results(self) -> list[Call]:
+    def _keep_results(self, old_calls: list[Call]) -> list[Entry]:
+        """Gives each call that the snapshot repeats the results that its agent has yet to store."""
+        heirs: dict[tuple[str, str, str], dict[Call, None]] = {}
+        by_parent: dict[tuple[Entry, tuple[str, str, str]], Call] = {}
+        for call_id in dict.fromkeys([old.tool_call["id"] for old in old_calls]):
+            for call in self.calls.get(call_id, ()):
+                heirs.setdefault(call.signature(), {})[call] = None
+                by_parent[call.parent, call.signature()] = call
+        kept = []
+        for old in old_calls:
+            equal = heirs.get(old.signature(), {})
+            heir = by_parent.get((old.parent, old.signature()))
+            if heir not in equal:
+                heir = next(iter(equal), None)
+            if heir is not None:
+                del equal[heir]
+                for entry in _later_results(old, heir):
+                    again = self.entries.new_entry(entry.message)
+                    again.birth = entry.birth
+                    self._link_as_latest(again, heir)
+                    kept.append(again)
+        return kept
+
+    def _calls_with_misplaced_results(self, placed: list[Entry], is_in_order: bool) -> list[Call]:
         """Finds the calls that a message parts from a result, or whose results may be unsorted."""
         found: dict[Call, None] = {}
         parent = None
-        for entry in sorted(self.entries.ordinary, key=_position_of) if self._results else ():
-            call = self._calls_by_result.get(entry)
-            if entry.message["role"] != "tool":
-                parent = entry
-            elif call is not None and (call.parent is not parent or len(call.results) > 1):
+        for entry in placed if is_in_order else sorted(placed, key=_position_of):
+            call = entry.call
+            if call is None:
+                if entry.message["role"] not in ("tool", "activity", "reasoning"):
+                    parent = entry
+            elif call.parent is not parent or len(call.results) > 1:
                 found[call] = None
         return list(found)
 
@@ -360,86 +465,129 @@ class History:
         """Moves the results of each call behind it, with the latest last."""
         for call in calls:
             call.parent.last_result = None
-            for entry in call.results:
+            for entry in call.results.values():
                 self.entries.unlink(entry)
         for call in calls:
-            for entry in call.results:
+            for entry in call.results.values():
                 self.entries.link_behind(call.parent, entry)
 
-    def _link_as_latest(self, entry: Entry, call_id: str, call: Call) -> None:
-        earlier = next(reversed(call.results)) if call.results else None
+    def _link_as_latest(self, entry: Entry, call: Call) -> None:
+        earlier = call.latest_result()
         self.entries.link_behind(call.parent, entry)
-        self._index_result(entry, call_id, call)
+        self._pair(entry, call.tool_call["id"], call)
         # Only their order tells a saved thread which result is the latest.
-        if earlier is not None and _position_of(entry) < _position_of(earlier):
+        if earlier is not None and _precedes(entry, earlier):
             self._gather_results([call])
 
     def _reindex(self, entries: list[Entry]) -> None:
         # Compiled code may be inside one of these dicts, so they are emptied and not replaced.
-        self._calls.clear()
-        self._waiting.clear()
-        self._calls_by_parent.clear()
-        self._results.clear()
-        self._calls_by_result.clear()
+        self.calls.clear()
+        self._twins.clear()
         self._early_results.clear()
         self._last_user_block = self._turn = 0
-        for entry in entries:
-            self._index(entry)
-            for tool_call in calls_of(entry.message) if self._early_results else ():
-                self.take_early_results(tool_call["id"])
+        self._index_all(entries)
         for call_id in list(self._early_results):
             self._pair_early_results(call_id, False)
 
+    def _index_all(self, entries: list[Entry]) -> None:
+        # By call id, the successive results that have several calls to choose from.
+        contested: dict[str, list[Entry]] = {}
+        for entry in entries:
+            message, entry.call, entry.last_result = entry.message, None, None
+            if message["role"] == "tool":
+                call = self.newest_call(message["toolCallId"])
+                if call is not None and call.queue:
+                    contested.setdefault(message["toolCallId"], []).append(entry)
+                else:
+                    self._pair(entry, message["toolCallId"], call)
+                continue
+            if contested:
+                self._pair_contested(contested)
+            self._index(entry)
+            for tool_call in calls_of(message) if self._early_results else ():
+                self.take_early_results(tool_call["id"])
+        self._pair_contested(contested)
+
+    def _pair_contested(self, contested: dict[str, list[Entry]]) -> None:
+        """Pairs results with the nearest calls, in order. Calls before those stay unanswered."""
+        for call_id, results in contested.items():
+            waiting = self.waiting_calls(call_id)
+            first = max(len(waiting) - len(results), 0)
+            while first and waiting[first - 1].parent is waiting[first].parent:
+                first -= 1
+            for place, entry in enumerate(results, first):
+                self._pair(entry, call_id, waiting[min(place, len(waiting) - 1)])
+        contested.clear()
+
     def _index(self, entry: Entry) -> None:
-        message = entry.message
+        message, entry.turn = entry.message, self._turn
         if message["role"] == "assistant":
             for tool_call in message.get("toolCalls", ()):
                 self._index_call(entry, tool_call)
         elif message["role"] == "user":
             self._last_user_block = max(self._last_user_block, entry.block)
             self._turn += 1
-        elif message["role"] == "tool":
-            call_id = message["toolCallId"]
-            call, newest = self.waiting_call(call_id), self.newest_call(call_id)
-            # In a list of messages, a result never reaches past a later turn's call with its id.
-            is_same_turn = call is not None and newest is not None and call.turn == newest.turn
-            self._index_result(entry, call_id, call if is_same_turn else newest)
 
     def _index_call(self, parent: Entry, tool_call: ToolCall) -> None:
-        call = Call()
-        call.tool_call, call.parent, call.turn = tool_call, parent, self._turn
-        call.results, call.own_result, call.scanner = {}, None, None
-        self._calls.setdefault(tool_call["id"], []).append(call)
-        self._waiting.setdefault(tool_call["id"], []).append(call)
-        self._calls_by_parent.setdefault((parent.message["id"], tool_call["id"]), call)
-
-    def _index_result(self, entry: Entry, call_id: str, call: Call | None) -> None:
-        self._results.setdefault((entry.message["id"], call_id), entry)
-        if call is None:
-            self._early_results.setdefault(call_id, []).append(entry)
+        call = detached_call(tool_call)
+        call.parent = parent
+        calls = self.calls.get(tool_call["id"])
+        if calls is None:
+            self.calls[tool_call["id"]] = [call]
             return
-        if not call.results:
-            self._stop_waiting(call_id)
-        call.results[entry] = None
-        self._calls_by_result[entry] = call
+        earlier = calls[-1]
+        calls.append(call)
+        if not earlier.results and earlier.parent.turn == parent.turn:
+            call.queue = earlier.queue = earlier.queue or deque([earlier])
+            call.queue.append(call)
+
+    def _pair(self, entry: Entry, call_id: str, call: Call | None) -> None:
+        entry.call, message_id = call, entry.message["id"]
+        if call is None:
+            self._early_results.setdefault(call_id, {})[message_id] = entry
+            return
+        queue = call.queue
+        while queue and call.queue is not None:
+            passed = queue.popleft()
+            passed.queue = None
+        call.results.pop(message_id, None)
+        call.results[message_id] = entry
 
     def _pair_early_results(self, call_id: str, this_turn_only: bool) -> None:
         # That a result came before its call is only certain while the id is unique.
-        if self.call_count(call_id) != 1 or call_id not in self._waiting:
+        call = self.newest_call(call_id)
+        if call is None or call.results or len(self.calls[call_id]) > 1:
             return
-        early = self._early_results[call_id]
-        first = len(early) if this_turn_only else 0
-        while first and not self.is_in_earlier_turn(early[first - 1]):
-            first -= 1
-        for entry in early[first:]:
-            if entry.message["role"] == "tool":  # An activity may have taken its place.
-                self._index_result(entry, call_id, self.newest_call(call_id))
-        del early[first:]
+        early, taken = self._early_results[call_id], []
+        for entry in reversed(early.values()):
+            if this_turn_only and self.is_in_earlier_turn(entry):
+                break
+            taken.append(entry)
+        for entry in reversed(taken):
+            del early[entry.message["id"]]
+            self._pair(entry, call_id, call)
 
-    def _stop_waiting(self, call_id: str) -> None:
-        self._waiting[call_id].pop()
-        if not self._waiting[call_id]:
-            del self._waiting[call_id]
+    def _forget_call(self, call: Call) -> None:
+        calls = self.calls[call.tool_call["id"]]
+        place = len(calls) - 1
+        while calls[place] is not call:
+            place -= 1
+        del calls[place]
+        if not calls:
+            del self.calls[call.tool_call["id"]]
+        if call.queue is not None:
+            call.queue.pop() if call.queue[-1] is call else call.queue.remove(call)
+        call.queue, call.is_indexed = None, False
+        for entry in call.results.values():
+            entry.call = None
+
+    def _forget_result(self, entry: Entry) -> None:
+        message, call, entry.call = entry.message, entry.call, None
+        if call is not None:
+            call.results.pop(message["id"], None)
+            call.parent.last_result = None
+        elif message["role"] == "tool":
+            self._early_results.get(message["toolCallId"], {}).pop(message["id"], None)
 
 
 def calls_of(message: Message) -> Sequence[ToolCall]:
@@ -447,17 +595,60 @@ def calls_of(message: Message) -> Sequence[ToolCall]:
     return message.get("toolCalls", ()) if message["role"] == "assistant" else ()
 
 
-def pair_results(messages: Iterable[Message]) -> dict[int, tuple[Message, ToolCall]]:
-    """Returns the call that each result answers and that call's message, by the result's `id()`."""
-    history, pairs = History(messages), {}
-    for call in history.all_calls():
-        for entry in call.results:
-            pairs[id(entry.message)] = call.parent.message, call.tool_call
-    return pairs
+def detached_call(tool_call: ToolCall) -> Call:
+    """Makes a call that is in no history, and so has no parent yet."""
+    call = Call()
+    call.tool_call, call.results, call.is_indexed = tool_call, {}, False
+    call.queue = call.buffer = call._scanner = call._compared = None
+    return call
+
+
+def is_own_result(result: Message) -> bool:
+    """Tells whether a session made the result, and not the agent."""
+    return result["id"].startswith(OWN_RESULT_PREFIX) or _only_closes(result)
+
+
+def set_mark(tool_call: ToolCall, key: str, is_set: bool) -> None:
+    """Sets one of this package's keys in a call's metadata, or removes it without a trace."""
+    if is_set:
+        tool_call.setdefault("metadata", {})[key] = True
+        return
+    metadata = tool_call.get("metadata")
+    if metadata and metadata.pop(key, False) and not metadata:
+        del tool_call["metadata"]
+
+
+def _only_closes(result: Message) -> bool:
+    return result["role"] == "tool" and result.get("error", "").endswith(NO_RESULT)
+
+
+def _later_results(old: Call, heir: Call) -> list[Entry]:
+    """Returns the results of `old` behind all that `heir` has. An unknown one outdates them all."""
+    latest = heir.latest_result()
+    later: list[Entry] = []
+    if latest and latest.message["id"] not in old.results and not is_own_result(latest.message):
+        return []
+    for message_id, entry in old.results.items():
+        # An entry that is still in the list has become another message of the snapshot.
+        if message_id in heir.results or entry.next.previous is entry:
+            later.clear()
+        elif latest is None or not is_own_result(entry.message):
+            later.append(entry)
+    return later
+
+
+def _flushed(entry: Entry) -> Entry:
+    if entry.buffer is not None:
+        entry.buffer.flush()
+    return entry
 
 
 def _position_of(entry: Entry) -> tuple[int, int]:
     return entry.block, entry.serial
+
+
+def _precedes(entry: Entry, other: Entry) -> bool:
+    return entry.serial < other.serial if entry.block == other.block else entry.block < other.block
 
 
 def _overwrite(old: Any, new: Message) -> None:

@@ -6,9 +6,13 @@ The protocol allows all of it, so each finding is a warning. `agui-codec check` 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, TypeVar
 
+from agui_codec._base.objects import copied
 from agui_codec._base.reporting import StreamWarning, quote
-from agui_codec.conversation.calls import is_blank
-from agui_codec.conversation.conversation import Conversation
+from agui_codec.conversation.arguments import is_blank
+from agui_codec.conversation.history import calls_of
+from agui_codec.conversation.reducer import Reducer
+from agui_codec.conversation.request import repair
+from agui_codec.conversation.thread import ThreadState, calls_to_resume
 from agui_codec.events import (
     Event,
     Message,
@@ -17,15 +21,20 @@ from agui_codec.events import (
     RunStartedEvent,
     ToolCall,
     ToolCallResultEvent,
+    ToolCallStartEvent,
 )
 from agui_codec.pipeline.ordering import ending_of
-from agui_codec.schema.event_kinds import REASONING_ITEM, STREAMED, TEXT_ITEM, TOOL_CALL_ITEM
+from agui_codec.schema.event_kinds import REASONING_ITEM, TEXT_ITEM
 from agui_codec.wire.json_payload import is_unclosed_object, parse_value
 
 # A position in the stream, in whatever form the caller reports it.
 Where = TypeVar("Where")
 
-_ID_KEY_OF_START = {item.start: item.id_key for item in STREAMED}
+# What the next request would have to repair, and how that is put to the agent's author.
+_REPAIRS = {
+    "unanswered-call": "the call {} has no result, and is neither pending nor interrupted",
+    "repeated-result": "the call {} has several results, and a model takes only one",
+}
 
 
 class StreamLinter(Generic[Where]):
@@ -60,7 +69,7 @@ class StreamLinter(Generic[Where]):
 
     def finish(self) -> None:
         """Gives the last warnings. Call it however the stream ended."""
-        self._thread.end_run(was_stopped=True)
+        self._thread.finish()
         # A stream may replay earlier runs ahead of the one that was asked for.
         if self._request and self._last_start and self._request["runId"] not in self._run_ids:
             started, place = self._last_start
@@ -71,6 +80,7 @@ class StreamLinter(Generic[Where]):
         if self._request is not None:
             self._compare(event, "threadId", self._request, "the request", place)
         if self._last_start and self._last_start[0]["threadId"] != event["threadId"]:
+            self._thread.finish()
             self._thread, self._run_ids = _ThreadLinter(self._place, self._add_warning), set()
         if event["runId"] in self._run_ids:
             note = f"an earlier run has the id {quote(event['runId'])}"
@@ -110,7 +120,7 @@ class StreamLinter(Generic[Where]):
 
 
 class _ThreadLinter(Generic[Where]):
-    """Folds the runs that share a `threadId`, and checks their messages, tool calls and state."""
+    """Folds the runs that share a `threadId` as a session would, and checks what that leaves."""
 
     def __init__(
         self, place: Callable[[], Where], add_warning: Callable[[StreamWarning, Where], object]
@@ -118,25 +128,27 @@ class _ThreadLinter(Generic[Where]):
         self._place = place
         self._add_warning = add_warning
         self._folding_warnings: list[StreamWarning] = []
-        self._conversation = Conversation(on_warning=self._folding_warnings.append)
+        self._thread = ThreadState(Reducer([], {}, self._folding_warnings.append), ())
         self._knows_state = False
         # A resumed run opens with the results of calls that its recording does not show.
         self._may_refer_back = True
-        self._known_calls: set[str] = set()
-        self._started_calls: set[str] = set()
-        # This maps the message id of each result to the id of its call.
-        self._call_of_result: dict[str, str] = {}
+        # The calls that the request resumed, and the place of the end of a run that finished.
+        self._resumed: list[str] = []
+        self._finished_at: Where | None = None
         # The calls of this run whose arguments are yet to be judged, and where each last ended.
         self._unjudged: dict[str, tuple[ToolCall | None, Where | None]] = {}
+        # What is wrong with the start of each open call, unless folding its end says more.
+        self._suspicions: dict[str, tuple[StreamWarning, Where]] = {}
         self._open_with_text: set[tuple[str, str]] = set()
         # The items that chunks have started in this run, as the type of the start and the id.
         self._chunked: set[tuple[str, str]] = set()
 
     def take_request(self, request: RunAgentInput) -> None:
-        for message in request["messages"]:
-            self._conversation.add(message)
-        self._take_history(request["messages"])
-        self._started_calls |= self._known_calls
+        messages = copied(request["messages"])
+        self._thread = ThreadState(Reducer(messages, {}, self._folding_warnings.append), ())
+        if request.get("resume"):
+            self._resumed = [call["id"] for call in self._thread.pending_calls()]
+        self._may_refer_back = False
         self._take_state(request)
 
     def feed(self, event: Event, is_from_chunk: bool) -> None:
@@ -147,65 +159,98 @@ class _ThreadLinter(Generic[Where]):
                 return
             if event["delta"]:
                 self._open_with_text.add(key)
-        reuse = None if is_from_chunk and self._resumes_chunks(event) else self._reuse_in(event)
-        self._conversation.apply(event)
-        # The conversation's own account of a reused id says more.
-        for warning in self._folding_warnings or ([reuse] if reuse else []):
-            if self._is_certain(warning, event):
-                self._add_warning(warning, self._place())
+        if event["type"] == "TOOL_CALL_START":
+            self._suspect_call(event, is_from_chunk)
+        found = self._reuse_in(event, is_from_chunk)
+        self._thread.observe(event, self._thread.reducer.apply(event))
+        folded = [each for each in self._folding_warnings if self._is_certain(each, event)]
         self._folding_warnings.clear()
+        # The reducer's own account of a reused id says more.
+        if folded and "toolCallId" in event:
+            self._suspicions.pop(str(event.get("toolCallId")), None)
+        for warning in folded or found:
+            self._add_warning(warning, self._place())
         self._track(event)
 
-    def end_run(self, was_stopped: bool) -> None:
+    def finish(self) -> None:
+        """Warns of what the request after the last run would have to repair."""
+        self._end_run(was_stopped=True)
+        if self._finished_at is None:
+            return
+        thread, messages = self._thread, self._thread.messages()
+        # The application may have answered the calls of earlier runs in requests that are unknown.
+        of_run = {*self._resumed, *thread.reducer.calls.of_run}
+        waiting = thread.pending_calls() + calls_to_resume(messages, thread.interrupts)
+        repairs = repair(messages, [], waiting).repairs
+        for kind, note in _REPAIRS.items():
+            for call_id in dict.fromkeys(repairs.get(kind, ())):
+                if call_id in of_run:
+                    warning = _warning("RUN_FINISHED", kind, "", note.format(quote(call_id)))
+                    self._add_warning(warning, self._finished_at)
+
+    def _end_run(self, was_stopped: bool) -> None:
         for call_id in list(self._unjudged):
             self._judge_arguments(call_id, was_stopped)
+        for suspicion in self._suspicions.values():
+            self._add_warning(*suspicion)
+        self._suspicions.clear()
         self._open_with_text.clear()
         self._chunked.clear()
         # The application may change the state before the next run.
         self._knows_state = self._may_refer_back = False
 
     def _is_certain(self, warning: StreamWarning, event: Event) -> bool:
-        """Tells whether the warning holds whatever an unknown request contained."""
+        """Tells whether the warning holds, whatever an unknown request or a skipped delta had."""
         if event["type"] == "STATE_DELTA":
             return self._knows_state
-        return warning.kind != "unknown-target" or not self._may_refer_back
+        if warning.kind == "unknown-target":
+            return not self._may_refer_back
+        return warning.kind != "repeated-message"
 
-    def _resumes_chunks(self, event: Event) -> bool:
+    def _resumes_chunks(self, start_type: str, item_id: str) -> bool:
         """Another event between two chunks ends their item, and the second starts it again."""
-        if event["type"] not in _ID_KEY_OF_START:
-            return False
-        key = event["type"], str(event.get(_ID_KEY_OF_START[event["type"]]))
-        is_resumed = key in self._chunked
-        self._chunked.add(key)
+        is_resumed = (start_type, item_id) in self._chunked
+        self._chunked.add((start_type, item_id))
         return is_resumed
 
-    def _reuse_in(self, event: Event) -> StreamWarning | None:
-        key, note = "messageId", ""
-        if event["type"] == "TEXT_MESSAGE_START" or event["type"] == "REASONING_MESSAGE_START":
-            if self._text_of(event["messageId"]):
-                note = "an earlier message has the id {}, so a client adds this text to that one"
-        elif event["type"] == "TOOL_CALL_START" and event["toolCallId"] in self._started_calls:
-            key, note = "toolCallId", "an earlier call has the id {}"
-        elif event["type"] == "TOOL_CALL_RESULT" and self._text_of(event["messageId"]) is not None:
-            is_an_update = self._call_of_result.get(event["messageId"]) == event["toolCallId"]
-            note = "" if is_an_update else "an earlier message has the id {}"
-        elif event["type"] == "ACTIVITY_SNAPSHOT" and self._is_no_activity(event["messageId"]):
-            note = "an earlier message has the id {}, and is no activity"
-        if not note:
-            return None
-        return _warning(
-            event["type"], "reused-id", f"/{key}", note.format(quote(str(event.get(key))))
+    def _suspect_call(self, event: ToolCallStartEvent, is_from_chunk: bool) -> None:
+        call_id = event["toolCallId"]
+        call = self._thread.reducer.history.newest_call(call_id)
+        is_resumed = is_from_chunk and self._resumes_chunks(event["type"], call_id)
+        if call is None:
+            return
+        if call.results or not is_resumed:
+            kind, note = "reused-id", f"an earlier call has the id {quote(call_id)}"
+        elif not is_blank(call.arguments()):
+            kind = "interleaved-chunks"
+            note = (
+                f"another event came between the chunks of the call {quote(call_id)}, "
+                "so the reference client loses the arguments before it"
+            )
+        else:
+            return
+        self._suspicions[call_id] = (
+            _warning(event["type"], kind, "/toolCallId", note),
+            self._place(),
         )
 
-    def _is_no_activity(self, message_id: str) -> bool:
-        message = self._conversation._reducer.message(message_id)
-        return message is not None and message["role"] != "activity"
-
-    def _text_of(self, message_id: str) -> str | None:
-        try:
-            return self._conversation.text_of(message_id)
-        except KeyError:
-            return None
+    def _reuse_in(self, event: Event, is_from_chunk: bool) -> list[StreamWarning]:
+        """Warns of an event that is about to be folded under the id of another message."""
+        message_id = event.get("messageId")
+        known = self._thread.reducer.message(message_id) if isinstance(message_id, str) else None
+        note = ""
+        if event["type"] == "TEXT_MESSAGE_START" or event["type"] == "REASONING_MESSAGE_START":
+            is_resumed = is_from_chunk and self._resumes_chunks(event["type"], event["messageId"])
+            if known and known["role"] != "activity" and known.get("content") and not is_resumed:
+                note = ", so a client adds this text to that one"
+        elif known and event["type"] == "TOOL_CALL_RESULT":
+            note = "" if known.get("toolCallId") == event["toolCallId"] else ", for something else"
+        elif known and event["type"] == "ACTIVITY_SNAPSHOT" and known["role"] != "activity":
+            note = ", and is no activity"
+        if not note:
+            return []
+        note = f"an earlier message has the id {quote(str(message_id))}{note}"
+        return [_warning(event["type"], "reused-id", "/messageId", note)]
 
     def _track(self, event: Event) -> None:
         if event["type"] in (TEXT_ITEM.start, REASONING_ITEM.start):
@@ -221,44 +266,50 @@ class _ThreadLinter(Generic[Where]):
             self._note_snapshot(event["messages"])
         elif event["type"] == "STATE_SNAPSHOT":
             self._knows_state = True
-        elif event["type"] == "RUN_STARTED" and "input" in event:
-            self._take_history(event["input"]["messages"])
+        elif event["type"] == "RUN_STARTED":
+            self._note_start(event)
+        elif ending := ending_of(event):
+            was_stopped = ending in ("failed", "cancelled")
+            self._finished_at = None if was_stopped else self._place()
+            self._end_run(was_stopped)
+
+    def _note_start(self, event: RunStartedEvent) -> None:
+        self._finished_at = None
+        if "input" in event:
+            self._may_refer_back = False
             if "state" in event["input"]:
                 self._take_state(event["input"])
-        elif ending := ending_of(event):
-            self.end_run(was_stopped=ending in ("failed", "cancelled"))
 
     def _note_snapshot(self, messages: list[Message]) -> None:
-        self._take_history(messages)
+        self._may_refer_back = False
+        self._open_with_text.clear()
         for finding in _snapshot_findings(messages):
             self._add_warning(_warning("MESSAGES_SNAPSHOT", *finding), self._place())
 
-    def _take_history(self, messages: list[Message]) -> None:
-        self._may_refer_back = False
-        self._open_with_text.clear()
-        for message in messages:
-            self._known_calls.update(call["id"] for call in _calls_of(message))
-            if message["role"] == "tool":
-                self._call_of_result[message["id"]] = message["toolCallId"]
-
     def _take_state(self, run_input: RunAgentInput) -> None:
-        self._conversation.state, self._knows_state = run_input.get("state", {}), True
+        self._thread.reducer.state, self._knows_state = copied(run_input.get("state", {})), True
 
     def _note_call(self, call_id: str, has_ended: bool) -> None:
         self._may_refer_back = False
-        self._known_calls.add(call_id)
-        self._started_calls.add(call_id)
-        # Its result may have come before its end.
-        call = self._conversation.unanswered_call(call_id)
-        call = call or self._unjudged.get(call_id, (None, None))[0]
-        self._unjudged[call_id] = call, self._place() if has_ended else None
+        if has_ended and call_id in self._suspicions:
+            self._add_warning(*self._suspicions.pop(call_id))
+        call = self._thread.reducer.history.newest_call(call_id)
+        earlier = self._unjudged.get(call_id, (None, None))[0]
+        if not has_ended and call is not None and call.tool_call is not earlier and earlier:
+            self._judge_arguments(call_id, was_stopped=False)
+        # A snapshot may have dropped the call before its end.
+        tool_call = earlier if call is None else call.tool_call
+        self._unjudged[call_id] = tool_call, self._place() if has_ended else None
 
     def _note_result(self, event: ToolCallResultEvent) -> None:
-        call_id = self._call_of_result[event["messageId"]] = event["toolCallId"]
-        self._chunked.discard((TOOL_CALL_ITEM.start, call_id))
+        call_id, reducer = event["toolCallId"], self._thread.reducer
+        if call_id in self._resumed:
+            # The others may only have carried the question, as Agent Framework's do.
+            self._resumed = [call_id]
         if self._unjudged.get(call_id, (None, None))[1] is not None:
             self._judge_arguments(call_id, was_stopped=False)
-        if call_id not in self._known_calls and not self._may_refer_back:
+        is_known = call_id in reducer.calls.of_run or reducer.history.newest_call(call_id)
+        if not is_known and not self._may_refer_back:
             note = f"no call has the id {quote(call_id)}"
             warning = _warning(event["type"], "result-without-call", "/toolCallId", note)
             self._add_warning(warning, self._place())
@@ -282,7 +333,7 @@ def _warning(event_type: str, kind: str, path: str, note: str) -> StreamWarning:
 
 def _snapshot_findings(messages: list[Message]) -> Iterator[tuple[str, str, str]]:
     """Yields the kind, the path and the note of each fault within a snapshot's messages."""
-    calls = {call["id"] for message in messages for call in _calls_of(message)}
+    calls = {call["id"] for message in messages for call in calls_of(message)}
     roles: dict[str, str] = {}
     for index, message in enumerate(messages):
         path, message_id, role = f"/messages/{index}", message["id"], message["role"]
@@ -294,7 +345,3 @@ def _snapshot_findings(messages: list[Message]) -> Iterator[tuple[str, str, str]
             note = f"no call has the id {quote(message['toolCallId'])}"
             yield "result-without-call", f"{path}/toolCallId", note
         roles[message_id] = role
-
-
-def _calls_of(message: Message) -> list[ToolCall]:
-    return message.get("toolCalls", []) if message["role"] == "assistant" else []

@@ -2,8 +2,8 @@ cimport cython
 
 from agui_codec.conversation cimport editing
 from agui_codec.conversation.calls cimport CallReducer
-from agui_codec.conversation.editing cimport DeltaBuffer, Editor
-from agui_codec.conversation.history cimport Call, Entry, History
+from agui_codec.conversation.editing cimport DeltaBuffer, Editor, TextReplay
+from agui_codec.conversation.history cimport Entry, History
 from agui_codec.conversation.patch cimport Patcher
 cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.schema.event_kinds cimport EventView
@@ -14,28 +14,32 @@ cdef dict _KINDS
 @cython.final
 cdef class Reducer:
     cdef public object state
-    cdef History history
+    cdef readonly History history
     cdef readonly Editor editor
     cdef readonly Patcher patcher
-    cdef CallReducer _calls
-    cdef dict _text_buffers, _reasoning_buffers, _transcript
+    cdef readonly CallReducer calls
+    cdef dict _text_buffers, _reasoning_buffers, _transcript, _streamed
 
     @cython.locals(kind=int)
     cpdef int apply(self, event) except -2
 
     @cython.locals(buffer=DeltaBuffer)
     cdef bint append_delta(self, EventView view, event, delta) except -1
-
-    @cython.locals(call=Call)
     cpdef add(self, dict message)
     cpdef end_run(self, bint was_stopped)
+
+    @cython.locals(entry=Entry)
+    cpdef bint rewind(self, message_id) except -1
     cpdef flush(self)
 
-    @cython.locals(call=Call)
-    cpdef unanswered_call(self, call_id, bint must_be_complete)
+    @cython.locals(entry=Entry)
+    cpdef list messages(self)
 
-    @cython.locals(call=Call)
-    cpdef list incomplete_calls(self)
+    @cython.locals(entry=Entry)
+    cpdef dict message(self, message_id)
+
+    @cython.locals(entry=Entry)
+    cpdef list messages_since(self, long long checkpoint)
     cdef int _fold_streamed(self, event, int item, int phase) except -1
 
     @cython.locals(buffer=DeltaBuffer, is_call=bint)
@@ -46,14 +50,24 @@ cdef class Reducer:
 
     @cython.locals(buffer=DeltaBuffer)
     cdef _start_message(self, event, bint is_reasoning)
+
+    @cython.locals(other=Entry)
     cdef _claim_id(self, event, bint is_reasoning)
 
-    @cython.locals(buffers=dict, buffer=DeltaBuffer)
+    @cython.locals(buffers=dict, buffer=DeltaBuffer, entry=Entry)
     cdef DeltaBuffer _open_buffer(self, message_id, event, bint is_reasoning)
 
+    @cython.locals(replay=TextReplay)
+    cdef TextReplay _replay_of(self, dict message, bint is_start)
+
+    @cython.locals(replay=TextReplay)
+    cdef _end_replays(self, bint was_stopped)
+
     @cython.locals(entry=Entry)
-    cdef dict _streamed_message(self, message_id, bint is_reasoning)
-    cdef dict _renamed_reasoning(self, message_id)
+    cdef Entry _streamed_entry(self, message_id, bint is_reasoning)
+
+    @cython.locals(entry=Entry)
+    cdef Entry _renamed_reasoning(self, message_id)
     cdef _fold_run_boundary(self, event)
     cdef _replace_messages(self, event)
 
@@ -62,7 +76,7 @@ cdef class Reducer:
     cdef _patch_activity(self, event)
     cdef _patch_state(self, event)
 
-    @cython.locals(call=Call)
+    @cython.locals(entry=Entry)
     cdef _store_encrypted_value(self, event)
 
 

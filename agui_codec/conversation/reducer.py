@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from agui_codec._base.hints import Json
-from agui_codec._base.reporting import OnWarning, quote
+from agui_codec._base.reporting import OnWarning, StreamWarning, quote
 from agui_codec.conversation import editing
-from agui_codec.conversation.calls import CallReducer, CallsState
-from agui_codec.conversation.editing import DeltaBuffer, Editor
-from agui_codec.conversation.history import History, HistoryState
+from agui_codec.conversation.calls import CallReducer
+from agui_codec.conversation.editing import DeltaBuffer, Editor, TextReplay
+from agui_codec.conversation.history import Entry, History
 from agui_codec.conversation.patch import Patcher, PatchError
 from agui_codec.errors import ProtocolError
 from agui_codec.events import (
@@ -28,14 +28,13 @@ from agui_codec.events import (
     RunStartedEvent,
     StateDeltaEvent,
     TextMessageStartEvent,
-    ToolCall,
 )
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.event_kinds import KINDS, EventView
 
 _KINDS = KINDS  # Compiled, this name is a C variable.
 # Where reasoning and an answer share an id, the answer keeps it, since calls refer to it.
-_REASONING_SUFFIX = "-reasoning"
+REASONING_SUFFIX = "-reasoning"
 
 _MessageStart: TypeAlias = TextMessageStartEvent | ReasoningMessageStartEvent
 _RunBoundary: TypeAlias = RunStartedEvent | RunFinishedEvent | RunErrorEvent
@@ -52,20 +51,23 @@ class Reducer:
         self.history = History(messages)
         self.editor = Editor(on_warning)
         self.patcher = Patcher()
-        self._calls = CallReducer(self.history, self.editor)
+        self.calls = CallReducer(self.history, self.editor)
         # By the message id in the events.
         self._text_buffers: dict[str, DeltaBuffer] = {}
         self._reasoning_buffers: dict[str, DeltaBuffer] = {}
         self._transcript: dict[str, list[str]] | None = None
+        # The ids of the messages that this run has streamed. Those that had text before it may be
+        # replays.
+        self._streamed: dict[str, TextReplay | None] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy indexes the messages anew, since following their links overflows the stack."""
-        state = self.history.save_state(), self._calls.save_state()
-        return Reducer, (self.messages(), self.state, self.editor.on_warning), state
+        arguments = self.messages(), self.state, self.editor.on_warning
+        return Reducer, arguments, (self._streamed, self.calls.save_state())
 
-    def __setstate__(self, state: tuple[HistoryState, CallsState]) -> None:
-        self.history.restore_state(state[0])
-        self._calls.restore_state(state[1])
+    def __setstate__(self, state: tuple[dict[str, TextReplay | None], tuple[Any, ...]]) -> None:
+        self._streamed = state[0]
+        self.calls.restore_state(state[1])
 
     def apply(self, event: Any) -> int:
         """Folds one event, and returns its kind, or -1 for a type that the protocol lacks.
@@ -80,6 +82,7 @@ class Reducer:
         elif kind == kinds.STATE_SNAPSHOT:
             levels = editing.INPUT_FIELD_LEVELS
             self.state = self.editor.copy(event["snapshot"], levels, event, "snapshot")
+            self.editor.notify("state", None, None, "")
         elif kind in (kinds.RUN_STARTED, kinds.RUN_FINISHED, kinds.RUN_ERROR):
             self._fold_run_boundary(event)
         else:
@@ -91,7 +94,7 @@ class Reducer:
         buffer = self._buffers_of(view.kind - kinds.DELTA).get(view.item_id)
         if buffer is None:
             return False
-        buffer.deltas.append(delta)
+        buffer.add(delta)
         if view.has_metadata:
             self.editor.merge_metadata(buffer.item, event)
         return True
@@ -99,17 +102,25 @@ class Reducer:
     def add(self, message: Message) -> None:
         """Adds a message of the application's own. A tool result goes behind its call."""
         if message["role"] == "tool":
-            call = self.history.call_for_result(message["toolCallId"])
-            if call is not None:
-                call.own_result = message
-            self.history.add_result(message, message["id"])
+            self.calls.add_own_result(message)
         else:
             self.history.append(message)
 
     def end_run(self, was_stopped: bool) -> None:
         """Closes what a run left open, whether or not an event ended it."""
         self._close_buffers()
-        self._calls.end_run(was_stopped)
+        self.calls.end_run(was_stopped)
+        if self._streamed:
+            self._end_replays(was_stopped)
+
+    def rewind(self, message_id: str) -> bool:
+        """Forgets a message and all after it. Returns False if no message has this id."""
+        entry = self.history.entries.find(message_id)
+        if entry is not None:
+            self.end_run(True)
+            self.calls.begin_run()
+            self.history.truncate(entry)
+        return entry is not None
 
     def transcribe_into(self, transcript: dict[str, list[str]] | None) -> None:
         """Collects by id the assistant text that the parent agent streams from now on."""
@@ -120,33 +131,27 @@ class Reducer:
         """Brings the text of every message and tool call up to date."""
         editing.flush_buffers(self._text_buffers)
         editing.flush_buffers(self._reasoning_buffers)
-        editing.flush_buffers(self._calls.buffers)
+        editing.flush_buffers(self.calls.buffers)
 
     def messages(self) -> list[Message]:
         """Returns a new list of the messages, with their text up to date."""
         self.flush()
-        return self.history.entries.messages()
+        return [entry.message for entry in self.history.entries.in_order()]
 
     def message(self, message_id: str) -> Message | None:
         """Returns the first message with this id, with its text up to date."""
-        editing.close_buffer(self._text_buffers, message_id)
-        editing.close_buffer(self._reasoning_buffers, message_id)
-        editing.close_buffer(self._reasoning_buffers, message_id.removesuffix(_REASONING_SUFFIX))
-        return self.history.message(message_id)
+        entry = self.history.entries.find(message_id)
+        return None if entry is None else entry.message
 
-    def unanswered_call(self, call_id: str, must_be_complete: bool) -> ToolCall | None:
-        """Returns the newest call with this id, unless it has a result."""
-        editing.close_buffer(self._calls.buffers, call_id)
-        call = self.history.newest_call(call_id)
-        if call is None or call.results:
-            return None
-        return None if must_be_complete and not self._calls.is_complete(call) else call.tool_call
+    def checkpoint(self) -> int:
+        """Returns a number that stands for the present moment, for `messages_since`."""
+        return self.history.entries.count
 
-    def incomplete_calls(self) -> list[ToolCall]:
-        """Returns the calls whose arguments were cut off, or are still being streamed."""
+    def messages_since(self, checkpoint: int) -> list[Message]:
+        """Returns the messages that were added after a checkpoint, and are still in the thread."""
         self.flush()
-        calls = self.history.all_calls()
-        return [call.tool_call for call in calls if not self._calls.is_complete(call)]
+        entries = self.history.entries.in_order()
+        return [entry.message for entry in entries if entry.birth >= checkpoint]
 
     def _fold_streamed(self, event: Any, item: int, phase: int) -> None:
         """Folds an event of a text message, a reasoning message or a tool call."""
@@ -156,7 +161,7 @@ class Reducer:
             problem = f"{event['type']} must be expanded first, by read_events or a Pipeline"
             raise ProtocolError(problem, event_type=event["type"])
         elif item == kinds.TOOL_CALL:
-            self._calls.start(event)
+            self.calls.start(event)
         else:
             self._start_message(event, item == kinds.REASONING)
 
@@ -165,15 +170,15 @@ class Reducer:
         item_id = event["toolCallId" if is_call else "messageId"]
         buffer = self._buffers_of(item).get(item_id)
         if buffer is None and is_call:
-            buffer = self._calls.open_buffer(event)
+            buffer = self.calls.open_buffer(event)
         elif buffer is None:
             buffer = self._open_buffer(item_id, event, item == kinds.REASONING)
         if buffer is not None:
             if not is_end:
-                buffer.deltas.append(event["delta"])
+                buffer.add(event["delta"])
             self.editor.merge_metadata(buffer.item, event)
         if is_end and is_call:
-            self._calls.end(event)
+            self.calls.end(event)
         elif is_end:
             editing.close_buffer(self._buffers_of(item), item_id)
 
@@ -181,7 +186,7 @@ class Reducer:
         """Folds an event that changes messages in one step. Other events change nothing."""
         if kind == kinds.TOOL_CALL_RESULT:
             editing.close_buffer(self._text_buffers, event["messageId"])
-            self._calls.add_result(event)
+            self.calls.add_result(event)
         elif kind == kinds.MESSAGES_SNAPSHOT:
             self._replace_messages(event)
         elif kind == kinds.ACTIVITY_SNAPSHOT:
@@ -191,22 +196,22 @@ class Reducer:
         elif kind == kinds.REASONING_ENCRYPTED_VALUE:
             self._store_encrypted_value(event)
         elif kind == kinds.SUBAGENT_ERROR:
-            self._calls.stop_subagent(event["subagentRunId"])
+            self.calls.stop_subagent(event["subagentRunId"])
 
     def _buffers_of(self, item: int) -> dict[str, DeltaBuffer]:
         if item == kinds.TEXT:
             return self._text_buffers
-        return self._calls.buffers if item == kinds.TOOL_CALL else self._reasoning_buffers
+        return self.calls.buffers if item == kinds.TOOL_CALL else self._reasoning_buffers
 
     def _close_buffers(self) -> None:
         self.flush()
         self._text_buffers.clear()
         self._reasoning_buffers.clear()
-        self._calls.buffers.clear()
+        self.calls.buffers.clear()
 
     def _start_message(self, event: _MessageStart, is_reasoning: bool) -> None:
         message_id = event["messageId"]
-        if self._streamed_message(message_id, is_reasoning) is None:
+        if self._streamed_entry(message_id, is_reasoning) is None:
             own_id = self._claim_id(event, is_reasoning)
             message: Any = {"id": own_id, "role": event.get("role", "assistant"), "content": ""}
             for key in ("name", "subagentRunId"):
@@ -223,9 +228,12 @@ class Reducer:
         other = self.history.entries.find(message_id)
         if other is None:
             return message_id
-        reasoning_id = self.history.entries.unused_id(message_id + _REASONING_SUFFIX)
+        reasoning_id = self.history.entries.unused_id(message_id + REASONING_SUFFIX)
         if not is_reasoning:
             self.history.entries.rename(other, reasoning_id)
+            if message_id in self._streamed:
+                self._streamed[reasoning_id] = self._streamed.pop(message_id)
+            self.editor.notify("messages", None, None, "")
         note = f"reasoning and an answer share this id; the reasoning is {quote(reasoning_id)}"
         self.editor.warn(event, "shared-id", ("messageId",), note)
         return reasoning_id if is_reasoning else message_id
@@ -234,45 +242,87 @@ class Reducer:
         """Returns a new buffer for a message's text, or warns that there is no such message."""
         buffers = self._reasoning_buffers if is_reasoning else self._text_buffers
         editing.close_buffer(buffers, message_id)
-        message = self._streamed_message(message_id, is_reasoning)
-        if message is None or message["role"] == "activity":
+        entry = self._streamed_entry(message_id, is_reasoning)
+        if entry is None or entry.message["role"] == "activity":
             self.editor.warn_skipped(event, "messageId", "text message")
             return None
-        transcript, by_id = None, self._transcript
+        message = entry.message
+        # Two ids can name one reasoning message, whose deltas must keep their order.
+        buffer = entry.buffer or DeltaBuffer(self.editor, message, None)
+        entry.buffer = buffers[message_id] = buffer
+        buffer.transcript = None
         is_answer = message["role"] == "assistant" and "subagentRunId" not in message
-        if is_answer and by_id is not None:
-            transcript = by_id.setdefault(message["id"], [])
-        buffer = buffers[message_id] = DeltaBuffer(message, message, "content", transcript)
+        if is_answer and self._transcript is not None:
+            buffer.transcript = self._transcript.setdefault(message["id"], [])
+        buffer.replay = self._replay_of(message, event["type"].endswith("_START"))
         return buffer
 
-    def _streamed_message(self, message_id: str, is_reasoning: bool) -> Message | None:
+    def _replay_of(self, message: Message, is_start: bool) -> TextReplay | None:
+        """Text that a run starts over an older message's may be that same text again."""
+        text, replay = message.get("content"), self._streamed.get(message["id"])
+        if message["id"] not in self._streamed:
+            replay = TextReplay(text) if is_start and text and type(text) is str else None
+        elif replay is not None and not replay.is_decided and replay.text != text:
+            replay = None  # A snapshot has replaced the text.
+        self._streamed[message["id"]] = replay
+        return replay
+
+    def _end_replays(self, was_stopped: bool) -> None:
+        """A finished run that repeated only the start of a text was adding to it after all."""
+        repeated = []
+        for message_id, replay in self._streamed.items():
+            if replay is None or not replay.length:
+                continue
+            message = self.message(message_id)
+            if replay.is_decided or was_stopped:
+                repeated.append(message_id)
+            elif message is not None and message.get("content") == replay.text:
+                DeltaBuffer(self.editor, message, None).write(replay.release())
+        self._streamed.clear()
+        if repeated:
+            note = f"text that was streamed again is kept once, such as {quote(repeated[0])}"
+            self.editor.on_warning(StreamWarning("repeated-message", "", note))
+
+    def _streamed_entry(self, message_id: str, is_reasoning: bool) -> Entry | None:
         """Finds the message that an id names. Reasoning and an answer never continue each other."""
         for entry in self.history.entries.with_id(message_id):
             role = entry.message["role"]
             if role == "activity" or (role == "reasoning") == is_reasoning:
-                return entry.message
+                return entry
         return self._renamed_reasoning(message_id) if is_reasoning else None
 
-    def _renamed_reasoning(self, message_id: str) -> Message | None:
-        message = self.history.message(message_id + _REASONING_SUFFIX)
-        return message if message is not None and message["role"] == "reasoning" else None
+    def _renamed_reasoning(self, message_id: str) -> Entry | None:
+        entry = self.history.entries.find(message_id + REASONING_SUFFIX)
+        return entry if entry is not None and entry.message["role"] == "reasoning" else None
 
     def _fold_run_boundary(self, event: _RunBoundary) -> None:
         if event["type"] == "RUN_FINISHED":
-            self.end_run("outcome" in event and event["outcome"]["type"] == "cancelled")
-        else:
-            self.end_run(True)
-        if event["type"] == "RUN_STARTED" and "input" in event:
-            for message in event["input"]["messages"]:
-                if self.history.message(message["id"]) is None:
-                    own = self.editor.copy(message, editing.MESSAGE_LEVELS, event, "input")
-                    self.history.append(own)
+            outcome = event.get("outcome")
+            self.end_run(outcome is not None and outcome["type"] == "cancelled")
+            if outcome is not None:
+                self.calls.restore_awaited(outcome)
+            return
+        self.end_run(True)
+        if event["type"] == "RUN_STARTED":
+            self.calls.begin_run()
+            if "input" in event:
+                self._add_unknown_messages(event)
+
+    def _add_unknown_messages(self, event: RunStartedEvent) -> None:
+        unknown = {}
+        for message in event["input"]["messages"]:
+            if self.message(message["id"]) is None and message["id"] not in unknown:
+                levels = editing.MESSAGE_LEVELS
+                unknown[message["id"]] = self.editor.copy(message, levels, event, "input")
+        if unknown:
+            self.history.extend(unknown.values())
+            self.editor.notify("messages", None, None, "")
 
     def _replace_messages(self, event: MessagesSnapshotEvent) -> None:
         self._close_buffers()
         levels = editing.INPUT_FIELD_LEVELS
-        self.history.take_snapshot(self.editor.copy(event["messages"], levels, event, "messages"))
-        self._calls.forget_dropped_calls()
+        messages = self.editor.copy(event["messages"], levels, event, "messages")
+        self.calls.take_snapshot(messages, event)
 
     def _replace_activity(self, event: ActivitySnapshotEvent) -> None:
         entry = self.history.entries.find(event["messageId"])
@@ -282,15 +332,17 @@ class Reducer:
         elif replaces and entry.message["role"] != "activity":
             self._close_buffers()
             self.history.overwrite(entry, _blank_activity(event["messageId"]))
+            self.editor.notify("messages", None, None, "")
         message = entry.message
         if message["role"] == "activity":
             if replaces:
                 message["activityType"] = event["activityType"]
                 self.editor.replace_content(message, event)
             self.editor.merge_metadata(message, event)
+            self.editor.notify("activity", message, None, "")
 
     def _patch_activity(self, event: ActivityDeltaEvent) -> None:
-        message = self.history.message(event["messageId"])
+        message = self.message(event["messageId"])
         if message is None or message["role"] != "activity":
             self.editor.warn_skipped(event, "messageId", "activity")
             return
@@ -301,6 +353,7 @@ class Reducer:
             self._warn_of_patch(event, "patch", error)
         else:
             message["content"], message["activityType"] = content, event["activityType"]
+            self.editor.notify("activity", message, None, "")
         self.editor.merge_metadata(message, event)
 
     def _patch_state(self, event: StateDeltaEvent) -> None:
@@ -309,6 +362,8 @@ class Reducer:
             self.state = self.patcher.apply(self.state, event["delta"], levels, False)
         except PatchError as error:
             self._warn_of_patch(event, "delta", error)
+        else:
+            self.editor.notify("state", None, None, "")
 
     def _warn_of_patch(self, event: Event, key: str, error: PatchError) -> None:
         note = f"the patch was skipped: {error.problem}"
@@ -317,14 +372,12 @@ class Reducer:
     def _store_encrypted_value(self, event: ReasoningEncryptedValueEvent) -> None:
         entity_id = event["entityId"]
         if event["subtype"] == "tool-call":
-            call = self.history.newest_call(entity_id)
-            if call is not None:
-                call.tool_call["encryptedValue"] = event["encryptedValue"]
+            if self.calls.store_encrypted_value(entity_id, event["encryptedValue"]):
                 return
         else:
-            message = self._renamed_reasoning(entity_id) or self.history.message(entity_id)
-            if message is not None and message["role"] != "activity":
-                message["encryptedValue"] = event["encryptedValue"]
+            entry = self._renamed_reasoning(entity_id) or self.history.entries.find(entity_id)
+            if entry is not None and entry.message["role"] != "activity":
+                entry.message["encryptedValue"] = event["encryptedValue"]
                 return
         self.editor.warn_skipped(event, "entityId", event["subtype"].replace("-", " "))
 

@@ -1,10 +1,30 @@
 cimport cython
 
-
-@cython.locals(sent=list, strays=list, left_out_ids=set, pairs=dict, behind=dict)
-cdef list _messages_to_send(list messages, left_out, bint keeps_strays, on_warning)
+from agui_codec.conversation.history cimport Call, Entry, History
 
 
-@cython.locals(latest=dict, outdated=list)
-cdef dict _latest_results(list messages, dict pairs, set left_out_ids, on_warning)
-cdef _warn_of(list results, kind, problem, on_warning)
+@cython.final
+cdef class Repaired:
+    cdef public list messages, added
+    cdef readonly dict repairs
+
+    cdef note(self, kind, call_id)
+    cpdef warn(self, on_warning)
+
+
+@cython.locals(repaired=Repaired, history=History, entry=Entry, entries=list, behind=dict)
+cpdef Repaired repair(list old, list new, list resumed)
+cdef bint _has_tool_use(list messages) except -1
+
+
+@cython.locals(call=Call)
+cdef _add_new(History history, list old, list new, Repaired repaired)
+cdef _add(History history, dict message, Repaired repaired)
+
+
+@cython.locals(call=Call)
+cdef set _calls_to_leave_out(History history, list resumed, Repaired repaired)
+
+
+@cython.locals(entry=Entry, call=Call)
+cdef dict _latest_results(list entries, set left_out, Repaired repaired)

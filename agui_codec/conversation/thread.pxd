@@ -1,29 +1,34 @@
 cimport cython
 
-from agui_codec.conversation.history cimport Call, History
+from agui_codec.conversation.history cimport Call, Entry, History
 from agui_codec.conversation.reducer cimport Reducer
+from agui_codec.schema cimport event_kinds as kinds
 
 
 @cython.final
 cdef class ThreadState:
     cdef readonly Reducer reducer
     cdef readonly list interrupts
-    cdef dict _pending, _of_this_run, _stopped, _seen
+    cdef dict _pending
     cdef set _about_results
-    cdef bint _are_declared, _is_running
-    cdef object _frontend_tools
+    cdef bint _are_declared, _is_stopped, _is_running
+    cdef object _frontend_tools, _interrupted
 
-    cdef observe(self, event)
-    cdef _add_call(self, call_id)
-
-    @cython.locals(history=History)
-    cdef _observe_snapshot(self, messages)
-    cdef _finish(self, outcome)
-    cdef _stop(self)
-    cdef list _complete_calls(self, call_ids)
+    cpdef list messages(self)
 
     @cython.locals(call=Call)
+    cpdef list answerable_calls(self, call_id)
+    cpdef int observe(self, event, int kind) except -1
+    cdef _restore(self, interrupts)
+    cdef _finish(self, outcome)
+    cdef _stop(self)
+    cdef _keep(self, list interrupts)
+    cdef _update_marks(self)
+    cdef dict _pending_ids(self)
+
+    @cython.locals(call=Call, latest=Entry)
     cdef bint _has_result(self, interrupt) except -1
 
 
-cdef dict _calls_of_last_turn(messages)
+@cython.locals(call=Call)
+cdef bint _looks_complete(tool_call) except -1

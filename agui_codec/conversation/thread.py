@@ -1,14 +1,27 @@
-"""What a session remembers between runs: open interrupts, pending calls, and stopped calls."""
+"""What a thread's runs have left for the application: open interrupts and pending calls.
+
+Nothing that is remembered here shapes a request, which `request` makes from what can be saved.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from agui_codec._base.objects import copied
 from agui_codec._base.reporting import quote
-from agui_codec.conversation.history import calls_of
+from agui_codec.conversation.calls import last_turn
+from agui_codec.conversation.history import calls_of, detached_call, is_own_result, set_mark
 from agui_codec.conversation.reducer import Reducer
 from agui_codec.errors import ProtocolError
-from agui_codec.events import Event, Interrupt, Message, RunFinishedOutcome, ToolCall
+from agui_codec.events import Interrupt, Message, RunFinishedOutcome, ToolCall
+from agui_codec.schema import event_kinds as kinds
+
+# Like `history.CUT_OFF`, these three are part of the stored format.
+# This key of a call's metadata says that another run made it than the one that is interrupted.
+NOT_RESUMED = "agui_codec.notResumed"
+# This one says that a later run has finished, so the application is not to carry the call out.
+NOT_PENDING = "agui_codec.notPending"
+# This key of an approval's metadata says that its call had a result before the agent asked.
+AFTER_RESULT = "agui_codec.afterResult"
 
 _SUCCESS: RunFinishedOutcome = {"type": "success"}
 
@@ -16,71 +29,74 @@ _SUCCESS: RunFinishedOutcome = {"type": "success"}
 class ThreadState:
     """A thread's reducer, and what its runs have left for the application to answer."""
 
+    interrupts: list[Interrupt]
+    # The ids of the interrupts that ask about a result, which therefore does not settle them.
+    _about_results: set[str]
+    # By call id, whether the application may owe the result. Some may be answered by now.
+    _pending: dict[str, bool]
+    # The ids of the calls that the interrupted run made.
+    _interrupted: Collection[str]
+    # Whether the agent itself named the pending calls.
+    _are_declared: bool
+    _is_stopped: bool
+
     def __init__(self, reducer: Reducer, interrupts: Iterable[Interrupt]) -> None:
         self.reducer = reducer
-        # An approval to call a tool has been acted on once the call has a result.
-        self.interrupts = [
-            each
-            for each in interrupts
-            if each["reason"] != "tool_call" or not self._has_result(each)
-        ]
-        # The ids of the interrupts that ask about a result, which therefore does not settle them.
-        self._about_results = {each["id"] for each in self.interrupts if self._has_result(each)}
-        last_turn = _calls_of_last_turn(reducer.messages())
-        # The next four go by call id, and may hold calls that have been answered since.
-        self._pending = dict.fromkeys(last_turn)
-        self._of_this_run: dict[str, None] = {}
-        # How many calls had the id when it was last seen.
-        self._seen = {call_id: self.reducer.history.call_count(call_id) for call_id in last_turn}
-        # Whether a stop is the only likely reason for the lack of a result. Nothing tells how the
-        # last run of a saved thread ended, but an agent that went on may just not report results.
-        self._stopped = {} if self.interrupts else last_turn
-        # Whether the agent itself named the pending calls.
-        self._are_declared = False
-        self._is_running = False
         self._frontend_tools: Collection[str] = ()
+        self._is_running = False
+        self._restore(interrupts)
 
     def __reduce__(self) -> tuple[object, ...]:
-        calls = self._pending, self._of_this_run, self._seen, self._stopped, self._are_declared
+        calls = self._pending, self._interrupted, self._are_declared, self._is_stopped
         state = self.interrupts, self._about_results, self._frontend_tools, calls
         return ThreadState, (self.reducer, ()), (*state, self._is_running)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.interrupts, self._about_results, self._frontend_tools, calls, is_running = state
-        self._pending, self._of_this_run, self._seen, self._stopped, self._are_declared = calls
+        self._pending, self._interrupted, self._are_declared, self._is_stopped = calls
         # A run that is under way goes on in the original alone.
+        self._is_running = is_running
         if is_running:
             self.cut_run()
 
+    def messages(self) -> list[Message]:
+        """Returns the messages, with the marks that a restored thread needs to read them right."""
+        if self._is_running:
+            self.reducer.calls.mark_open_calls()
+            self._update_marks()
+        return self.reducer.messages()
+
     def pending_calls(self) -> list[ToolCall]:
         """Returns the last run's complete calls that have no result."""
-        return self._complete_calls(self._pending)
+        return [call for each in self._pending_ids() for call in self.answerable_calls(each)]
 
-    def stopped_calls(self, surely: bool) -> list[ToolCall]:
-        """Returns the calls that a stop surely left without a result, or those it only may have."""
-        stopped = self._stopped
-        return self._complete_calls([each for each in stopped if stopped[each] == surely])
+    def answerable_calls(self, call_id: str) -> list[ToolCall]:
+        """Returns the complete calls with this id that wait for a result, the next one first."""
+        waiting = self.reducer.history.waiting_calls(call_id)
+        return [call.tool_call for call in waiting if self.reducer.calls.is_complete(call)]
 
-    def check_answered(self, frontend_tools: Collection[str], closes_stopped: bool) -> None:
-        """Raises `ProtocolError` if the application owes a result before the next run.
+    def check_answered(self, frontend_tools: Collection[str], new: Sequence[Message]) -> None:
+        """Raises `ProtocolError` if the application owes a result that `new` does not give.
 
         Some agents never report their own tools' results, so only frontend tools hold a run up.
         """
+        if not self._pending or (self._is_stopped and _has_user_message(new)):
+            return
         awaiting_approval = {interrupt.get("toolCallId") for interrupt in self.interrupts}
+        answers = [message["toolCallId"] for message in new if message["role"] == "tool"]
         for call in self.pending_calls():
-            name = call["function"]["name"]
+            call_id, name = call["id"], call["function"]["name"]
             is_ours = self._are_declared or name in frontend_tools or name in self._frontend_tools
-            is_excused = call["id"] in awaiting_approval or (
-                closes_stopped and call["id"] in self._stopped
-            )
-            if is_ours and not is_excused:
-                raise ProtocolError(f"the tool call {quote(call['id'])} needs an answer() first")
+            if call_id in answers:
+                answers.remove(call_id)
+            elif is_ours and self._pending[call_id] and call_id not in awaiting_approval:
+                raise ProtocolError(f"the tool call {quote(call_id)} needs an answer() first")
 
     def begin_response(self, added: Sequence[Message], frontend_tools: Collection[str]) -> None:
         """Adds a request's new messages to the thread, once the agent has begun to answer it."""
         for message in added:
             self.reducer.add(copied(message))
-        if added:
+        if _has_user_message(added):
             self._pending = {}
         # A null state was sent as absent, which the agent takes for an empty object.
         if self.reducer.state is None:
@@ -88,88 +104,197 @@ class ThreadState:
         self.reducer.patcher.refill_budget()
         self._frontend_tools = frontend_tools
 
-    def observe(self, event: Event) -> None:
-        """Updates the interrupts and the pending calls for an event that has been folded."""
-        if event["type"] == "TOOL_CALL_START":
-            self._add_call(event["toolCallId"])
-        elif event["type"] == "TOOL_CALL_RESULT":
-            if self.interrupts:
-                call_id = event["toolCallId"]
-                self.interrupts = [
-                    each for each in self.interrupts if each.get("toolCallId") != call_id
-                ]
-        elif event["type"] == "RUN_STARTED":
+    def observe(self, event: Any, kind: int) -> None:
+        """Takes an event that has been folded, with the kind that the reducer returned."""
+        if kind == kinds.RUN_STARTED:
             self._is_running = True
-        elif event["type"] == "MESSAGES_SNAPSHOT":
-            self._observe_snapshot(event["messages"])
-        elif event["type"] == "RUN_FINISHED":
+        elif kind == kinds.RUN_FINISHED:
             self._finish(event.get("outcome", _SUCCESS))
-        elif event["type"] == "RUN_ERROR":
+        elif kind == kinds.RUN_ERROR:
             self._stop()
+        elif kind == kinds.TOOL_CALL_RESULT and self.interrupts:
+            call_id = event["toolCallId"]
+            self._keep([each for each in self.interrupts if each.get("toolCallId") != call_id])
+        elif kind == kinds.MESSAGES_SNAPSHOT and self.interrupts:
+            self._keep([each for each in self.interrupts if not self._is_acted_on(each)])
 
     def cut_run(self) -> None:
         """Ends a run that will get no `RUN_FINISHED` or `RUN_ERROR`."""
-        self.reducer.end_run(True)
-        self._stop()
+        try:
+            self.reducer.end_run(True)
+        finally:
+            self._stop()
 
-    def _add_call(self, call_id: str) -> None:
-        self._pending[call_id] = self._of_this_run[call_id] = None
-        self._seen[call_id] = self.reducer.history.call_count(call_id)
-        self._stopped.pop(call_id, None)
-        self._are_declared = False
-
-    def _observe_snapshot(self, messages: Sequence[Message]) -> None:
+    def rewind(self, message_id: str) -> None:
+        """Forgets a message and all after it, with the interrupts of all that it forgets."""
         history = self.reducer.history
-        history.forget_dropped_calls(self._seen)
-        history.forget_dropped_calls(self._stopped)
-        for call_id in _calls_of_last_turn(messages):
-            if history.call_count(call_id) > self._seen.get(call_id, 0):
-                self._add_call(call_id)
-        self.interrupts = [
-            each
-            for each in self.interrupts
-            if each["id"] in self._about_results or not self._has_result(each)
-        ]
+        asked = [history.newest_call(each.get("toolCallId", "")) for each in self.interrupts]
+        if not self.reducer.rewind(message_id):
+            raise ProtocolError(f"the thread has no message with the id {quote(message_id)}")
+        left = {id(call) for message in self.reducer.messages() for call in calls_of(message)}
+        self._keep(
+            [
+                interrupt
+                for interrupt, call in zip(self.interrupts, asked, strict=True)
+                if call is not None and id(call.tool_call) in left
+            ]
+        )
+        self._restore(self.interrupts)
+
+    def drop_interrupts(self) -> None:
+        """Forgets the open interrupts, after which their run counts as stopped."""
+        if self.interrupts:
+            self._keep([])
+            self._is_stopped = True
+
+    def _restore(self, interrupts: Iterable[Interrupt]) -> None:
+        """Derives all from the messages. Nothing tells how their last run ended."""
+        self.interrupts = list(interrupts)
+        self._about_results, self._pending, self._interrupted = set(), {}, ()
+        self._are_declared = False
+        if self.interrupts:
+            for each in self.interrupts:
+                may_follow = each["reason"] != "tool_call" or AFTER_RESULT in each.get(
+                    "metadata", ()
+                )
+                if may_follow and self._has_result(each):
+                    self._about_results.add(each["id"])
+            self.interrupts = [each for each in self.interrupts if not self._is_acted_on(each)]
+        self._is_stopped = not self.interrupts
+        if self.reducer.history.calls:
+            messages = self.reducer.messages()
+            self._interrupted = {call["id"] for call in calls_to_resume(messages, self.interrupts)}
+            # An agent that went on from a call may just not report results.
+            owed = last_word_calls(messages)
+            for message in last_turn(messages):
+                for call in calls_of(message):
+                    marks = call.get("metadata", ())
+                    if NOT_PENDING not in marks:
+                        self._pending[call["id"]] = call["id"] in owed and NOT_RESUMED not in marks
+
+    def _pending_ids(self) -> dict[str, bool]:
+        if self._is_running:
+            return self._pending | dict.fromkeys(self.reducer.calls.of_run, True)
+        return self._pending
 
     def _finish(self, outcome: RunFinishedOutcome) -> None:
-        self._is_running = False
-        self.interrupts = copied(outcome["interrupts"]) if outcome["type"] == "interrupt" else []
-        self._about_results = {each["id"] for each in self.interrupts if self._has_result(each)}
+        of_run = self.reducer.calls.of_run
+        if outcome["type"] == "interrupt":
+            self.interrupts, self._interrupted = copied(outcome["interrupts"]), set(of_run)
+            self._note_questions_about_results()
+        elif self.interrupts:
+            self._keep([])
         if outcome["type"] == "cancelled":
             self._stop()
             return
         declared = outcome.get("pendingToolCallIds") if outcome["type"] == "success" else None
-        self._are_declared = bool(declared)
-        self._pending, self._of_this_run = dict.fromkeys(declared or self._of_this_run), {}
-        for call_id in [*self._pending, *[each.get("toolCallId", "") for each in self.interrupts]]:
-            self._stopped.pop(call_id, None)
+        self._pending = dict.fromkeys(declared or of_run, True)
+        self._are_declared, self._is_stopped, self._is_running = bool(declared), False, False
+        self._update_marks()
 
     def _stop(self) -> None:
-        # While interrupts are open, the calls of the run that raised them wait for the resume.
-        awaiting_approval = {interrupt.get("toolCallId") for interrupt in self.interrupts}
-        for call_id in self._of_this_run if self.interrupts else self._pending:
-            if call_id not in awaiting_approval:
-                self._stopped[call_id] = True
-        self._of_this_run, self._is_running = {}, False
+        if self._is_running and self.reducer.calls.of_run:
+            self._pending, self._are_declared = self._pending_ids(), False
+        self._is_stopped, self._is_running = True, False
+        self._update_marks()
+
+    def _keep(self, interrupts: list[Interrupt]) -> None:
+        self.interrupts = interrupts
+        if not interrupts:
+            for message in last_turn(self.reducer.messages()):
+                for call in calls_of(message):
+                    set_mark(call, NOT_RESUMED, False)
+
+    def _note_questions_about_results(self) -> None:
+        self._about_results = set()
+        for interrupt in self.interrupts:
+            if self._has_result(interrupt):
+                self._about_results.add(interrupt["id"])
+                if interrupt["reason"] == "tool_call":
+                    interrupt.setdefault("metadata", {})[AFTER_RESULT] = True
+
+    def _update_marks(self) -> None:
+        """Marks the few unanswered calls that their place in the thread would be misread for."""
+        if not self.reducer.history.calls or not (self.interrupts or self._frontend_tools):
+            return
+        messages, pending = self.reducer.messages(), self._pending_ids()
+        # An agent may ask about a call again without streaming it or its companions again.
+        named = {interrupt.get("toolCallId") for interrupt in self.interrupts}
+        awaited = {*named, *self._interrupted}
+        for message in last_turn(messages):
+            if _holds_any(message, named):
+                awaited.update([call["id"] for call in calls_of(message)])
+            for call in calls_of(message):
+                is_ours = call["function"]["name"] in self._frontend_tools
+                is_passed = is_ours and call["id"] not in pending and call["id"] not in named
+                set_mark(call, NOT_PENDING, is_passed and self._is_waiting(call))
+                set_mark(call, NOT_RESUMED, False)
+        for call in calls_to_resume(messages, self.interrupts):
+            if call["id"] not in awaited and self._is_waiting(call):
+                set_mark(call, NOT_RESUMED, True)
+
+    def _is_waiting(self, call: ToolCall) -> bool:
+        return id(call) in map(id, self.answerable_calls(call["id"]))
+
+    def _is_acted_on(self, interrupt: Interrupt) -> bool:
+        return interrupt["id"] not in self._about_results and self._has_result(interrupt)
 
     def _has_result(self, interrupt: Interrupt) -> bool:
+        """Tells whether the agent has given a result for the call that it asks about."""
         if "toolCallId" not in interrupt:
             return False
         call = self.reducer.history.newest_call(interrupt["toolCallId"])
-        return call is not None and bool(call.results)
-
-    def _complete_calls(self, call_ids: Iterable[str]) -> list[ToolCall]:
-        calls = [self.reducer.unanswered_call(call_id, True) for call_id in call_ids]
-        return [call for call in calls if call is not None]
+        latest = None if call is None else call.latest_result()
+        return latest is not None and not is_own_result(latest.message)
 
 
-def _calls_of_last_turn(messages: Sequence[Message]) -> dict[str, bool]:
-    """Returns the call ids since the last user message, each with whether no text followed it."""
-    found, is_last_word = [], True
+def calls_to_resume(messages: list[Message], interrupts: Sequence[Interrupt]) -> list[ToolCall]:
+    """Returns the calls that a resume may send without results: those of the interrupted run.
+
+    They are the calls of each message that holds a call which an interrupt names, and the others
+    of the last turn, back to the text before those. A call that is marked as another run's is not.
+    """
+    if not interrupts:
+        return []
+    named = {interrupt["toolCallId"] for interrupt in interrupts if "toolCallId" in interrupt}
+    found, unseen, is_of_run = [], set(named), True
     for message in reversed(messages):
-        if message["role"] == "user":
+        if not (is_of_run or _holds_any(message, named)):
+            continue
+        complete = {id(call): call["id"] for call in calls_of(message) if _looks_complete(call)}
+        is_holder = not unseen.isdisjoint(complete.values())
+        unseen.difference_update(complete.values())
+        for call in calls_of(message):
+            is_companion = (is_of_run or is_holder) and NOT_RESUMED not in call.get("metadata", ())
+            if call["id"] in named or (is_companion and id(call) in complete):
+                found.append(call)
+        if message["role"] == "user" or (named and not unseen and _has_text(message)):
+            is_of_run = False
+    return found
+
+
+def last_word_calls(messages: list[Message]) -> dict[str, None]:
+    """Returns, in order, the ids of the last turn's complete calls that no text follows."""
+    found: list[str] = []
+    for message in reversed(messages):
+        found += [call["id"] for call in reversed(calls_of(message)) if _looks_complete(call)]
+        if message["role"] == "user" or _has_text(message):
             break
-        found += [(call["id"], is_last_word) for call in reversed(calls_of(message))]
-        if message["role"] == "assistant" and message.get("content"):
-            is_last_word = False
-    return dict(reversed(found))
+    return dict.fromkeys(reversed(found))
+
+
+def _looks_complete(tool_call: ToolCall) -> bool:
+    call = detached_call(tool_call)
+    return call.looks_complete()
+
+
+def _has_text(message: Message) -> bool:
+    return message["role"] == "assistant" and bool(message.get("content"))
+
+
+def _has_user_message(messages: Sequence[Message]) -> bool:
+    return "user" in [message["role"] for message in messages]
+
+
+def _holds_any(message: Message, call_ids: Collection[str | None]) -> bool:
+    return any(call["id"] in call_ids for call in calls_of(message))

@@ -11,9 +11,9 @@ from uuid import uuid4
 
 from agui_codec._base.hints import Json, JsonObject, Path
 from agui_codec._base.reporting import pointer, quote
-from agui_codec.conversation.calls import CUT_OFF
 from agui_codec.conversation.client_view import ClientView
 from agui_codec.conversation.content import as_received, tool_content
+from agui_codec.conversation.history import CUT_OFF
 from agui_codec.errors import ProtocolError
 from agui_codec.events import Event, Interrupt
 from agui_codec.pipeline.enforcement import Violation, enforce

@@ -13,7 +13,11 @@ def test_recording_is_clean_alone_with_its_request_and_behind_its_first_run(cli,
     assert result.status == 0
     run = b"(no id)" if recording.stem == "tanstack-resume-refused" else b"run-"
     assert result.stdout.startswith(b"verdict: clean, warnings: 0, wire: sse\nrun " + run)
-    assert cli("check", recording, "--input", recording.with_suffix(".request.json")) == result
+    with_request = cli("check", recording, "--input", recording.with_suffix(".request.json"))
+    if recording.stem == "copilotkit-approval-2":
+        assert b"has no result, and is neither pending nor interrupted" in with_request.stdout
+    else:
+        assert with_request == result
     if recording.stem.endswith("-2"):
         first = recording.with_stem(f"{recording.stem[:-1]}1")
         assert cli("check", "--strict", first.read_bytes() + recording.read_bytes()).status == 0

@@ -26,6 +26,7 @@ CALLING = {
     "role": "assistant",
     "toolCalls": [{"id": "c", "type": "function", "function": FUNCTION}],
 }
+APPROVAL = {"interruptId": "i", "status": "resolved"}
 TWINS = {"type": "interrupt", "interrupts": [{"id": "i", "reason": "x"}] * 2}
 
 
@@ -91,12 +92,25 @@ CASES = {
     "message id twice": ([*TEXT, *TEXT], ["reused-id"]),
     "message id of an earlier run": ([*TEXT, *NEXT_RUN, *TEXT], ["reused-id"]),
     "text behind its call": ([*whole("call", "c", "{}", parentMessageId="m"), *TEXT], []),
-    "call id twice": ([*CALL, result(), *CALL], ["reused-id"]),
+    "call id twice": ([*CALL, result(), *whole("call", "c", "[]")], ["reused-id"]),
+    "answered call that is replayed": ([*CALL, result(), *CALL], ["repeated-call"]),
+    "two calls with one id": ([*CALL, *whole("call", "c", "[]")], ["reused-id"]),
+    "two results": ([*CALL, result(), result("c", "other")], ["repeated-result"]),
+    "snapshot without a result": ([*CALL, result(), snapshot(CALLING)], ["missing-result"]),
+    "snapshot without a pending call": ([*CALL, snapshot(user("Hi"))], ["dropped-call"]),
+    "chunks of parallel calls": (
+        [call_chunk("{"), chunk("call", "d", toolCallName="bake", delta="{}"), call_chunk("}")],
+        ["interleaved-chunks"],
+    ),
+    "chunks behind an empty one": ([call_chunk(""), state({}), call_chunk("{}")], []),
     "run id twice": ([FINISHED, STARTED], ["reused-id"]),
     "ids of another thread": ([*TEXT, FINISHED, STARTED | {"threadId": "t2"}, *TEXT], []),
     "reasoning and text": ([*whole("thought", "m", "Hm"), *TEXT], ["shared-id"]),
     "text chunks around another event": ([TEXT_CHUNK, state({}), TEXT_CHUNK], []),
-    "call chunks around another event": ([call_chunk("{"), state({}), call_chunk("}")], []),
+    "call chunks around another event": (
+        [call_chunk("{"), state({}), call_chunk("}")],
+        ["interleaved-chunks"],
+    ),
     "call chunk that is sent again": (
         [call_chunk("{}"), state({}), call_chunk("{}")],
         ["repeated-call"],
@@ -158,6 +172,8 @@ def test_finding_at_a_boundary(report, events, expected):
         ({"state": {"n": 0}}, [PATCH], []),
         ({}, [result()], ["result-without-call"]),
         ({"messages": [CALLING]}, [*TEXT, result()], []),
+        ({"messages": [CALLING], "resume": [APPROVAL]}, TEXT, ["unanswered-call"]),
+        ({"messages": [CALLING], "resume": [APPROVAL]}, [result(), *TEXT], []),
         ({"messages": [user("Hi", "m")]}, TEXT, ["reused-id"]),
         ({"runId": "x", "threadId": "y"}, [], ["changed-id"] * 2),
     ],

@@ -125,7 +125,9 @@ def test_call_joins_its_parent_and_arguments_go_on_after_reopening():
 
 
 def test_renaming_a_call_warns():
-    conversation, warned = fold(start("call", "c"), start("call", "c", toolCallName="fry"))
+    conversation, warned = fold(
+        start("call", "c"), delta("call", "c", "{"), start("call", "c", toolCallName="fry")
+    )
     assert (conversation.unanswered_call("c")["function"]["name"], warned) == (
         "fry",
         ["renamed-call"],
@@ -136,7 +138,7 @@ def test_results_go_behind_their_calls():
     history = [assistant("a", "c1", "c2"), ACTIVITY, user(""), assistant("b", "c1")]
     results = [result("r1", "c1"), result("r2", "c1"), result("r3", "c2"), result("r4", "c1")]
     order = ids_after(*results, start("text", "z"), result("r5", "unknown"), messages=history)
-    assert order == ["a", "v", "r2", "r3", "u", "b", "r1", "r4", "z", "r5"]
+    assert order == ["a", "v", "r3", "u", "b", "r1", "r2", "r4", "z", "r5"]
 
 
 def test_repeated_result_is_updated_in_place():
@@ -327,7 +329,7 @@ def test_reopened_call_goes_on_only_where_it_can(first, second, expected):
     ]
     conversation, warned = fold(*tellings[0], *tellings[1])
     assert conversation.unanswered_call("c")["function"]["arguments"] == expected
-    assert warned == ["repeated-call"] * (expected == second and first != "")
+    assert warned == ["reused-id"] * (expected == second and first != "")
 
 
 def test_long_conversation_is_freed():

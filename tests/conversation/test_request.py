@@ -13,7 +13,10 @@ def sent_ids(messages):
 
 def test_latest_result_goes_behind_its_call():
     messages = [holder("a", "1"), answer("interim"), said("reasoning"), answer("final")]
-    assert sent_ids(messages) == (["a", "final", "reasoning"], ["repeated-result"])
+    assert sent_ids(messages) == (
+        ["a", "final", "reasoning"],
+        ["repeated-result", "misplaced-result"],
+    )
 
 
 def test_result_without_a_call_is_sent_but_parts_no_other_from_its_call():

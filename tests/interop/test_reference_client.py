@@ -39,10 +39,22 @@ def reopens_a_call(events):
     return len(started) != len(set(started))
 
 
+def is_repaired(events):
+    """The reference doubles replayed text, and loses a result that a snapshot lacks."""
+    warnings = []
+    conversation = Conversation(on_warning=warnings.append)
+    for event in events:
+        conversation.apply(event)
+    return any(each.kind in ("repeated-message", "missing-result") for each in warnings)
+
+
 def test_messages_and_state_agree(trials):
     # A documented difference: the reference discards the arguments of a call that is reopened.
     accepted = [theirs for _, theirs in trials if not theirs["error"]]
     comparable = [theirs for theirs in accepted if not reopens_a_call(theirs["events"])]
+    repaired = [theirs for theirs in comparable if is_repaired(theirs["events"])]
+    assert len(repaired) < len(comparable) / 20
+    comparable = [theirs for theirs in comparable if theirs not in repaired]
     assert len(comparable) > len(trials) / 5
     for theirs in comparable:
         assert folded(theirs["events"]) == (theirs["messages"], theirs["state"]), theirs["events"]

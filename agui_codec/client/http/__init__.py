@@ -11,6 +11,7 @@ import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from functools import partial
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from agui_codec._base.extras import needs_extra
@@ -63,6 +64,20 @@ class _BaseHttpTransport:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._endpoint.safe_url!r})"
+
+    @property
+    def url(self) -> str:
+        """The URL that runs are sent to, without any user and password that it was given with."""
+        return self._endpoint.url
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        """The `headers` that go with each run, read-only. Assign a new mapping to replace them."""
+        return MappingProxyType(self._endpoint.given_headers)
+
+    @headers.setter
+    def headers(self, headers: Mapping[str, str]) -> None:
+        self._endpoint = self._endpoint.with_headers(headers)
 
     def _choose_adapter(self, client: object) -> None:
         raise NotImplementedError

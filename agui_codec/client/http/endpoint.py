@@ -41,7 +41,9 @@ class Endpoint:
         if parts.username or parts.password:
             self.auth = unquote(parts.username or ""), unquote(parts.password or "")
         self.uses_tls = parts.scheme == "https"
-        given = _checked_headers(dict(headers or {}))
+        self.given_headers = dict(headers or {})
+        self._given_url, self._offers_protobuf = url, protobuf
+        given = _checked_headers(self.given_headers)
         # The adapters then turn off the client's own authentication.
         self.uses_url_auth = self.auth is not None and "authorization" not in given
         if self.auth is not None:
@@ -53,6 +55,10 @@ class Endpoint:
             "content-type": "application/json",
             "accept": f"{SSE_MEDIA_TYPE}, {PROTOBUF_MEDIA_TYPE}" if protobuf else SSE_MEDIA_TYPE,
         }
+
+    def with_headers(self, headers: Mapping[str, str]) -> "Endpoint":
+        """Returns a new endpoint, so that a run that is under way keeps what it has to redact."""
+        return Endpoint(self._given_url, headers, self._offers_protobuf)
 
 
 def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:

@@ -1,0 +1,208 @@
+"""`run.updates()`: what it says, and that it ends in one `done` however the run ends."""
+
+import asyncio
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import anyio
+import pytest
+
+from agui_codec import ProtocolError, RunFailedError, TransportError, TruncatedRunError, read_events
+from agui_codec.client import (
+    AsyncHttpTransport,
+    AsyncSession,
+    HttpTransport,
+    ReplayTransport,
+    Session,
+)
+from tests.client.test_session import asks, says, scripted
+from tests.conversation.test_cases import text
+from tests.conversation.test_thread import CANCELLED, call, result
+from tests.support import CLEAN_RECORDINGS, sse
+from tests.support.runs import FAILED, FINISHED, STARTED, delta, end, event, snapshot, start, user
+from tests.support.server import eventually
+
+OPENING = [STARTED, start("text", "m"), delta("text", "m", "Hi")]
+
+
+def updates_of(style, *events, **options):
+    session, _ = scripted(style, list(events), on_warning=bool, **options)
+    return list(style.each(session.send("Hi").updates()))
+
+
+def kinds(updates):
+    return [update.kind for update in updates]
+
+
+def test_every_kind(style):
+    activity = {"messageId": "v", "activityType": "oven"}
+    patch = [{"op": "add", "path": "/n", "value": 1}]
+    found = updates_of(
+        style,
+        *(STARTED, *text("Hm", message_id="t", kind="thought"), *text("He", "llo")),
+        *(*call("{}", parentMessageId="m"), result(), event("STATE_DELTA", delta=patch)),
+        event("ACTIVITY_SNAPSHOT", content={}, **activity),
+        *(event("ACTIVITY_DELTA", patch=patch, **activity), event("CUSTOM", name="n", value=1)),
+        *(snapshot(user("New")), asks({"id": "a"}, {"id": "b"})),
+    )
+    assert kinds(found) == [
+        *("reasoning", "text", "text", "tool_call", "tool_call", "tool_call", "tool_result"),
+        *("state", "activity", "activity", "messages", "interrupt", "interrupt", "done"),
+    ]
+    assert [(each.message_id, each.delta, each.text) for each in found[:3]] == [
+        ("t", "Hm", "Hm"),
+        ("m", "He", "He"),
+        ("m", "llo", "Hello"),
+    ]
+    assert [(each.name, each.text, each.is_complete) for each in found[3:6]] == [
+        ("bake", "", False),
+        ("bake", "{}", False),
+        ("bake", "{}", True),
+    ]
+    assert (found[6].tool_call_id, found[6].name, found[6].content) == ("c", "bake", "ok")
+    assert (found[7].state, found[9].message["content"]) == ({"n": 1}, {"n": 1})
+    assert user("New") in found[10].messages
+    assert [each.interrupt["id"] for each in found[11:13]] == ["a", "b"]
+
+
+def test_arguments_are_those_of_their_moment_whenever_they_are_read(style):
+    deltas = [delta("call", "c", each) for each in ('{"ci', 'ty":"Os', 'lo"}')]
+    found = updates_of(style, STARTED, start("call", "c"), *deltas, end("call", "c"), FINISHED)
+    cities = [{"city": city} for city in ("Os", "Oslo", "Oslo")]
+    assert [each.arguments for each in found[:-1]] == [{}, {}, *cities]
+
+
+def test_replays_are_not_shown_as_new(style):
+    first = [STARTED, *text("Hello"), *call(), result(), FINISHED]
+    second = [STARTED, *text("Hel", "lo!"), *call(), result(), FINISHED]
+    session, _ = scripted(style, first, second, on_warning=bool)
+    style.wait(session.send("Hi"))
+    found = list(style.each(session.send().updates()))
+    assert kinds(found) == ["text", "tool_call", "tool_call", "messages", "done"]
+    assert (found[0].delta, found[0].text, found[2].is_complete) == ("!", "Hello!", False)
+
+
+def test_deltas_add_up_to_the_thread():
+    for path in CLEAN_RECORDINGS:
+        events = list(read_events(path.read_bytes()))
+        plain, session = (Session(ReplayTransport(events), on_warning=bool) for _ in range(2))
+        expected, said = plain.send().wait(), ""
+        for update in session.send().updates():
+            if update.kind == "text" and "subagentRunId" not in update.message:
+                said += update.delta
+        assert said.replace("\n\n", "") == expected.text.replace("\n\n", ""), path.name
+        assert (session.messages, session.state) == (plain.messages, plain.state), path.name
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "error"),
+    [
+        (says("a"), "success", None),
+        (says("a", ending=CANCELLED), "cancelled", None),
+        (says("a", ending=FAILED), "failed", RunFailedError),
+        ([*says("a", ending=asks({"id": "i"})), FAILED], "failed", RunFailedError),
+        (says("a")[:-1], "truncated", TruncatedRunError),
+        (says("a", ending=OSError()), "truncated", OSError),
+        (says("a", ending=STARTED), "rejected", ProtocolError),
+        (None, "unsent", TransportError),
+    ],
+)
+def test_one_done_however_it_ends(style, script, status, error):
+    run = scripted(style, *[script] * bool(script))[0].send("Hi")
+    *before, done = style.each(run.updates())
+    assert kinds(before) == ["text"] * bool(script)
+    assert (done.kind, done.status, done.error and type(done.error)) == ("done", status, error)
+    assert (run.status, run.error, list(style.each(run.updates()))) == (status, done.error, [])
+
+
+def test_run_that_has_ended_gives_only_its_ending(style):
+    run = style.wait(scripted(style, says("a"))[0].send("Hi"))
+    assert kinds(style.each(run.updates())) == ["done"]
+
+
+@pytest.mark.parametrize("ending", [[FINISHED], []])
+def test_handler_that_raises(style, ending):
+    def refuse(warning):
+        raise KeyError(warning.kind)
+
+    old = [{"id": "m", "role": "assistant", "content": "Hello"}]
+    session, _ = scripted(
+        style, [STARTED, *text("Hello"), *ending], messages=old, on_warning=refuse
+    )
+    (done,) = style.each(session.send().updates())
+    assert (done.status, type(done.error), session.messages) == ("truncated", KeyError, old)
+    assert session.send("Again").status is None
+
+
+def test_leaving_the_loop_frees_the_session_at_once():
+    async def main():
+        session = AsyncSession(ReplayTransport.with_runs([says("a"), says("b", "n")]))
+        run = session.send("Hi")
+        async for _ in run.updates():
+            break
+        return run.status, (await session.send("Again")).text
+
+    session = Session(ReplayTransport.with_runs([says("a"), says("b", "n")]))
+    run = session.send("Hi")
+    for _ in run.updates():
+        break
+    assert (run.status, session.send("Again").wait().text) == ("truncated", "b")
+    assert asyncio.run(main()) == ("truncated", "b")
+
+
+def test_stop_from_another_thread(server):
+    run = Session(HttpTransport(server.script([sse(*OPENING), 3600]))).send("Hi")
+    updates = run.updates()
+    assert next(updates).delta == "Hi"
+    with ThreadPoolExecutor() as pool, run:
+        reading = pool.submit(list, updates)
+        time.sleep(0.05)
+        with pytest.raises(RuntimeError, match="already"):
+            next(updates)
+        run.close()
+        assert [(each.kind, each.status) for each in reading.result(5)] == [("done", "truncated")]
+    eventually(lambda: server.connection_count == 0)
+
+
+def test_stop_at_any_moment_loses_no_text():
+    script = [STARTED, start("text", "m"), *[delta("text", "m")] * 300, end("text", "m"), FINISHED]
+    for number in range(20):
+        run = Session(ReplayTransport(script)).send("Hi")
+        closer = threading.Timer(number / 20_000, run.close)
+        closer.start()
+        *before, done = run.updates()
+        closer.join()
+        assert ("".join(each.delta for each in before), done.status) == (run.text, run.status)
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+@pytest.mark.parametrize("how", ["aclose", "cancel"])
+def test_stop_from_another_task(server, backend, how):
+    async def main():
+        run, seen = AsyncSession(AsyncHttpTransport(url)).send("Hi"), []
+        updates, has_text = run.updates(), anyio.Event()
+
+        async def read():
+            async for update in updates:
+                seen.append(update.kind)
+                has_text.set()
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(read)
+            await has_text.wait()
+            await run.aclose() if how == "aclose" else tasks.cancel_scope.cancel()
+        return run.status, seen, [update.kind async for update in updates]
+
+    url = server.script([sse(*OPENING), 3600])
+    # A cancellation is not swallowed, so the `done` waits for whoever reads on.
+    expected = (["text", "done"], []) if how == "aclose" else (["text"], ["done"])
+    assert anyio.run(main, backend=backend) == ("truncated", *expected)
+    eventually(lambda: server.connection_count == 0)
+
+
+def test_arguments_that_nobody_reads_are_not_parsed(monkeypatch):
+    monkeypatch.setattr("agui_codec.client.updates.parse_so_far", pytest.fail)
+    events = [STARTED, start("call", "c"), *[delta("call", "c", "[1,")] * 1000]
+    found = list(Session(ReplayTransport(events)).send().updates())
+    assert found[500].text == "[1," * 500

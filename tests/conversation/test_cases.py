@@ -1,0 +1,251 @@
+"""Untidy threads that real agents have made, each with the thread and the request that it gives."""
+
+import json
+
+import pytest
+
+from agui_codec import ProtocolError, decode_events
+from tests.conversation.test_thread import (
+    CANCELLED,
+    TOOL,
+    answer,
+    asks,
+    call,
+    holder,
+    outline,
+    result,
+    thread,
+)
+from tests.support import CORPUS, both_wires
+from tests.support.runs import FAILED, FINISHED, STARTED, chunk, delta, end, snapshot, start, user
+
+__all__ = ["thread"]
+pytestmark = both_wires
+KG = ['{"kg":2}']
+
+
+def text(*deltas, message_id="m", kind="text"):
+    pieces = [delta(kind, message_id, each) for each in deltas]
+    return [start(kind, message_id), *pieces, end(kind, message_id)]
+
+
+def recorded(name):
+    return list(decode_events((CORPUS / "recordings" / f"{name}.sse").read_bytes()))
+
+
+@pytest.fixture
+def with_restored(thread, wire):
+    """Gives a restored copy of a thread, and then the thread itself."""
+
+    def both(it, runs=(), **options):
+        saved = json.dumps({"messages": it.session.messages, "interrupts": it.session.interrupts})
+        return thread(wire, list(runs), **json.loads(saved), **options), it
+
+    return both
+
+
+class TestCallWithoutAResult:
+    @pytest.mark.parametrize(
+        ("name", "kept"), [("copilotkit", []), ("agent-framework", ["book_train"])]
+    )
+    def test_after_an_approval(self, thread, wire, with_restored, name, kept):
+        runs = [recorded(f"{name}-approval-{number}") for number in (1, 2)]
+        it = thread(wire, runs)
+        it.send(user("Book it.", "user-1"))
+        asked = json.loads(json.dumps(it.session.messages))
+        resumed = it.resume({it.session.interrupts[0]["id"]: {"approved": True}})
+        assert (resumed.input["messages"], it.warned) == (asked, [])
+        for each in with_restored(it):
+            sent = each.send("Thanks.").input["messages"]
+            names = [c["function"]["name"] for m in sent for c in m.get("toolCalls", ())]
+            assert (names, outline(sent).count("tool")) == (kept, len(kept))
+            assert each.warned == ["unanswered-call"]
+
+    def test_in_an_earlier_turn(self, thread, wire):
+        it = thread(wire, [], messages=[user(""), holder("a", "{}"), user("", "v")])
+        it.send()
+        assert (it.request, it.warned) == (["user", "user"], ["unanswered-call"])
+
+    def test_that_a_new_message_cuts_in_on(self, thread, wire, with_restored):
+        it = thread(wire, [[STARTED, *call(), FINISHED]])
+        it.send("Go.")
+        for each in with_restored(it):
+            each.send("More.")
+            assert (each.request, each.warned) == (["user", KG, "error", "user"], ["closed-call"])
+
+    def test_is_not_resumed_with_a_later_approval(self, thread, wire, with_restored):
+        second = [STARTED, *call("[2]", "d"), asks(toolCallId="d")]
+        it = thread(wire, [[STARTED, *call(), asks()], second])
+        it.send("Go.")
+        it.resume({"i": True})
+        for each in with_restored(it):
+            each.resume({"i": True})
+            assert each.request == ["user", ["[2]"]]
+            assert "metadata" not in json.dumps(each.session.messages)
+
+    def test_is_resumed_by_an_interrupt_that_names_none(self, thread, wire, with_restored):
+        outcome = {"type": "interrupt", "interrupts": [{"id": "i", "reason": "input"}]}
+        it = thread(wire, [[STARTED, *call(), *text("Sure?"), FINISHED | {"outcome": outcome}]])
+        it.send("Go.")
+        for each in with_restored(it):
+            each.resume({"i": True})
+            assert (each.request, each.warned) == (["user", KG, "assistant"], [])
+
+    def test_approved_frontend_call_is_not_pending_after_a_restore(
+        self, thread, wire, with_restored
+    ):
+        it = thread(wire, [[STARTED, *call(), asks()]], tools=[TOOL])
+        it.send("Go.")
+        it.resume({"i": True})
+        for each in with_restored(it, tools=[TOOL]):
+            assert each.pending == []
+            each.send()
+            assert each.request == ["user"]
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+class TestAnsweredCallThatIsStreamedAgain:
+    @pytest.fixture
+    def again(self, thread, wire, with_restored, is_restored):
+        def play(*events, message=None):
+            first = [STARTED, *call('{"a":1,"b":[2]}', parentMessageId="a"), FINISHED]
+            it = thread(wire, [first, [STARTED, *events]], tools=[TOOL])
+            it.send("Go.")
+            it.session.answer("c", "paid")
+            it = with_restored(it, [[STARTED, *events]], tools=[TOOL])[not is_restored]
+            it.send(message)
+            return it
+
+        return play
+
+    @pytest.mark.parametrize("parent", [{}, {"parentMessageId": "a"}, {"parentMessageId": "b"}])
+    @pytest.mark.parametrize("arguments", ['{"a":1,"b":[2]}', '{ "b": [2.0], "a": 1 }'])
+    def test_is_a_replay(self, again, parent, arguments):
+        it = again(*call(arguments, **parent), FINISHED)
+        assert (it.pending, len(it.ids), it.warned) == ([], 3, ["repeated-call"])
+
+    @pytest.mark.parametrize("arguments", ["", '{"a', '{"b": [2], "a'])
+    def test_leaves_nothing_if_it_is_cut_off(self, again, arguments):
+        assert len(again(*call(arguments)[:2], FAILED).ids) == 3
+
+    @pytest.mark.parametrize(
+        "events",
+        [
+            [*call('{"a":true,"b":[2]}'), FINISHED],
+            [*call('{"a":1,"b":[2]}', toolCallName="fry"), FINISHED],
+            [*call('{"a":1,"b":[2]}'), asks()],
+            [
+                *call('{"a":1,"b":[2]}'),
+                FINISHED | {"outcome": {"type": "success", "pendingToolCallIds": ["c"]}},
+            ],
+        ],
+        ids=["arguments", "name", "interrupt", "declared"],
+    )
+    def test_is_new(self, again, events):
+        it = again(*events)
+        assert it.pending == [events[1]["delta"]]
+        assert outline(it.session.messages)[2:] == ["tool", it.pending]
+
+    def test_with_the_agents_own_result(self, again):
+        it = again(*call('{"a":1,"b":[2]}'), result("r", "real"), FINISHED)
+        assert [each.get("content") for each in it.session.messages] == ["Go.", None, "real"]
+
+
+def test_call_that_was_only_closed_may_be_made_again(thread, wire):
+    it = thread(wire, [[STARTED, *call(), CANCELLED], [STARTED, *call(), FINISHED]])
+    it.send("Go.")
+    it.send("Try again.")
+    assert it.pending == KG
+
+
+def test_equal_call_of_a_later_turn_keeps_its_own_result(thread, wire):
+    it = thread(wire, [[STARTED, *call(), result(each, each), FINISHED] for each in ("12", "13")])
+    it.send("The time?")
+    it.send("And now?")
+    assert outline(it.session.messages) == ["user", KG, "tool"] * 2
+
+
+class TestSnapshot:
+    @pytest.mark.parametrize("holder_id", ["a", "new"])
+    def test_without_a_streamed_result(self, thread, wire, holder_id):
+        told = snapshot(holder(holder_id, '{"kg": 2}'))
+        it = thread(wire, [[STARTED, *call(parentMessageId="a"), result(), told, FINISHED]])
+        it.send()
+        assert (it.ids, it.pending, it.warned) == ([holder_id, "r"], [], ["missing-result"])
+
+    def test_with_only_the_interim_result(self, thread, wire):
+        results = result("r", "interim"), result("s", "final")
+        told = snapshot(holder("c", "{}"), answer("r", "interim"))
+        it = thread(wire, [[STARTED, *call("{}"), *results, told, FINISHED]])
+        it.send()
+        assert it.send().input["messages"][-1]["content"] == "final"
+
+    def test_with_another_call_under_the_id(self, thread, wire):
+        it = thread(
+            wire, [[STARTED, *call("[1]"), result(), snapshot(holder("b", "[2]")), FINISHED]]
+        )
+        it.send()
+        assert (it.ids, it.pending) == (["b"], ["[2]"])
+
+    def test_without_a_pending_call(self, thread, wire):
+        it = thread(wire, [[STARTED, *call(), snapshot(user("")), FINISHED]])
+        it.send()
+        assert (it.pending, it.warned) == ([], ["dropped-call"])
+
+
+@pytest.mark.parametrize(("kind", "role"), [("text", "assistant"), ("thought", "reasoning")])
+@pytest.mark.parametrize(
+    ("deltas", "is_stopped", "expected"),
+    [
+        (["Hello"], False, "Hello"),
+        (["He", "", "llo"], False, "Hello"),
+        (["Hel", "lo the", "re"], False, "Hello there"),
+        (["He"], True, "Hello"),
+        (["He"], False, "HelloHe"),
+        (["He", "y"], False, "HelloHey"),
+        ([" again"], False, "Hello again"),
+    ],
+)
+def test_text_over_an_old_message(thread, wire, kind, role, deltas, is_stopped, expected):
+    run = [STARTED, *text(*deltas, kind=kind), FAILED if is_stopped else FINISHED]
+    it = thread(wire, [run], messages=[{"id": "m", "role": role, "content": "Hello"}])
+    it.send()
+    assert it.session.conversation.text_of("m") == expected
+    assert it.warned == ["repeated-message"] * (expected != "Hello" + "".join(deltas))
+
+
+class TestTwoCallsWithOneId:
+    @pytest.mark.parametrize("parent", [{}, {"parentMessageId": "a"}])
+    def test_are_answered_in_order(self, thread, wire, with_restored, parent):
+        run = [STARTED, *call("[1]", **parent), *call("[2]", **parent), FINISHED]
+        it = thread(wire, [run], tools=[TOOL])
+        it.send("Go.")
+        assert it.warned == ["reused-id"]
+        for each in with_restored(it, tools=[TOOL]):
+            assert each.pending == ["[1]", "[2]"]
+            each.session.answer("c", "one")
+            with pytest.raises(ProtocolError, match="needs an answer"):
+                each.session.send()
+            each.session.answer("c", "two")
+            sent = each.send().input["messages"]
+            assert outline(sent) == ["user", ["[1]"], "tool", ["[2]"], "tool"]
+            assert [message["content"] for message in sent[2::2]] == ["one", "two"]
+
+    def test_in_a_saved_thread(self, thread, wire):
+        saved = [holder("a", "[1]"), holder("b", "[2]"), answer("r"), answer("s")]
+        sent = thread(wire, [], messages=saved).send().input["messages"]
+        assert [message["id"] for message in sent] == ["a", "r", "b", "s"]
+
+
+def test_interleaved_chunks(thread, wire):
+    pieces = [("c", '{"a"'), ("d", "[1"), ("c", ":1}"), ("d", ",2]"), ("c", "")]
+    chunks = [chunk("call", name, toolCallName="bake", delta=piece) for name, piece in pieces]
+    it = thread(wire, [[STARTED, *chunks, FINISHED]])
+    it.send()
+    assert (it.pending, it.warned) == (['{"a":1}', "[1,2]"], [])
+
+
+def test_approval_of_a_call_that_has_a_result_survives_a_restore(thread, wire, with_restored):
+    it = thread(wire, [[STARTED, *call(), result(content="awaiting approval"), asks()]])
+    it.send()
+    assert [len(each.session.interrupts) for each in with_restored(it)] == [1, 1]

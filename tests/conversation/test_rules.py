@@ -1,0 +1,278 @@
+"""The five rules of a request, as properties of generated threads.
+
+The agent here gives every call a serial number in its arguments, and so knows which calls are the
+same and which result is the latest, whatever ids it streams them under. That record is the oracle.
+"""
+
+import copy
+import json
+import random
+import re
+from contextlib import nullcontext
+
+import pytest
+
+from agui_codec import decode_events
+from agui_codec.client import Session
+from tests.conversation.test_thread import CANCELLED, TOOL
+from tests.support import both_wires
+from tests.support.runs import FAILED, FINISHED, STARTED, delta, end, event, snapshot, start, user
+
+RANDOM_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def serial_of(call):
+    """None for arguments that were cut off."""
+    try:
+        return json.loads(call["function"]["arguments"])["n"]
+    except ValueError:
+        return None
+
+
+def calls_in(messages):
+    return [call for message in messages for call in message.get("toolCalls", ())]
+
+
+class Agent:
+    """Writes untidy runs. Each comes as pairs of an event and what that event makes true."""
+
+    def __init__(self, seed):
+        self.draw, self.count = random.Random(seed), 0
+        self.reuses_ids, self.names_parents = self.chance(0.3), self.chance(0.6)
+        self.calls, self.texts = {}, {}
+        # What has been delivered: by serial, each call's latest result, and who may go without.
+        self.latest, self.resumable, self.of_run = {}, set(), set()
+
+    def chance(self, share):
+        return self.draw.random() < share
+
+    def new_id(self):
+        self.count += 1
+        return f"id-{self.count}"
+
+    def run(self, request):
+        self.stored = copy.deepcopy(request["messages"])
+        self.answered = {serial_of(each) for each in calls_in(self.stored)} & set(self.latest)
+        self.unanswered, self.of_run, self.replayed = [], set(), set()
+        steps = [(STARTED, None)]
+        # Under one id, results can only be told apart by their order.
+        share = self.draw.choice([0, 1]) if self.reuses_ids else 0.6
+        for serial in map(serial_of, calls_in(self.stored)):
+            if serial in self.resumable - self.answered and self.chance(share):
+                steps += self.stream_call(serial) if self.chance(0.5) else []
+                steps += self.result(serial)
+        moves = [self.say, self.call, self.call, self.call, self.late, self.replay, self.tell]
+        for _ in range(self.draw.randint(0, 6)):
+            steps += self.draw.choice(moves)()
+        cut = steps[: self.draw.randint(1, len(steps))]
+        whole = [*steps, self.ending()]
+        return self.draw.choice(
+            [whole] * 4 + [[*steps, (CANCELLED, None)], cut, [*cut, (FAILED, None)]]
+        )
+
+    def ending(self):
+        if self.unanswered and self.chance(0.5):
+            call_id = self.calls[self.draw.choice(self.unanswered)][0]
+            asked = [{"id": self.new_id(), "reason": "tool_call", "toolCallId": call_id}]
+            return FINISHED | {"outcome": {"type": "interrupt", "interrupts": asked}}, "asks"
+        return FINISHED, None
+
+    def say(self):
+        kind, message_id = self.draw.choice(["text", "thought"]), self.new_id()
+        self.texts[message_id] = kind, f"Said in {message_id}."
+        role = "assistant" if kind == "text" else "reasoning"
+        self.stored.append({"id": message_id, "role": role, "content": self.texts[message_id][1]})
+        return self.stream_text(message_id)
+
+    def stream_text(self, message_id):
+        kind, text = self.texts[message_id]
+        deltas = [delta(kind, message_id, part) for part in (text[:4], text[4:])]
+        return [(each, None) for each in (start(kind, message_id), *deltas, end(kind, message_id))]
+
+    def call(self):
+        parent, serial = self.new_id(), self.count
+        name = self.draw.choice(["search", "search", "bake"])
+        call_id = "call_0" if self.reuses_ids else f"call-{serial}"
+        self.calls[serial] = call_id, name, parent
+        function = {"name": name, "arguments": json.dumps({"n": serial, "text": '}"'})}
+        calls = [{"id": call_id, "type": "function", "function": function}]
+        self.stored.append({"id": parent, "role": "assistant", "toolCalls": calls})
+        self.unanswered.append(serial)
+        steps = self.stream_call(serial)
+        if self.chance(0.6):
+            for each in list(self.unanswered) if self.reuses_ids else [serial]:
+                steps += self.result(each)
+        return steps
+
+    def stream_call(self, serial):
+        call_id, name, parent = self.calls[serial]
+        members = [("n", serial), ("text", '}"')]
+        text = json.dumps(dict(self.draw.sample(members, 2)), indent=self.draw.choice([None, 1]))
+        named = {"parentMessageId": parent} if self.names_parents and self.chance(0.8) else {}
+        cut = self.draw.randint(0, len(text))
+        return [
+            (start("call", call_id, toolCallName=name, **named), None),
+            *((delta("call", call_id, part), None) for part in (text[:cut], text[cut:])),
+            (end("call", call_id), ("call", serial)),
+        ]
+
+    def result(self, serial):
+        call_id, message_id = self.calls[serial][0], self.new_id()
+        content = f"{serial} gave {message_id}"
+        if serial in self.unanswered:
+            self.unanswered.remove(serial)
+        self.answered.add(serial)
+        # An agent may be slow to store a result.
+        if self.reuses_ids or self.chance(0.7):
+            message = {"id": message_id, "role": "tool", "toolCallId": call_id, "content": content}
+            self.stored.append(message)
+        fields = {"messageId": message_id, "toolCallId": call_id, "content": content}
+        return [(event("TOOL_CALL_RESULT", **fields), ("result", serial, content))]
+
+    def late(self):
+        """Gives a first or a further result to any call."""
+        known = [serial_of(each) for each in calls_in(self.stored)]
+        known = [each for each in known if each not in self.replayed]
+        return self.result(self.draw.choice(known)) if known and not self.reuses_ids else []
+
+    def replay(self):
+        said = [each["id"] for each in self.stored if each["id"] in self.whole_texts]
+        if said and self.chance(0.4):
+            self.whole_texts.remove(message_id := self.draw.choice(said))
+            return self.stream_text(message_id)
+        if not self.answered:
+            return []
+        self.replayed.add(serial := self.draw.choice(sorted(self.answered)))
+        return self.stream_call(serial)
+
+    def tell(self):
+        return [(snapshot(*copy.deepcopy(self.stored)), None)]
+
+    def note(self, fact):
+        if fact == "asks":
+            self.resumable = set(self.of_run)
+        elif fact and fact[0] == "call":
+            self.of_run.add(fact[1])
+            if self.reuses_ids and self.resumable:
+                self.resumable.add(fact[1])  # The interrupt names its id too.
+        elif fact:
+            self.latest[fact[1]] = fact[2]
+
+
+class Line:
+    """A transport that plays whatever `events` holds when the run begins."""
+
+    events = ()
+
+    def run(self, request):
+        return nullcontext(copy.deepcopy(self.events))
+
+    def __deepcopy__(self, memo):
+        return self
+
+
+def restored(session, warned):
+    keys = "thread_id", "messages", "state", "interrupts"
+    saved = json.loads(json.dumps({key: getattr(session, key) for key in keys}))
+    return Session(session._transport, **saved, tools=[TOOL], on_warning=warned.append)
+
+
+def next_run(session, message, answers):
+    """Answers the calls with these serials, and makes the next run without starting it."""
+    for call in session.pending_tool_calls:
+        if serial_of(call) in answers:
+            session.answer(call["id"], answers[serial_of(call)])
+    if session.interrupts:
+        return session.resume({each["id"]: True for each in session.interrupts}, run_id="r")
+    return session.send(message, run_id="r")
+
+
+def owed(session):
+    """Answers are given in order, so one for a call needs one for those before it with its id."""
+    pending = session.pending_tool_calls
+    asked = {each.get("toolCallId") for each in session.interrupts}
+    ours = {each["id"] for each in pending if each["function"]["name"] == "bake"} - asked
+    return {serial_of(each): f"baked {serial_of(each)}" for each in pending if each["id"] in ours}
+
+
+def comparable(run):
+    return RANDOM_ID.sub("", json.dumps(run.input["messages"], sort_keys=True))
+
+
+def check_request(run, thread, latest, resumable):
+    """Rules 1 and 2."""
+    messages, sent, waiting = run.input["messages"], {}, {}
+    for message in [*messages, user("The end.")]:
+        if message["role"] == "tool":
+            sent[waiting.pop(message["toolCallId"])] = message
+            continue
+        assert set(waiting.values()) <= (resumable if "resume" in run.input else set())
+        waiting = {call["id"]: serial_of(call) for call in message.get("toolCalls", ())}
+    serials = [serial_of(call) for call in calls_in(messages)]
+    assert None not in serials
+    assert len(set(serials)) == len(serials)
+    assert len({message["id"] for message in messages}) == len(messages)
+    for serial in {serial_of(call) for call in calls_in(thread)} & set(latest):
+        assert sent[serial]["content"] == latest[serial]
+    assert all("error" in sent[serial] for serial in set(sent) - set(latest))
+
+
+def check_thread(session, agent):
+    """Rule 3, and that no text is doubled."""
+    assert not {serial_of(call) for call in session.pending_tool_calls} & set(agent.latest)
+    for message in session.messages:
+        if message["id"] in agent.texts:
+            assert agent.texts[message["id"]][1].startswith(message["content"])
+
+
+def check_stop_here(session, agent, message):
+    """Rule 4 within a run: a save goes on as the session would if the run were stopped."""
+    live = copy.deepcopy(session)
+    saved, answers = restored(session, []), owed(live)
+    check_thread(saved, agent)
+    thread = live.messages
+    run = next_run(live, message, answers)
+    check_request(run, thread, agent.latest | answers, agent.resumable)
+    assert comparable(next_run(saved, message, answers)) == comparable(run)
+
+
+def hold_conversation(seed, wire):
+    agent, line, warned = Agent(seed), Line(), []
+    live = shadow = Session(line, tools=[TOOL], on_warning=lambda each: warned.append(each))
+    for turn in range(6):
+        message = user("Go on.", f"user-{turn}") if agent.chance(0.5) or not turn else None
+        # The shadow is restored before each run, and then reads the same events.
+        shadow, answers = restored(shadow, []), owed(live)
+        warned.clear()
+        run, twin = next_run(live, message, answers), next_run(shadow, message, answers)
+        agent.latest |= answers
+        check_request(run, live.messages, agent.latest, agent.resumable)
+        assert comparable(twin) == comparable(run)
+        as_held = live.messages + ([message] if message and not live.interrupts else [])
+        assert bool(warned) == (run.input["messages"] != as_held)  # Rule 5.
+
+        if not live.interrupts:
+            agent.resumable = set()
+        agent.whole_texts = {
+            each["id"]
+            for each in live.messages
+            if each.get("content", 0) == agent.texts.get(each["id"], (None, None))[1]
+        }
+        steps = agent.run(run.input)
+        line.events = list(decode_events(wire.body([each for each, _ in steps]), wire.content_type))
+        for _, (_, fact) in zip(run, steps, strict=True):
+            agent.note(fact)
+            check_thread(live, agent)
+            if turn == seed % 6:
+                check_stop_here(live, agent, message and user("Stop.", "stop"))
+        twin.wait()
+
+
+@both_wires
+@pytest.mark.parametrize("first", range(0, 300, 100))
+def test_rules_hold_for_generated_threads(wire, first):
+    for seed in range(first, first + 100):
+        try:
+            hold_conversation(seed, wire)
+        except Exception as error:
+            raise AssertionError(f"with the seed {seed}") from error
