@@ -6,12 +6,15 @@ INSTALL := $(PIP) install $(if $(CONSTRAINTS),--constraint $(CONSTRAINTS))
 CYTHON_SOURCES := $(shell find agui_codec src -name '*.pyx' -o -name '*.pxd')
 COMPILED_PYTHON := $(patsubst %.pxd,%.py,$(filter agui_codec/%,$(CYTHON_SOURCES)))
 TREE := agui_codec src tools tests corpus docs setup.py pyproject.toml $(wildcard *.md) LICENSE
-FUZZERS ?= folding json protobuf reader serving requests sse frames encoders patches clean
+FUZZERS ?= folding json protobuf reader serving models requests sse frames encoders patches clean
 FUZZ_INPUTS ?= 5000000
 FUZZ_SECONDS ?= 900
 # Many tests wait for a socket or a timer, so this suits two cores as well as more.
 WORKERS ?= --numprocesses 3 --dist worksteal
 OLD_SDKS := 0.1.10 0.1.22
+# Every one of the SDKs allows this version, and none older.
+OLDEST_PYDANTIC := 2.11.2
+BUILDING_MODELS := tests/wire/test_model_builder.py tests/pipeline/test_model_reader.py
 
 .PHONY: demo build test lint bench generate interop sanitize fuzz leaks test-cross dist test-dist clean
 
@@ -42,8 +45,11 @@ interop: build $(VENV)/.group-interop node_modules
 	for version in $(OLD_SDKS); do \
 		$(PIP) install --upgrade --no-deps --target build/sdk-$$version ag-ui-protocol==$$version && \
 		touch build/sdk-$$version/ag_ui/__init__.py && \
-		PYTHONPATH=build/sdk-$$version $(BIN)/python -m pytest -q tests/test_sdk.py tests/wire/test_models.py || exit; \
+		PYTHONPATH=build/sdk-$$version $(BIN)/python -m pytest -q tests/test_sdk.py tests/wire/test_models.py $(BUILDING_MODELS) || exit; \
 	done
+	test -d build/pydantic-$(OLDEST_PYDANTIC) || \
+		$(PIP) install --no-warn-conflicts --target build/pydantic-$(OLDEST_PYDANTIC) pydantic==$(OLDEST_PYDANTIC)
+	AGUI_TEST_EXAMPLES=30 PYTHONPATH=build/pydantic-$(OLDEST_PYDANTIC) $(BIN)/python -m pytest -q $(BUILDING_MODELS)
 
 # A copy of the tree, so that an instrumented build never replaces the ordinary one.
 define build-copy
@@ -60,7 +66,7 @@ UNDER_ASAN := AGUI_CODEC_PURE=0 PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0
 # These spend their time in processes and sockets, and reach no native code that the rest do not.
 MOSTLY_WAITING := cli client/http test_docs.py test_typing.py
 # These run again among other streams, with a collection and its finalizers at every allocation.
-UNDER_PRESSURE := wire conversation pipeline/test_reader.py
+UNDER_PRESSURE := wire conversation pipeline/test_reader.py pipeline/test_model_reader.py
 
 # libstdc++ is preloaded for the C++ extensions that the tests import, which ASan must see early.
 SANITIZED_TESTS = cd build/sanitize && $(UNDER_ASAN) \

@@ -59,7 +59,7 @@ async def split_and_parse_async(chunks, loads):
             yield loads(frame[6:])
 
 
-def _split_and_parse(chunks, loads, separator, skip, sink):
+def split_and_parse(chunks, loads, separator, skip, sink):
     buffer = b""
     for chunk in chunks:
         frames = (buffer + chunk).split(separator)
@@ -70,7 +70,7 @@ def _split_and_parse(chunks, loads, separator, skip, sink):
 
 def by_hand(chunks, separator=b"\n\n", skip=6, **options):
     """B: the fastest thing a user could write for one known producer. It checks nothing."""
-    variants = [partial(_split_and_parse, chunks, loads, separator, skip) for loads in JSON_PARSERS]
+    variants = [partial(split_and_parse, chunks, loads, separator, skip) for loads in JSON_PARSERS]
     return Peer("B", variants, **options)
 
 
@@ -85,7 +85,7 @@ def typed_peer(contender, agrees):
 
 def with_structs(chunks, agrees):
     """B with msgspec's typed decoder. It checks each event's fields, but not the events' order."""
-    return typed_peer(partial(_split_and_parse, chunks, decode_struct, b"\n\n", 6), agrees)
+    return typed_peer(partial(split_and_parse, chunks, decode_struct, b"\n\n", 6), agrees)
 
 
 def _response(library, chunks):

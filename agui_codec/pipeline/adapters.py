@@ -105,7 +105,7 @@ def adecode_events(
     keep_raw: bool = True,
 ) -> AsyncGenerator[hints.Event | InvalidEventError, None]:
     """Does what `decode_events` does, for an async source."""
-    return _new_async_iterator(
+    return adrive(
         chunks, lambda: readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw)
     )
 
@@ -121,7 +121,7 @@ def aread_events(
     keep_raw: bool = True,
 ) -> AsyncGenerator[hints.Event, None]:
     """Does what `read_events` does, for an async source."""
-    return _new_async_iterator(
+    return adrive(
         chunks,
         lambda: readers.new_reader(
             content_type, types, middleware, max_frame_size, on_warning, keep_raw
@@ -136,7 +136,7 @@ def acheck_events(
     on_warning: OnWarning | None = None,
 ) -> AsyncGenerator[hints.Event, None]:
     """Does what `check_events` does, for an async source."""
-    return _new_async_iterator(events, lambda: _checker_for(events, middleware, on_warning))
+    return adrive(events, lambda: _checker_for(events, middleware, on_warning))
 
 
 class EventIterator(Exclusive):
@@ -253,9 +253,19 @@ def _close(source: object) -> None:
         close()
 
 
-def _new_async_iterator(
+def drive(source: Iterable[object], build: Callable[[], Incremental]) -> ClosingIterator[Any]:
+    """Returns an iterator over what `build` makes, and closes the source if that fails."""
+    try:
+        return _new_iterator(source, build())
+    except Exception:
+        _close(source)
+        raise
+
+
+def adrive(
     source: AsyncIterable[object], build: Callable[[], Incremental]
 ) -> AsyncGenerator[Any, None]:
+    """Does what `drive` does, for an async source."""
     try:
         driven = build()
     except Exception as error:

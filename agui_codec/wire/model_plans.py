@@ -4,23 +4,20 @@ A model can hide data in many ways, and pydantic adds new ones. So this module l
 types and keys that are known to leave a value as it is, and treats everything else as unproven.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from agui_codec.wire.models import omits_absent_fields, overrides
-
-Schema = Mapping[str, Any]
+from agui_codec.wire.core_schemas import ANY, AllowList, Schema, Unproven, require
+from agui_codec.wire.models import is_official, omits_absent_fields, overrides
 
 _BOUNDS = "ge gt le lt multiple_of"
 _LENGTHS = "min_length max_length fail_fast"
 _VALIDATOR = "schema function json_schema_input_schema"
-# Each allowed schema type, with the keys that it may have.
-_ALLOWED_KEYS = {
-    schema_type: {"type", "ref", "metadata", "strict", *keys.split()}
-    for schema_type, keys in {
+_allowed = AllowList(
+    {
         "any": "",
         "none": "",
         "bool": "",
@@ -43,9 +40,10 @@ _ALLOWED_KEYS = {
         "model": "schema cls config custom_init post_init generic_origin serialization",
         "model-fields": "fields model_name",
         "model-field": "schema validation_alias serialization_alias frozen",
-    }.items()
-}
-_ALLOWED_IF_EMPTY = {"root_model", "computed_fields", "serialization_exclude"}
+    },
+    anywhere="strict",
+    if_empty="root_model computed_fields serialization_exclude",
+).check
 _ALLOWED_CONFIG = {
     *("title", "strict", "extra_fields_behavior", "from_attributes", "revalidate_instances"),
     *("validate_default", "validate_by_alias", "validate_by_name", "serialize_by_alias"),
@@ -61,7 +59,6 @@ _SCALARS: dict[str, type] = {
     "str": str,
 }
 _DUMP_METHODS = ("model_dump", "model_dump_json", "__getattribute__")
-_ANY: Schema = {"type": "any"}
 
 
 @dataclass
@@ -95,31 +92,12 @@ class ModelPlan(NamedTuple):
     reserved_keys: frozenset[str]
 
 
-class _Unproven(Exception):
-    """The schema has something that may change what pydantic writes."""
-
-
 def plan_model(model_class: type) -> ModelPlan | None:
     """Returns the plan for an official model or a subclass, or None if pydantic must write it."""
     try:
         return _Planner(model_class, ()).plan
-    except (_Unproven, KeyError, RecursionError):
+    except (Unproven, KeyError, RecursionError):
         return None
-
-
-def _require(condition: object) -> None:
-    if not condition:
-        raise _Unproven
-
-
-def _is_official(definition: object) -> bool:
-    return str(getattr(definition, "__module__", "")).startswith("ag_ui.")
-
-
-def _allowed(schema: Schema) -> Schema:
-    keys = {key for key, value in schema.items() if value or key not in _ALLOWED_IF_EMPTY}
-    _require(keys <= _ALLOWED_KEYS.get(schema["type"], set()))
-    return schema
 
 
 def _has_official_serializer(model: Schema) -> bool:
@@ -128,8 +106,8 @@ def _has_official_serializer(model: Schema) -> bool:
     if serializer is None:
         return False
     function = serializer.get("function")
-    _require(_is_official(function) and function.__name__ == "_omit_fields_without_value")
-    _require(serializer == {"type": "function-wrap", "function": function, "info_arg": False})
+    require(is_official(function) and function.__name__ == "_omit_fields_without_value")
+    require(serializer == {"type": "function-wrap", "function": function, "info_arg": False})
     return True
 
 
@@ -137,24 +115,24 @@ class _Planner:
     """Makes the plan of one class. `outer` has the classes whose plans are waiting for this one."""
 
     def __init__(self, model_class: Any, outer: tuple[type, ...]) -> None:
-        _require(model_class not in outer and any(map(_is_official, model_class.__mro__)))
-        _require(not any(overrides(model_class, name) for name in _DUMP_METHODS))
+        require(model_class not in outer and any(map(is_official, model_class.__mro__)))
+        require(not any(overrides(model_class, name) for name in _DUMP_METHODS))
         schema = vars(model_class)["__pydantic_core_schema__"]
-        _require(type(schema) is dict)
+        require(type(schema) is dict)
         self._outer = (*outer, model_class)
         self._definitions = {each["ref"]: each for each in schema.get("definitions", ())}
         model = self._unwrapped(schema)
-        _require(model["type"] == "model" and model["cls"] is model_class)
+        require(model["type"] == "model" and model["cls"] is model_class)
         self.plan = self._model_plan(model)
 
     def _model_plan(self, model: Schema) -> ModelPlan:
         model_class, config = model["cls"], model.get("config", {})
         members = self._unwrapped(model["schema"])
-        _require(members["type"] == "model-fields" and config.keys() <= _ALLOWED_CONFIG)
+        require(members["type"] == "model-fields" and config.keys() <= _ALLOWED_CONFIG)
         omits_absent = omits_absent_fields(model_class)
-        _require(_has_official_serializer(model) == omits_absent)
+        require(_has_official_serializer(model) == omits_absent)
         if omits_absent:
-            _require(_is_official(model_class._omittable_keys))
+            require(is_official(model_class._omittable_keys))
             optional = model_class._omittable_keys()
         else:
             declared = model_class.model_fields.items()
@@ -166,7 +144,7 @@ class _Planner:
             key = _allowed(member).get("serialization_alias", name)
             fields[name] = FieldPlan(key, self._field_values(member["schema"]), key in optional)
         keys = {each.key for each in fields.values()}
-        _require(len(keys) == len(fields))
+        require(len(keys) == len(fields))
         writes_extras = config.get("extra_fields_behavior") == "allow"
         return ModelPlan(
             fields, omits_absent, writes_extras, frozenset({*fields, *keys, *optional})
@@ -175,9 +153,9 @@ class _Planner:
     def _field_values(self, schema: Schema) -> Accepted:
         try:
             return self._accepted(schema)
-        except _Unproven:
+        except Unproven:
             # pydantic writes a None without asking the type that it stands in for.
-            _require(any(each["type"] == "nullable" for each in self._layers(schema)))
+            require(any(each["type"] == "nullable" for each in self._layers(schema)))
             return Accepted()
 
     def _layers(self, schema: Schema) -> Iterator[Schema]:
@@ -205,22 +183,22 @@ class _Planner:
         for choice in choices:
             self._add(accepted, choice)
         # Where two choices of a union could take one value, pydantic's pick may hide fields.
-        _require(object not in accepted.plain or len(choices) == 1)
-        _require(not any(issubclass(*pair) for pair in permutations(accepted.models, 2)))
+        require(object not in accepted.plain or len(choices) == 1)
+        require(not any(issubclass(*pair) for pair in permutations(accepted.models, 2)))
         return accepted
 
     def _add(self, accepted: Accepted, choice: Schema) -> None:
         schema_type = choice["type"]
         if schema_type == "model":
             # An annotation can change a model's schema for one field alone.
-            _require(_Planner(choice["cls"], self._outer).plan == self._model_plan(choice))
+            require(_Planner(choice["cls"], self._outer).plan == self._model_plan(choice))
             accepted.models.add(choice["cls"])
         elif schema_type == "list":
-            _require(accepted.items is None)
-            accepted.items = self._accepted(choice.get("items_schema", _ANY))
+            require(accepted.items is None)
+            accepted.items = self._accepted(choice.get("items_schema", ANY))
         elif schema_type == "dict":
             for part in ("keys_schema", "values_schema"):
-                _require(self._unwrapped(choice.get(part, _ANY))["type"] in ("str", "any"))
+                require(self._unwrapped(choice.get(part, ANY))["type"] in ("str", "any"))
             accepted.plain.add(dict)
         elif schema_type in ("literal", "enum"):
             _add_constants(accepted, choice["expected" if schema_type == "literal" else "members"])

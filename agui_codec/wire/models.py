@@ -22,6 +22,11 @@ def is_model(value: object) -> bool:
     return hasattr(type(value), "__pydantic_serializer__")
 
 
+def is_official(definition: object) -> bool:
+    """Tells whether a class or a function is one of the official SDK's."""
+    return str(getattr(definition, "__module__", "")).startswith("ag_ui.")
+
+
 def has_model(value: object, kind: Kind) -> bool:
     """Tells whether the value or a protocol object in it is a model. Open JSON is not searched."""
     if type(value) is not dict:

@@ -7,7 +7,7 @@ oracle, which takes many times longer than the native code.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.fuzz import documents, reading, seeds, serving, threads
+from tests.fuzz import documents, models, reading, seeds, serving, threads
 from tests.support.pressure import collector_pressure
 
 
@@ -34,6 +34,7 @@ TARGETS = {
     "clean": Target(documents.fuzz_clean, seeds.events, takes_json=True),
     "encoders": Target(documents.fuzz_encoders, seeds.events, takes_json=True),
     "serving": Target(serving.fuzz_serving, seeds.events, takes_json=True),
+    "models": Target(models.fuzz_models, seeds.events, takes_json=True),
     "patches": Target(documents.fuzz_patches, seeds.states, takes_json=True),
     "requests": Target(documents.fuzz_requests, seeds.requests, takes_json=True),
     "folding": Target(threads.fuzz_folding, seeds.threads, takes_json=True),

@@ -1,4 +1,5 @@
 import gc
+import json
 import sys
 import tracemalloc
 from collections import deque
@@ -8,7 +9,7 @@ from itertools import repeat
 import pytest
 
 from agui_codec import ENGINE, CodecError, EventDecoder, FrameDecoder, SseDecoder, read_events
-from agui_codec.sdk import EventEncoder, to_model
+from agui_codec.sdk import EventEncoder, read_models, to_model
 from tests.support import (
     CORPUS_EVENTS,
     IS_FREE_THREADED,
@@ -22,7 +23,7 @@ from tests.support import (
     pieces,
     sse,
 )
-from tests.support.runs import FAILED, STARTED, delta, event, snapshot, start, user
+from tests.support.runs import FAILED, FINISHED, STARTED, delta, end, event, snapshot, start, user
 
 counts_blocks = pytest.mark.skipif(IS_SANITIZED, reason="Python's own allocator is off")
 EVENTS = [case["event"] for case in CORPUS_EVENTS]
@@ -99,6 +100,21 @@ class TestNativeCode:
     def test_models(self):
         models = [to_model(each) for each in EVENTS[:9]]
         check_no_leak(lambda: [(EventEncoder().encode(m), PROTOBUF.encode(m)) for m in models], 400)
+
+    @both_wires
+    def test_building_models(self, wire):
+        deltas = [delta("text", "m", f"part {n}", metadata={"n": [n]}) for n in range(5)]
+        body = wire.body([STARTED, start("text", "m"), *deltas, end("text", "m"), FINISHED])
+
+        def work():
+            list(read_models(body, wire.content_type))
+            for each in json.loads(json.dumps(EVENTS[::6])):
+                to_model(each)
+                # These two are left to pydantic, one before its values are converted and one after.
+                to_model(each | {"extra": [1]})
+                to_model(each | {"timestamp": 1.0})
+
+        check_no_leak(work, 200)
 
     @both_wires
     def test_decoding_errors(self, wire):

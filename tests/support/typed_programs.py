@@ -32,6 +32,15 @@ def message_of(message: core.Message) -> core.Message:
     return sdk.to_model(sdk.from_model(message))
 
 
+def streamed_text(body: bytes) -> str:
+    models = sdk.read_models(body, keep_raw=False)
+    return "".join(each.delta for each in models if isinstance(each, core.TextMessageContentEvent))
+
+
+def reason_of(interrupt: core.Interrupt) -> str:
+    return sdk.to_model(sdk.from_model(interrupt), core.Interrupt).reason
+
+
 def route(router: CustomRouter, run_input: core.RunAgentInput) -> None:
     with HttpTransport("http://localhost/").run(run_input) as sent:
         for event in check_events(sent):

@@ -1,7 +1,6 @@
 """The native engine's decoders, which turn the chunks of a body into frames or events."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
-from cpython.ref cimport Py_INCREF, PyObject
 from libc.string cimport memset
 
 from agui_codec._base.reporting cimport handler_or_log
@@ -16,6 +15,7 @@ from agui_codec.wire.json_reader cimport read_json_event
 from agui_codec.wire.protobuf.proto_reader cimport read_proto_event
 from agui_codec.wire.walk cimport expect_bytes, forget_stream, forget_values
 from kernels.reading cimport Cursor, utf8_text
+from kernels.slots cimport fill_slot, new_instance, slot_offset
 
 from collections import deque
 
@@ -25,16 +25,6 @@ from agui_codec.wire.incremental import owned_bytes
 from agui_codec.wire.json_reader import read_json_object  # no-cython-lint
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, wire_of
 from agui_codec.wire.protobuf.message_reader import read_frame
-
-
-cdef extern from "structmember.h":
-    ctypedef struct PyMemberDef:
-        Py_ssize_t offset
-
-    ctypedef struct PyMemberDescrObject:
-        PyMemberDef* d_member
-
-    object PyType_GenericAlloc(void* frame_class, Py_ssize_t items)
 
 
 # These are the options that nearly every stream has, which then need no checking.
@@ -124,8 +114,7 @@ cdef class SseDecoder(Decoder):
         from agui_codec.wire.sse_frame import SseFrame  # Slow to import.
 
         for place, name in enumerate(("data", "event", "id", "retry")):
-            slot = getattr(SseFrame, name)
-            self.slot_offsets[<int>place] = (<PyMemberDescrObject*>slot).d_member.offset
+            self.slot_offsets[<int>place] = slot_offset(getattr(SseFrame, name))
         self.frame_class = SseFrame
         self.start(True, max_frame_size)
         self.keeps_fields = True
@@ -136,17 +125,12 @@ cdef class SseDecoder(Decoder):
 
     cdef object convert(self, Span payload):
         data = utf8_text(payload.start, payload.size)
-        frame = PyType_GenericAlloc(<void*>self.frame_class, 0)
+        frame = new_instance(<void*>self.frame_class, 0)
         fill_slot(frame, self.slot_offsets[0], data)
         fill_slot(frame, self.slot_offsets[1], self.event)
         fill_slot(frame, self.slot_offsets[2], self.id)
         fill_slot(frame, self.slot_offsets[3], self.retry)
         return frame
-
-
-cdef inline void fill_slot(frame, Py_ssize_t offset, value) noexcept:
-    Py_INCREF(value)
-    (<PyObject**>(<char*><PyObject*>frame + offset))[0] = <PyObject*>value
 
 
 cdef class FrameDecoder(Decoder):

@@ -84,6 +84,9 @@ cdef struct StreamState:
     PyObject* continued[ROLE_COUNT - ITEM_ID]
     # This says whether the latest event was such a continuation.
     bint is_continuation
+    # If this is set, it builds a continuation's model from the values of its keys, or returns None.
+    object (*build_continuation)(PyObject* builder, Layout* layout, PyObject** values)
+    PyObject* builder
     # The latest ids. A delta's id is then the very object that its start event had.
     PyObject* ids[ID_SLOTS]
 
@@ -237,7 +240,7 @@ cdef inline object clean_event(Walk* walk, Layout* layout, EventView view):
         walk.stream.is_continuation = True
         if layout.record.phase == kinds.CHUNK:
             return <object>walk.stack.start[layout.places[DELTA]]
-        return built_event(walk, layout)
+        return built_continuation(walk, layout)
     if view is None:
         return built_event(walk, layout)
     # Halves of a character are joined, and warned of, in built events.
@@ -268,6 +271,16 @@ cdef inline bint is_continuation(Walk* walk, Layout* layout) noexcept:
     if layout.record.phase == kinds.CHUNK and (places[METADATA] >= 0 or places[RAW_EVENT] >= 0):
         return False
     return places[DELTA] >= 0 and not has_surrogate(values[places[DELTA]])
+
+
+cdef inline object built_continuation(Walk* walk, Layout* layout):
+    cdef StreamState* stream = walk.stream
+    if stream.build_continuation != NULL and walk.builds_open_json:
+        if stream.keep_raw or layout.places[RAW_EVENT] < 0:
+            model = stream.build_continuation(stream.builder, layout, walk.stack.start)
+            if model is not None:
+                return model
+    return built_event(walk, layout)
 
 
 cdef inline object built_event(Walk* walk, Layout* layout):
