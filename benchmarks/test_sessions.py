@@ -62,6 +62,8 @@ def result(number, call_id):
 GROWING = {
     "reasoning between snapshots": lambda n: [*item("thought", str(n)), snapshot(user(""))],
     "one id for every call": lambda n: [*item("call", "c", f"[{n}]"), result(n, "c")],
+    "one id for calls that all wait": lambda n: item("call", "c", f"[{n}]"),
+    "a call replayed with its result": lambda n: [*item("call", "c", "{}"), result(0, "c")],
     "a call reopened for each delta": lambda n: item("call", "c", "[{}," if n else "["),
     "a message reopened for each delta": lambda n: item("text", "m", "a few more words"),
     "many results of one call": lambda n: [result(n, "c")] if n else item("call", "c"),

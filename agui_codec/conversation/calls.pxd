@@ -27,23 +27,23 @@ cdef class CallReducer:
     cdef restore_state(self, tuple state)
 
     @cython.locals(call=Call, tool_call=dict, is_of_run=bint)
-    cdef start(self, event)
+    cdef start(self, dict event)
 
     @cython.locals(call=Call)
-    cdef DeltaBuffer open_buffer(self, event)
+    cdef DeltaBuffer open_buffer(self, dict event)
 
     @cython.locals(call=Call, is_cut=bint)
-    cdef end(self, event)
+    cdef end(self, dict event)
 
     @cython.locals(message=dict, call=Call, namesake=Entry, known=Entry)
-    cdef add_result(self, event)
+    cdef add_result(self, dict event)
     cdef add_own_result(self, dict message)
 
     @cython.locals(call=Call, replay=_Retelling)
     cdef bint store_encrypted_value(self, call_id, value) except -1
 
     @cython.locals(call=Call)
-    cdef take_snapshot(self, list messages, event)
+    cdef take_snapshot(self, list messages, dict event)
     cdef stop_subagent(self, subagent_id)
     cdef begin_run(self)
     cdef end_run(self, bint was_stopped)
@@ -58,16 +58,16 @@ cdef class CallReducer:
 
     @cython.locals(parent=Entry, earlier=Call, entries=MessageList)
     cdef Call _place(self, dict tool_call, parent_id, subagent_id)
-    cdef Call _reopen(self, Call call, event, bint is_of_run)
+    cdef Call _reopen(self, Call call, dict event, bint is_of_run)
     cdef bint _is_left_behind(self, Call call, parent_id) except -1
-    cdef _start_over(self, Call call, event)
+    cdef _start_over(self, Call call, dict event)
 
     @cython.locals(earlier=Call, twin=Call)
-    cdef Call _settle(self, Call call, _Retelling retelling, event)
+    cdef Call _settle(self, Call call, _Retelling retelling, dict event)
     cdef Call _twin_of(self, Call call, Call earlier, _Retelling retelling)
 
     @cython.locals(retelling=_Retelling, kept=Call, gone=Call)
-    cdef Call _correct(self, Call old, Call new, event)
+    cdef Call _correct(self, Call old, Call new, dict event)
 
     @cython.locals(earlier=Call, call=Call)
     cdef _drop_fragment(self, call_id, _Retelling retelling)
@@ -86,13 +86,13 @@ cdef class CallReducer:
     cdef Call _original_of(self, call_id)
 
     @cython.locals(original=Call)
-    cdef bint _is_replayed(self, event, Call call, Entry namesake) except -1
+    cdef bint _is_replayed(self, dict event, Call call, Entry namesake) except -1
 
     @cython.locals(original=Call, latest=Entry, replay=_Retelling)
-    cdef Call _call_after_replay(self, event, Call call)
+    cdef Call _call_after_replay(self, dict event, Call call)
 
     @cython.locals(latest=Entry)
-    cdef Entry _result_to_update(self, event, Call call, Entry namesake)
+    cdef Entry _result_to_update(self, dict event, Call call, Entry namesake)
 
     @cython.locals(call=Call)
     cdef list _waiting_in_last_turn(self)

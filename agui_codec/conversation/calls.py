@@ -152,7 +152,8 @@ class CallReducer:
         call = self._history.newest_call(call_id)
         if call is None or is_cut:
             return
-        set_mark(call.tool_call, CUT_OFF, False)
+        if "metadata" in call.tool_call:
+            set_mark(call.tool_call, CUT_OFF, False)
         self._history.take_early_results(call_id)
         if call_id in self._reopened and call.is_unclosed():
             self._start_over(call, event)

@@ -48,7 +48,7 @@ cdef class Editor:
     cdef int notify(self, change, message, call, added) except -1
     cdef copy(self, value, int levels, event, key)
     cdef merge_metadata(self, dict item, event)
-    cdef replace_content(self, dict message, event)
+    cdef replace_content(self, dict message, dict event)
 
 
 cdef _pruned(value, int levels)

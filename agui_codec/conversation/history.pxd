@@ -20,12 +20,16 @@ cdef class MessageList:
     cdef int64_t count
     cdef dict _by_id, ordinary, activities, reasoning
 
-    @cython.locals(entry=Entry)
+    @cython.locals(entry=Entry, entries=list)
     cdef list in_order(self)
+
+    @cython.locals(entries=list)
     cdef Entry find(self, message_id)
     cdef list with_id(self, message_id)
     cdef unused_id(self, wanted_id)
     cdef Entry append(self, dict message)
+
+    @cython.locals(entry=Entry, namesakes=list)
     cdef Entry new_entry(self, dict message)
 
     @cython.locals(place=Entry, following=Entry)

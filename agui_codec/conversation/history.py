@@ -93,10 +93,11 @@ class MessageList:
 
     def new_entry(self, message: Message) -> Entry:
         """Makes an entry that is indexed, but has yet to be linked."""
-        entry = Entry()
+        entry = Entry.__new__(Entry)
         entry.message, entry.birth, entry.turn = message, self.count, 0
         entry.last_result = entry.call = entry.buffer = None
-        self._by_id.setdefault(message["id"], []).append(entry)
+        namesakes = self._by_id.setdefault(message["id"], [])
+        namesakes.append(entry)
         self._group_of(message)[entry] = None
         return entry
 
@@ -597,7 +598,7 @@ def calls_of(message: Message) -> Sequence[ToolCall]:
 
 def detached_call(tool_call: ToolCall) -> Call:
     """Makes a call that is in no history, and so has no parent yet."""
-    call = Call()
+    call = Call.__new__(Call)
     call.tool_call, call.results, call.is_indexed = tool_call, {}, False
     call.queue = call.buffer = call._scanner = call._compared = None
     return call

@@ -9,6 +9,7 @@ cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.schema.event_kinds cimport EventView
 
 cdef dict _KINDS
+cdef tuple _STARTS
 
 
 @cython.final
@@ -22,6 +23,7 @@ cdef class Reducer:
 
     @cython.locals(kind=int)
     cpdef int apply(self, event) except -2
+    cpdef transcribe_into(self, dict transcript)
 
     @cython.locals(buffer=DeltaBuffer)
     cdef bint append_delta(self, EventView view, event, delta) except -1
@@ -40,22 +42,22 @@ cdef class Reducer:
 
     @cython.locals(entry=Entry)
     cpdef list messages_since(self, long long checkpoint)
-    cdef int _fold_streamed(self, event, int item, int phase) except -1
+    cdef int _fold_streamed(self, dict event, int item, int phase) except -1
 
     @cython.locals(buffer=DeltaBuffer, is_call=bint)
-    cdef int _continue_item(self, event, int item, bint is_end) except -1
-    cdef _fold_unstreamed(self, event, int kind)
+    cdef int _continue_item(self, dict event, int item, bint is_end) except -1
+    cdef _fold_unstreamed(self, dict event, int kind)
     cdef dict _buffers_of(self, int item)
     cdef _close_buffers(self)
 
     @cython.locals(buffer=DeltaBuffer)
-    cdef _start_message(self, event, bint is_reasoning)
+    cdef _start_message(self, dict event, bint is_reasoning)
 
     @cython.locals(other=Entry)
-    cdef _claim_id(self, event, bint is_reasoning)
+    cdef _claim_id(self, dict event, bint is_reasoning)
 
     @cython.locals(buffers=dict, buffer=DeltaBuffer, entry=Entry)
-    cdef DeltaBuffer _open_buffer(self, message_id, event, bint is_reasoning)
+    cdef DeltaBuffer _open_buffer(self, message_id, dict event, bint is_reasoning)
 
     @cython.locals(replay=TextReplay)
     cdef TextReplay _replay_of(self, dict message, bint is_start)
@@ -68,16 +70,16 @@ cdef class Reducer:
 
     @cython.locals(entry=Entry)
     cdef Entry _renamed_reasoning(self, message_id)
-    cdef _fold_run_boundary(self, event)
-    cdef _replace_messages(self, event)
+    cdef _fold_run_boundary(self, dict event)
+    cdef _replace_messages(self, dict event)
 
     @cython.locals(entry=Entry)
-    cdef _replace_activity(self, event)
-    cdef _patch_activity(self, event)
-    cdef _patch_state(self, event)
+    cdef _replace_activity(self, dict event)
+    cdef _patch_activity(self, dict event)
+    cdef _patch_state(self, dict event)
 
     @cython.locals(entry=Entry)
-    cdef _store_encrypted_value(self, event)
+    cdef _store_encrypted_value(self, dict event)
 
 
 cdef dict _blank_activity(message_id)

@@ -35,6 +35,7 @@ from agui_codec.schema.event_kinds import KINDS, EventView
 _KINDS = KINDS  # Compiled, this name is a C variable.
 # Where reasoning and an answer share an id, the answer keeps it, since calls refer to it.
 REASONING_SUFFIX = "-reasoning"
+_STARTS = ("TEXT_MESSAGE_START", "REASONING_MESSAGE_START")
 
 _MessageStart: TypeAlias = TextMessageStartEvent | ReasoningMessageStartEvent
 _RunBoundary: TypeAlias = RunStartedEvent | RunFinishedEvent | RunErrorEvent
@@ -74,6 +75,8 @@ class Reducer:
 
         The kind, which no type checker can follow, tells which `TypedDict` the event is.
         """
+        if type(event) is not dict:
+            event = dict(event)  # Compiled, only an exact dict is read without method calls.
         kind = _KINDS.get(event["type"], -1)
         if 0 <= kind < kinds.SPAN:
             self._fold_streamed(event, kind - kind % kinds.PHASES, kind % kinds.PHASES)
@@ -204,10 +207,11 @@ class Reducer:
         return self.calls.buffers if item == kinds.TOOL_CALL else self._reasoning_buffers
 
     def _close_buffers(self) -> None:
-        self.flush()
-        self._text_buffers.clear()
-        self._reasoning_buffers.clear()
-        self.calls.buffers.clear()
+        if self._text_buffers or self._reasoning_buffers or self.calls.buffers:
+            self.flush()
+            self._text_buffers.clear()
+            self._reasoning_buffers.clear()
+            self.calls.buffers.clear()
 
     def _start_message(self, event: _MessageStart, is_reasoning: bool) -> None:
         message_id = event["messageId"]
@@ -254,7 +258,7 @@ class Reducer:
         is_answer = message["role"] == "assistant" and "subagentRunId" not in message
         if is_answer and self._transcript is not None:
             buffer.transcript = self._transcript.setdefault(message["id"], [])
-        buffer.replay = self._replay_of(message, event["type"].endswith("_START"))
+        buffer.replay = self._replay_of(message, event["type"] in _STARTS)
         return buffer
 
     def _replay_of(self, message: Message, is_start: bool) -> TextReplay | None:

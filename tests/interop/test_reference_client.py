@@ -5,7 +5,7 @@ from agui_codec.client import Conversation
 from tests.interop.mutations import mutated_streams
 from tests.interop.node import ask_node
 from tests.support import PLAIN_RECORDINGS, both_wires, portable_events, sse
-from tests.support.runs import read
+from tests.support.runs import FINISHED, STARTED, chunk, read
 
 
 @pytest.fixture(scope="module")
@@ -68,3 +68,12 @@ def test_http_agent_against_our_server(server, wire):
     for events, theirs in zip(runs, answers, strict=True):
         assert (theirs["contentType"], theirs["events"]) == (wire.content_type, events)
         assert (theirs["messages"], theirs["state"]) == folded(events)
+
+
+def test_reference_loses_the_arguments_of_interleaved_chunks():
+    """This is why `check` warns of them."""
+    pieces = [("c", "[1"), ("d", "{}"), ("c", ",2]")]
+    chunks = [chunk("call", name, toolCallName="bake", delta=piece) for name, piece in pieces]
+    (theirs,) = ask_node("client.js", [[STARTED, *chunks, FINISHED]])
+    both = theirs["messages"], folded(theirs["events"])[0]
+    assert [each[0]["toolCalls"][0]["function"]["arguments"] for each in both] == [",2]", "[1,2]"]
