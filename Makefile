@@ -6,7 +6,7 @@ INSTALL := $(PIP) install $(if $(CONSTRAINTS),--constraint $(CONSTRAINTS))
 CYTHON_SOURCES := $(shell find agui_codec src -name '*.pyx' -o -name '*.pxd')
 COMPILED_PYTHON := $(patsubst %.pxd,%.py,$(filter agui_codec/%,$(CYTHON_SOURCES)))
 TREE := agui_codec src tools tests corpus docs setup.py pyproject.toml $(wildcard *.md) LICENSE
-FUZZERS ?= folding json protobuf reader serving models requests sse frames encoders patches clean
+FUZZERS ?= folding json protobuf sse-builders protobuf-builders reader serving models requests sse frames encoders patches clean
 FUZZ_INPUTS ?= 5000000
 FUZZ_SECONDS ?= 900
 # Many tests wait for a socket or a timer, so this suits two cores as well as more.

@@ -15,12 +15,12 @@ OPENING = [STARTED, start("text", "m")]
 OPENING_BODIES = {wire: wire.body(OPENING) for wire in (SSE, PROTOBUF)}
 
 
-def _split(data):
+def split(data):
     options, size = data[:2].ljust(2, b"\0")
     return options, size or 10**6, data[2:]
 
 
-def _cut(body, size):
+def cut(body, size):
     """Only the start is cut small, since each piece costs as much as hundreds of bytes."""
     return [*pieces(body[: 12 * size], size), body[12 * size :]]
 
@@ -36,9 +36,9 @@ def _rounds(options):
 
 
 def _framers_agree(native, python, data, compares):
-    options, size, body = _split(data)
+    options, size, body = split(data)
     cap = options or 10**6
-    outcome = drain(native(cap), _cut(body, size))
+    outcome = drain(native(cap), cut(body, size))
     if compares:
         assert exactly(outcome) == exactly(drain(python(cap), [body]))
 
@@ -65,7 +65,7 @@ def _decoders_agree(wire, body, options, size, compares):
             )
         )
         return
-    outcome = events, error, warnings = _decoded(EventDecoder, wire, options, _cut(body, size))
+    outcome = events, error, warnings = _decoded(EventDecoder, wire, options, cut(body, size))
     if not compares:
         return
     assert exactly(outcome) == exactly(_decoded(python_engine.EventDecoder, wire, options, [body]))
@@ -83,12 +83,12 @@ def fuzz_frames(data, compares):
 
 
 def fuzz_json(data, compares):
-    options, size, body = _split(data)
+    options, size, body = split(data)
     _decoders_agree(SSE, b"\n" + body * _rounds(options), options, size, compares)
 
 
 def fuzz_protobuf(data, compares):
-    options, size, body = _split(data)
+    options, size, body = split(data)
     first, *others = body.split(b"||")
     frames = framed(first) * _repeats(options) + framed(*others) * _rounds(options)
     _decoders_agree(PROTOBUF, frames, options, size, compares)
@@ -96,7 +96,7 @@ def fuzz_protobuf(data, compares):
 
 def fuzz_reader(data, compares):
     """The native JSON reader against `json`, on payloads that end where their buffers do."""
-    options, size, body = _split(data)
+    options, size, body = split(data)
     first, _, last = body.replace(b"\r", b" ").partition(b"\n")
     chunks = [sse(first) * _repeats(options), b"data: " + (last.partition(b"\n")[0] or first)]
     outcome = drain(EventDecoder(keep_raw=options & 1), chunks)

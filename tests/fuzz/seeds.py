@@ -86,6 +86,12 @@ def _short_runs(recordings):
         *pairs.values(),
         [*(delta("text", "m", text, timestamp=7) for text in ("a", "é", "\n", "b")), FAILED],
         [chunk("text", "n", "s", delta=text) for text in "abc"],
+        [
+            *(chunk("text", "n", role="user", delta=text) for text in "abc"),
+            end("text", "m"),
+            FINISHED,
+        ],
+        [*(chunk("call", "c", toolCallName="bake", delta=text) for text in "abc"), FAILED, STARTED],
         [event("RAW", event=[nested_lists(126), *range(200)])],
         [event("RAW", event=["\1" * 600, "é"], metadata={"k": nested_lists(126)})],
         [delta("text", "m" * size, timestamp=size) for size in range(1, 12) for _ in range(3)],

@@ -7,7 +7,7 @@ oracle, which takes many times longer than the native code.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.fuzz import documents, models, reading, seeds, serving, threads
+from tests.fuzz import builders, documents, models, reading, seeds, serving, threads
 from tests.support.pressure import collector_pressure
 
 
@@ -31,6 +31,8 @@ TARGETS = {
     "json": Target(reading.fuzz_json, seeds.sse_events),
     "reader": Target(reading.fuzz_reader, seeds.json_lines),
     "protobuf": Target(reading.fuzz_protobuf, seeds.messages),
+    "sse-builders": Target(builders.fuzz_sse_builders, seeds.sse_events),
+    "protobuf-builders": Target(builders.fuzz_protobuf_builders, seeds.messages),
     "clean": Target(documents.fuzz_clean, seeds.events, takes_json=True),
     "encoders": Target(documents.fuzz_encoders, seeds.events, takes_json=True),
     "serving": Target(serving.fuzz_serving, seeds.events, takes_json=True),
