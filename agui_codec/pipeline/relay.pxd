@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 cimport agui_codec.schema.event_kinds as kinds
+from agui_codec.pipeline.pipeline cimport Pipeline
 from agui_codec.pipeline.reader cimport EventReader
 
 
@@ -44,6 +45,9 @@ cdef class _RelayReader(EventReader):
     cdef int _copy_up_to(self, int64_t end) except -1
     cdef int _forget_copied(self) except -1
     cdef _end_with(self, error, bint has_read_a_frame)
+
+    @cython.locals(pipeline=Pipeline)
+    cdef _write_run_error(self, run_error)
     cdef _copy_frames_before(self, error, bint has_read_a_frame)
 
 

@@ -6,6 +6,7 @@ from __future__ import annotations
 import re
 from codecs import BOM_UTF8
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from agui_codec._base import hints
@@ -125,6 +126,7 @@ class _RelayReader(EventReader):
         self._middleware = middleware
         self._types = types if types is None or isinstance(types, str) else frozenset(types)
         seen_kinds = kinds.ALL_KINDS if self._types is None else kinds.kinds_named(self._types)
+        _check_shown_enough(middleware, self._types)
         if self._copies:
             self._choose(0, seen_kinds if middleware else 0)
         self._cause: Exception | None = None
@@ -256,9 +258,22 @@ class _RelayReader(EventReader):
             self._copy_frames_before(error, has_read_a_frame)
         # A second RUN_ERROR would make the client reject the first.
         if not self._pipeline._verifier.has_failed():
-            self._writer.write_checked(_run_error_for(error))
+            self._write_run_error(_run_error_for(error))
         self._is_finished, self._unsent = True, b""
         self._fail(None)
+
+    def _write_run_error(self, run_error: hints.JsonObject) -> None:
+        """While the checks still run, a middleware sees it, and can give up what it holds back."""
+        pipeline = self._pipeline
+        if self._middleware and pipeline._failure is None:
+            pipeline._middleware = self._chain_for(run_error)
+            if pipeline._middleware:
+                pipeline._put(dict(run_error), self.event_index + 1)
+                with suppress(Exception):
+                    while (event := pipeline._take()) is not None:
+                        self._writer.write_checked(event)
+        if not pipeline._verifier.has_failed():
+            self._writer.write_checked(run_error)
 
     def _copy_frames_before(self, error: Exception, has_read_a_frame: bool) -> None:
         end = self._unsent_offset + len(self._unsent)
@@ -319,6 +334,14 @@ def _new_reader(
     reader._set_up_reader(content_type, None, (), max_frame_size, on_warning, True)
     reader._set_up_relay(to, types, tuple(middleware), checked_frame_size(max_frame_size))
     return reader
+
+
+def _check_shown_enough(middleware: tuple[Middleware, ...], types: Iterable[str] | None) -> None:
+    """A middleware may say which types it needs. One that missed some could let a secret by."""
+    for each in middleware if types is not None else ():
+        needed = getattr(each, "types", ())
+        if needed is None or not frozenset(needed).issubset(types or ()):
+            raise ConfigError(f"types leaves out events that a {type(each).__name__} must see")
 
 
 def _is_sse(media_type: str) -> bool:

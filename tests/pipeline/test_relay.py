@@ -257,6 +257,35 @@ def test_middleware_that_fails_lets_nothing_through(wire, failing, caplog):
     assert [record.exc_info[1] for record in caplog.records] == [relay.error]
 
 
+@both_wires
+@pytest.mark.parametrize("to", [SSE, PROTOBUF], ids=lambda wire: f"to {wire.name}")
+@pytest.mark.parametrize(
+    ("answer", "added"),
+    [
+        (lambda sent: [RUN[2], sent], [RUN[2]]),
+        (lambda sent: [], []),
+        (lambda sent: STARTED, []),
+        (lambda sent: sent.clear(), []),
+    ],
+    ids=["adds", "drops", "spoils", "fails"],
+)
+def test_middleware_sees_the_relays_own_error_but_cannot_lose_it(wire, to, answer, added):
+    options = {"to": to.content_type, "types": {"RUN_ERROR"}, "middleware": [answer]}
+    output, relay = relayed([wire.body(OPENED)], wire, **options)
+    assert type(relay.error) is TruncatedRunError
+    check_ends_in_error(output, to, to.body(OPENED + added), "truncated")
+
+
+def test_types_must_cover_what_a_middleware_says_it_needs():
+    def needy(sent):
+        return sent
+
+    needy.types = CONTENT
+    assert relayed([SSE.body(RUN)], types=CONTENT | {"RAW"}, middleware=[needy])[1].error is None
+    with pytest.raises(ConfigError, match="types leaves out"):
+        Relay(types={"RAW"}, middleware=[needy])
+
+
 def test_value_that_protobuf_lacks_is_sent_as_the_nearest():
     warnings, body = [], sse(STARTED, event("RAW", event=2**53 + 1), FINISHED)
     output, _ = relayed([body], to=PROTOBUF.content_type, on_warning=warnings.append)
