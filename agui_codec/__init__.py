@@ -22,6 +22,7 @@ from agui_codec.errors import (
     RunInputError,
     TransportError,
     TruncatedRunError,
+    UnknownFormError,
 )
 from agui_codec.pipeline.adapters import (
     ClosingIterator,
@@ -40,16 +41,20 @@ from agui_codec.wire.decoders import EventDecoder, FrameDecoder, SseDecoder, dec
 from agui_codec.wire.encoder import Encoder, encode_message, encode_protobuf, encode_sse
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, negotiate
 
-# These need `dataclasses` or the `TypedDict`s, each of which is slow to import.
+# Few programs use these, and each is slow to import.
 _LOADED_WHEN_ASKED_FOR = {
     "Event": "events",
+    "SecretRedactor": "pipeline.redaction",
     "SseFrame": "wire.sse_frame",
     "compact_events": "conversation.compaction",
+    "read_saved_run": "saved.reading",
 }
 
 if TYPE_CHECKING:
     from agui_codec.conversation.compaction import compact_events
     from agui_codec.events import Event
+    from agui_codec.pipeline.redaction import SecretRedactor
+    from agui_codec.saved.reading import read_saved_run
     from agui_codec.wire.sse_frame import SseFrame
 else:
 
@@ -89,11 +94,13 @@ __all__ = [
     "Relay",
     "RunFailedError",
     "RunInputError",
+    "SecretRedactor",
     "SseDecoder",
     "SseFrame",
     "StreamWarning",
     "TransportError",
     "TruncatedRunError",
+    "UnknownFormError",
     "acheck_events",
     "adecode_events",
     "aread_events",
@@ -108,4 +115,5 @@ __all__ = [
     "negotiate",
     "raw_event",
     "read_events",
+    "read_saved_run",
 ]

@@ -28,6 +28,10 @@ class FrameTooLargeError(DecodeError):
     """The frame that starts at `offset` is larger than `max_frame_size`."""
 
 
+class UnknownFormError(CodecError):
+    """A file is not SSE, protobuf, JSON lines or a JSON array of events."""
+
+
 class TruncatedRunError(CodecError):
     """The stream ended before its run did. The events that were delivered are valid."""
 

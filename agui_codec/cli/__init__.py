@@ -12,8 +12,8 @@ from agui_codec._base.extras import MissingExtraError
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec.cli import check, commands
 from agui_codec.cli.output import print_error
-from agui_codec.cli.recording import WIRES, UnknownFormError
-from agui_codec.errors import CodecError
+from agui_codec.errors import CodecError, UnknownFormError
+from agui_codec.saved.recording import WIRES
 
 _FILE_HELP = "SSE, protobuf, JSON lines or a JSON array; - for standard input"
 # This is argparse's status for a usage error. No verdict of `check` has it.

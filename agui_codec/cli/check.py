@@ -14,17 +14,8 @@ from uuid import uuid4
 from agui_codec._base.extras import needs_extra
 from agui_codec._base.reporting import StreamWarning, label, quote
 from agui_codec.cli.commands import headers_of
+from agui_codec.cli.files import open_recording
 from agui_codec.cli.output import print_error, warnings_on_stderr, write_json_line, write_line
-from agui_codec.cli.recording import (
-    WIRES,
-    AddWarning,
-    Place,
-    Recording,
-    UnknownFormError,
-    WireRecording,
-    open_recording,
-    warn_of_ignored_lines,
-)
 from agui_codec.client import AsSent, HttpTransport
 from agui_codec.conversation.linter import StreamLinter
 from agui_codec.errors import (
@@ -36,12 +27,21 @@ from agui_codec.errors import (
     ProtocolError,
     RunInputError,
     TruncatedRunError,
+    UnknownFormError,
 )
 from agui_codec.events import Event, RunAgentInput
 from agui_codec.pipeline.adapters import EventIterator, decoder_behind
 from agui_codec.pipeline.ordering import ending_of
 from agui_codec.pipeline.pipeline import Pipeline
 from agui_codec.pipeline.reader import EventChecker
+from agui_codec.saved.recording import (
+    WIRES,
+    AddWarning,
+    Place,
+    Recording,
+    WireRecording,
+    warn_of_ignored_lines,
+)
 from agui_codec.schema.protocol import EVENT
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE
 

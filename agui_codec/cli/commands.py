@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 
 from agui_codec._base.extras import needs_extra
+from agui_codec.cli.files import open_recording
 from agui_codec.cli.output import (
     Transcript,
     print_error,
@@ -14,7 +15,6 @@ from agui_codec.cli.output import (
     write_json_text,
     write_line,
 )
-from agui_codec.cli.recording import WIRES, Recording, open_recording
 from agui_codec.client import HttpTransport, Session
 from agui_codec.errors import (
     ConfigError,
@@ -24,6 +24,7 @@ from agui_codec.errors import (
     TruncatedRunError,
 )
 from agui_codec.events import Event
+from agui_codec.saved.recording import WIRES, Recording
 from agui_codec.wire.encoder import Encoder, encode_message
 
 RUN_STATUS: dict[object, int] = {"failed": 1, "truncated": 3}

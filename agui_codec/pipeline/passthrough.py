@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from agui_codec._base import hints
+from agui_codec._base.objects import without
 from agui_codec._base.reporting import quote
 from agui_codec.errors import ConfigError
 from agui_codec.wire.values import as_dict
@@ -61,3 +62,8 @@ class CustomRouter:
         name = members.get("name")
         handler = self._handlers.get(name) if isinstance(name, str) else None
         return handler(members) if handler else None
+
+
+def without_raw(event: hints.JsonObject) -> hints.JsonObject:
+    """Returns the event less its `rawEvent`, or an empty dict for a RAW event."""
+    return {} if event.get("type") == "RAW" else without(event, "rawEvent")

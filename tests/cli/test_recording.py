@@ -8,7 +8,8 @@ from codecs import BOM_UTF8
 
 import pytest
 
-from agui_codec.cli import main, recording
+from agui_codec.cli import main
+from agui_codec.saved import reading
 from tests.support import PROTOBUF, SSE
 from tests.support.runs import FINISHED, STARTED, delta, end, event, start
 
@@ -45,12 +46,12 @@ def test_files_as_people_save_them(cli, report, monkeypatch, name, way):
     assert cli("encode", saved) == (0, SSE.body(EVENTS), b"")
     status, found = report("--strict", saved)
     assert (status, found["wire"], len(found["types"])) == (0, name.split()[0], 3)
-    monkeypatch.setattr(recording, "_CHUNK_SIZE", 1)
+    monkeypatch.setattr(reading, "_CHUNK_SIZE", 1)
     assert [json.loads(line) for line in cli("decode", saved).lines] == EVENTS
 
 
 def test_protobuf_that_arrives_byte_by_byte(cli, monkeypatch):
-    monkeypatch.setattr(recording, "_CHUNK_SIZE", 1)
+    monkeypatch.setattr(reading, "_CHUNK_SIZE", 1)
     assert cli("encode", PROTOBUF.body(EVENTS)) == (0, SSE.body(EVENTS), b"")
 
 
@@ -92,7 +93,7 @@ def test_sse_whose_first_payload_is_broken_gets_a_verdict(cli):
     [(b"", "'{\"type\"'"), (b" data: ", "' data'"), (b"Data: ", "'Data'"), (b"x" * 99, "'xxx")],
 )
 def test_event_on_a_line_that_sse_ignores(cli, report, monkeypatch, chunk_size, prefix, name):
-    monkeypatch.setattr(recording, "_CHUNK_SIZE", chunk_size)
+    monkeypatch.setattr(reading, "_CHUNK_SIZE", chunk_size)
     above = b"A title\n" + SSE.encode(STARTED) + b": ping\r\nid: 1\nretry: 5\nevent\n \n\n"
     lost = prefix + SSE.encode(AWKWARD).removeprefix(b"data: ")
     saved = above + lost * 2 + SSE.encode(FINISHED)

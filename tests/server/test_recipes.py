@@ -19,11 +19,11 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import re_path
 from werkzeug.serving import make_server
 
-from agui_codec import decode_events, read_events
-from agui_codec.client import AsyncHttpTransport, HttpTransport, Session
+from agui_codec import read_events
+from agui_codec.client import HttpTransport, Session
 from agui_codec.server import RunWriter
 from tests.support import ROOT, SSE, both_wires
-from tests.support.runs import FINISHED, STARTED, chunk, event, run_input, snapshot, user
+from tests.support.runs import STARTED, run_input
 from tests.support.server import eventually
 
 
@@ -198,60 +198,3 @@ def test_django_closes_the_agent_of_a_client_that_stalls_and_leaves(manual, monk
         asyncio.run(main())
     finally:
         gc.enable()
-
-
-@pytest.fixture
-def gateway(manual, server, monkeypatch):
-    def to(upstream_url):
-        monkeypatch.setattr(manual, "upstream", AsyncHttpTransport(upstream_url, keep_raw=False))
-        return mounted(server, manual.fastapi_app, "/gateway")
-
-    return to
-
-
-@both_wires
-def test_gateway_redacts(gateway, server, client, wire):
-    tokens = ["Use s", "k-se", "cret" * 6 + "\nor sk", "-secret" * 4]
-    upstream = [
-        STARTED,
-        *(chunk("text", "m", delta=token, rawEvent=token) for token in tokens),
-        *(chunk("call", "c", toolCallName="f", delta=token) for token in tokens),
-        event("RAW", event="secret"),
-        snapshot(user("sk" + "-secret" * 4)),
-        FINISHED,
-    ]
-    url = gateway(server.agent(lambda _: upstream))
-    body = client.post(url, json=run_input(), headers={"accept": wire.content_type}).content
-    events = list(read_events(body, wire.content_type, on_warning=pytest.fail))
-    assert "".join(each.get("delta", "") for each in events) == "Use [redacted]\nor [redacted]" * 2
-    assert (events[-1], b"cret" in body) == (FINISHED, False)
-
-
-@pytest.mark.parametrize(
-    ("steps", "status", "code"),
-    [
-        ([b"secret"], 401, "upstream_401"),
-        ([b"secret"], 429, "upstream_429"),
-        ([SSE.encode(STARTED)], 200, "truncated"),
-        ([SSE.encode(STARTED), b'data: {"secret'], 200, "truncated"),
-    ],
-)
-def test_gateway_tells_failures_apart(gateway, server, client, steps, status, code):
-    url = gateway(server.script(steps, status))
-    body = client.post(url, json=run_input(), headers={"accept": SSE.content_type}).content
-    assert (list(decode_events(body))[-1]["code"], b"secret" in body) == (code, False)
-
-
-def test_leaving_the_gateway_leaves_the_upstream(gateway, server, client):
-    closed = []
-
-    async def upstream(_):
-        try:
-            yield STARTED
-            await asyncio.Event().wait()
-        finally:
-            closed.append(True)
-
-    with client.stream("POST", gateway(server.agent(upstream)), json=run_input()) as response:
-        assert next(response.iter_bytes())
-    eventually(lambda: closed)

@@ -1,27 +1,28 @@
-"""Opens the saved stream that a command reads: SSE, protobuf, JSON lines or a JSON array."""
+"""Detects the form of a saved stream, and gives its events as sent, each with its place."""
+
+from __future__ import annotations
 
 import re
-import sys
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from agui_codec._base.limits import checked_frame_size
 from agui_codec._base.reporting import OnWarning, StreamWarning, quote
-from agui_codec.cli.json_splitter import JsonSplitter
-from agui_codec.cli.output import warnings_on_stderr
-from agui_codec.client.transport import AsSent
-from agui_codec.errors import CodecError, DecodeError, InvalidEventError
+from agui_codec.errors import DecodeError, InvalidEventError, UnknownFormError
 from agui_codec.pipeline.adapters import decode_events, decoder_behind
+from agui_codec.saved.json_splitter import JsonSplitter
 from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.json_payload import parse_event
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 
+if TYPE_CHECKING:
+    from agui_codec.client.transport import AsSent
+
 WIRES = {"sse": SSE_MEDIA_TYPE, "protobuf": PROTOBUF_MEDIA_TYPE}
 
-_CHUNK_SIZE = 64 * 1024
 # How far to look for the end of HTTP headers, or for the first event below other text.
 _SEARCH_LIMIT = 64 * 1024
 _STATUS_LINES = (b"HTTP/", BOM_UTF8 + b"HTTP/")
@@ -49,20 +50,22 @@ class Place(NamedTuple):
     shown: str
 
     @classmethod
-    def at_byte(cls, offset: int) -> "Place":
+    def at_byte(cls, offset: int) -> Place:
         return cls(offset, f"byte {offset}")
 
 
 AddWarning = Callable[[StreamWarning, Place], object]
 
 
-class UnknownFormError(CodecError):
-    """The input is no stream of events, so there is nothing to judge."""
+def with_place(warn: OnWarning) -> AddWarning:
+    """Returns a function that passes each warning on with its place in the message."""
+    return lambda warning, place: warn(warning._replace(message=f"{place.shown}: {warning}"))
 
-    def __init__(self, cause: str) -> None:
-        super().__init__(
-            f"the input is in no known form (SSE, protobuf, JSON lines or a JSON array): {cause}"
-        )
+
+def _unknown_form(cause: str) -> UnknownFormError:
+    return UnknownFormError(
+        f"the input is in no known form (SSE, protobuf, JSON lines or a JSON array): {cause}"
+    )
 
 
 class WireRecording:
@@ -106,7 +109,7 @@ class JsonRecording:
         for index, value in enumerate(self._values):
             item = self._parsed(value)
             if index == 0 and isinstance(item, InvalidEventError):
-                raise UnknownFormError(str(item))
+                raise _unknown_form(str(item))
             self.size = len(value)
             yield item
 
@@ -125,35 +128,22 @@ class JsonRecording:
 Recording = WireRecording | JsonRecording
 
 
-def open_recording(
-    path: str, max_frame_size: int, add_warning: AddWarning | None = None
+def recording_in(
+    chunks: Iterator[bytes], max_frame_size: int, add_warning: AddWarning
 ) -> Recording:
-    """Opens a file, or standard input for `-`, in whichever form it has.
-
-    Warnings about SSE lines that clients ignore go to `add_warning`, or else to stderr.
-    """
+    """Returns the recording that the chunks of a file hold, in whichever form it has."""
     max_frame_size = checked_frame_size(max_frame_size)
-    form, chunks = _detect_form(_read_chunks(path))
+    body, form = body_and_form(chunks, add_warning)
     if form not in WIRES:
-        return JsonRecording(form, chunks, max_frame_size)
-    if form == "sse":
-        chunks = warn_of_ignored_lines(chunks, add_warning or _on_stderr())
-    decode = partial(decode_events, chunks, WIRES[form], max_frame_size=max_frame_size)
+        return JsonRecording(form, body, max_frame_size)
+    decode = partial(decode_events, body, WIRES[form], max_frame_size=max_frame_size)
     return WireRecording(form, lambda on_warning: decode(on_warning=on_warning))
 
 
-def _on_stderr() -> AddWarning:
-    warn = warnings_on_stderr()
-    return lambda warning, place: warn(warning._replace(message=f"{place.shown}: {warning}"))
-
-
-def _read_chunks(path: str) -> Iterator[bytes]:
-    """Yields whatever has arrived, without waiting for a full chunk."""
-    with open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as file:
-        while chunk := file.read(_CHUNK_SIZE):
-            yield chunk
-            # The next read may block, so what this chunk produced is shown first.
-            sys.stdout.flush()
+def body_and_form(chunks: Iterator[bytes], add_warning: AddWarning) -> tuple[Iterator[bytes], str]:
+    """Returns a file's body and the name of its form. SSE lines that clients ignore will warn."""
+    form, body = _detect_form(chunks)
+    return (warn_of_ignored_lines(body, add_warning) if form == "sse" else body), form
 
 
 def _detect_form(chunks: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
@@ -217,8 +207,8 @@ def _form_without_events(head: bytes) -> str:
     if _are_sse(lines):
         return "sse"
     if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise UnknownFormError("it is UTF-16; save it as UTF-8")
-    raise UnknownFormError(f"it starts with {quote(head)}")
+        raise _unknown_form("it is UTF-16; save it as UTF-8")
+    raise _unknown_form(f"it starts with {quote(head)}")
 
 
 def _starts_with_length(head: bytes) -> bool:
