@@ -5,6 +5,7 @@ another kind or id ends that item.
 """
 
 from agui_codec._base.hints import Json, JsonObject
+from agui_codec._base.objects import copied
 from agui_codec._base.reporting import quote
 from agui_codec.pipeline.enforcement import Violation, describe
 from agui_codec.pipeline.ordering import Verifier
@@ -53,7 +54,8 @@ class ChunkedItem:
         self.first_fixed = event.get(rules.first_key)
         self.second_fixed = _copy_member(event, view.event, rules.second_key)
         if view.has_metadata:
-            _copy_member(event, view.event, "metadata")
+            # The chunk's delta event has it too, and no two events share an object.
+            event["metadata"] = copied(view.event["metadata"])
         return event
 
     def is_continued_by(self, view: EventView) -> bool:

@@ -3,6 +3,7 @@ import pytest
 from agui_codec import TruncatedRunError
 from tests.support.runs import (
     FAILED,
+    FINISHED,
     STARTED,
     check,
     chunk,
@@ -10,6 +11,7 @@ from tests.support.runs import (
     end,
     event,
     in_run,
+    outcomes,
     snapshot,
     start,
 )
@@ -147,3 +149,12 @@ def test_which_lanes_an_event_closes(sent, closed):
 def test_end_of_input_synthesizes_nothing():
     events, error, _ = check(STARTED, chunk("text", "m"))
     assert (events, type(error)) == ([STARTED, start("text", "m", **ASSISTANT)], TruncatedRunError)
+
+
+def test_events_of_one_chunk_share_no_object():
+    for outcome in outcomes(
+        [STARTED, chunk("text", "m", delta="x", metadata={"k": [1]}), FINISHED]
+    ):
+        opened, content, _ = outcome.inner
+        opened["metadata"]["k"].append(2)
+        assert content["metadata"] == {"k": [1]}

@@ -9,6 +9,7 @@ from agui_codec import EventDecoder, EventReader, Pipeline, ProtocolError
 from agui_codec.client import Conversation
 from tests.support import (
     CORPUS_EVENTS,
+    IS_FREE_THREADED,
     both_wires,
     collect,
     drain,
@@ -90,6 +91,7 @@ def test_folding_under_pressure(wire):
     assert conversation.messages[0]["content"] == "warm" * 20
 
 
+@pytest.mark.skipif(IS_FREE_THREADED, reason="its collector waits until the heap has grown")
 def test_pressure_runs_finalizers_at_every_few_allocations():
     before = gc.get_stats()[0]["collections"]
     with collector_pressure():
