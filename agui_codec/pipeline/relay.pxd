@@ -36,13 +36,15 @@ cdef class _RelayReader(EventReader):
     @cython.locals(end=int64_t)
     cdef int _copy_whole_frames(self) except -1
 
-    @cython.locals(base=int64_t, first=int64_t, boundary=int64_t)
+    @cython.locals(base=int64_t, first=int64_t, boundary=int64_t, chunk=bytes)
     cdef int64_t _end_of_sse_frames(self, int64_t end) except -1
     cdef bint _starts_like_sse(self) except -1
     cdef _leave_frame_out(self)
 
-    @cython.locals(base=int64_t)
+    @cython.locals(start=int64_t, stop=int64_t, is_all=bint)
     cdef int _copy_up_to(self, int64_t end) except -1
+
+    @cython.locals(count=int64_t)
     cdef int _forget_copied(self) except -1
     cdef _end_with(self, error, bint has_read_a_frame)
 

@@ -204,8 +204,10 @@ class _RelayReader(EventReader):
         # The text of an error page is not passed on.
         if not (self._looks_like_sse or self._starts_like_sse()):
             return self._copied_offset
-        if end - base == len(unsent) and unsent[-2:] == b"\n\n":
-            return end
+        if type(unsent) is bytes and end - base == len(unsent):
+            chunk = unsent
+            if chunk.endswith(b"\n\n"):
+                return end
         # What earlier chunks brought has been searched, which keeps tiny chunks linear.
         first = max(min(self._searched_offset, end) - 1, self._copied_offset) - base
         self._searched_offset = end
@@ -239,13 +241,14 @@ class _RelayReader(EventReader):
 
     def _copy_up_to(self, end: int) -> None:
         if end > self._copied_offset:
-            base = self._unsent_offset
-            self._writer.frames.append(self._unsent[self._copied_offset - base : end - base])
+            start, stop = self._copied_offset - self._unsent_offset, end - self._unsent_offset
+            is_all = stop - start == len(self._unsent)
+            self._writer.frames.append(self._unsent if is_all else self._unsent[start:stop])
             self._copied_offset = end
 
     def _forget_copied(self) -> None:
-        if self._copied_offset > self._unsent_offset:
-            self._unsent = self._unsent[self._copied_offset - self._unsent_offset :]
+        if count := self._copied_offset - self._unsent_offset:
+            self._unsent = self._unsent[count:] if count < len(self._unsent) else b""
             self._unsent_offset = self._copied_offset
 
     # Faults

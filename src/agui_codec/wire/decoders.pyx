@@ -190,12 +190,16 @@ cdef class EventDecoder(Decoder):
 
     cdef _produce(self):
         self.stream.is_continuation = False
-        expect_bytes(&self.stream, self.end - self.at)
-        event = read_line_ahead(self) if self.is_sse else None
-        if event is None or event is False:
-            event = Decoder._produce(self)
-            if event is None:
-                forget_values(&self.stream)
+        if is_drained(self):
+            self.chunk = event = None
+            self.at = self.end = NULL
+        else:
+            expect_bytes(&self.stream, self.end - self.at)
+            event = read_line_ahead(self) if self.is_sse else None
+            if event is None or event is False:
+                event = Decoder._produce(self)
+        if event is None:
+            forget_values(&self.stream)
         return event
 
     cdef object convert(self, Span payload):
@@ -207,6 +211,13 @@ cdef class EventDecoder(Decoder):
             event = read_in_python(self, payload)
         self.event_index += event is not None
         return None if event is False else event
+
+
+cdef inline bint is_drained(EventDecoder decoder) noexcept:
+    """A live stream is asked once more after each event, and then mostly has nothing left to do."""
+    if decoder.at != decoder.end or decoder.backlog_size or decoder._is_finished:
+        return False
+    return not decoder.dispatched and decoder.data.start == NULL
 
 
 cdef inline object read_line_ahead(EventDecoder decoder):
