@@ -367,7 +367,9 @@ class CallReducer:
         if call.tool_call["function"] == earlier.tool_call["function"]:
             return earlier
         is_bare = is_blank(call.arguments()) and _name_of(call) == _name_of(earlier)
-        is_in_place = retelling.parent_id in (None, earlier.parent.message["id"])
+        is_in_place = (
+            retelling.parent_id is None or retelling.parent_id == earlier.parent.message["id"]
+        )
         if is_bare and (is_in_place or not earlier.results):
             return earlier
         return None if call.is_unclosed() else self._history.twin_of(call)

@@ -203,7 +203,7 @@ class EventIterator(Exclusive):
                 piece = self
                 driven._lose_source(error)
             if piece is self:
-                driven.finish()
+                driven._is_finished = True
             else:
                 driven._accept(piece)
             item = driven._produce()

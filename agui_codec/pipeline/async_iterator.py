@@ -44,7 +44,7 @@ class AsyncEventIterator:
                 except Exception as error:
                     if not isinstance(error, StopAsyncIteration):
                         driven._lose_source(error)
-                    driven.finish()
+                    driven._is_finished = True
                 else:
                     driven._accept(piece)
         except GeneratorExit:

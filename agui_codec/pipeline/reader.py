@@ -109,7 +109,7 @@ class EventReader(EventDecoder):
         self._pipeline.output.wanted_kinds = delivered_kinds
         # A chunk may stand for its item's start or delta, which are the kinds just below its own.
         for phase in (kinds.START, kinds.DELTA):
-            built_kinds |= _CHUNK_KINDS & delivered_kinds << (kinds.CHUNK - phase)
+            built_kinds |= _CHUNK_KINDS & built_kinds << (kinds.CHUNK - phase)
         self._unwanted_kinds = kinds.ALL_KINDS ^ built_kinds
         self._leave_out_unwanted()
 

@@ -9,15 +9,16 @@ from agui_codec.pipeline.reader cimport EventReader
 @cython.final
 cdef class _FrameWriter:
     cdef list frames
-    cdef bint _writes_sse
+    cdef bint _writes_sse, ends_in_error
     cdef object _warn
 
     cdef take(self)
     cdef write_checked(self, event)
+    cdef _keep(self, frame, event)
 
 
 cdef class _RelayReader(EventReader):
-    cdef bint writes_sse, _copies, _has_ended, _looks_like_sse
+    cdef bint writes_sse, _copies, _has_ended, _looks_like_sse, _hides_other_bytes
     cdef object error, _unsent, _types, _cause, _max_frame_size
     cdef _FrameWriter _writer
     cdef tuple _middleware
@@ -38,6 +39,7 @@ cdef class _RelayReader(EventReader):
 
     @cython.locals(base=int64_t, first=int64_t, boundary=int64_t, chunk=bytes)
     cdef int64_t _end_of_sse_frames(self, int64_t end) except -1
+    cdef _copy_rest(self, int64_t end)
     cdef bint _starts_like_sse(self) except -1
     cdef _leave_frame_out(self)
 

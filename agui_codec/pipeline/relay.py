@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, Container, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -26,6 +26,7 @@ from agui_codec.pipeline.enforcement import Warn
 from agui_codec.pipeline.pipeline import Middleware
 from agui_codec.pipeline.reader import EventReader
 from agui_codec.schema import event_kinds as kinds
+from agui_codec.schema.event_kinds import STREAMED
 from agui_codec.wire import sse
 from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
 from agui_codec.wire.incremental import owned_bytes
@@ -36,10 +37,15 @@ from agui_codec.wire.values import fit_to_protobuf
 # Each of these ends in an empty line. A CR and an LF together are only one line end.
 _BLANK_LINE = re.compile(rb"\n\n|[\n\r]\r\n?")
 _LAST_BLANK_LINE = re.compile(rb"(?s).*(?:\n\n|[\n\r]\r\n?)")
-_COMMENTS = re.compile(rb"(?:[\r\n]|:[^\r\n]*[\r\n])*")
+_BEFORE_A_FIELD = re.compile(rb"[\r\n][^:\r\n]")
 _FIRST_LINE = re.compile(rb"(?:%b)?\s{0,256}(.{0,6})" % BOM_UTF8)
 # An SSE frame may have this much besides its payload, in field names, other fields and comments.
 _SPARE_BYTES = 64 * 1024
+# A chunk that has one of these keys may stand for an event of the type beside it.
+_STANDS_FOR = {
+    item.chunk: [(item.start, opening_key), (item.delta, "delta")]
+    for item, opening_key in zip(STREAMED, ("messageId", "toolCallName", "messageId"), strict=True)
+}
 
 
 class Relay:
@@ -94,10 +100,13 @@ class Relay:
 
     def stream(self, chunks: Iterable[hints.Buffer] | bytes) -> ClosingIterator[bytes]:
         """Relays a whole source, and closes it at the end, at a fault, or when the loop is left."""
+        # The iterator is the reader's only caller from now on.
+        self._reader._claim()
         return EventIterator(chunks, self._reader)
 
     def astream(self, chunks: AsyncIterable[hints.Buffer]) -> AsyncGenerator[bytes, None]:
         """Does what `stream` does, for an async source."""
+        self._reader._claim()
         return AsyncEventIterator(chunks, self._reader)
 
     def _take(self) -> bytes:
@@ -129,6 +138,8 @@ class _RelayReader(EventReader):
         _check_shown_enough(middleware, self._types)
         if self._copies:
             self._choose(0, seen_kinds if middleware else 0)
+        # A middleware that sees every event is in charge of all the text that goes out.
+        self._hides_other_bytes = bool(middleware) and types is None
         self._cause: Exception | None = None
         self._has_ended = self._looks_like_sse = False
         # This holds the input from `_unsent_offset` on. It is mostly just the latest chunk.
@@ -170,14 +181,17 @@ class _RelayReader(EventReader):
         self._pipeline._middleware = chain
         if chain and self._copies:
             self._leave_frame_out()
-        return EventReader._check(self, sent)
+        event = EventReader._check(self, sent)
+        if self._copies and not chain:
+            self._writer.ends_in_error = self._pipeline._verifier.has_failed()
+        return event
 
     def _chain_for(self, sent: object) -> tuple[Middleware, ...]:
         """Returns what the event goes through: the middleware, and then the writing."""
         if not isinstance(sent, dict):
             return ()
         event_type = current_type(sent["type"])
-        is_seen = self._types is None or event_type in self._types
+        is_seen = self._types is None or _is_chosen(sent, event_type, self._types)
         chain = self._middleware if is_seen else ()
         # The translations of retired events share made-up ids, so all or none of them are written.
         if self._copies and (is_seen or event_type != sent["type"]):
@@ -189,7 +203,7 @@ class _RelayReader(EventReader):
     def _copy_whole_frames(self) -> None:
         end = self._unsent_offset + len(self._unsent)
         if self._is_finished:
-            self._copy_up_to(end)
+            self._copy_rest(end)
         elif self.is_sse:
             self._copy_up_to(self._end_of_sse_frames(end))
         elif self.event_index >= 0:
@@ -197,6 +211,13 @@ class _RelayReader(EventReader):
         self._forget_copied()
         if len(self._unsent) > self._most_unsent:
             raise sse.frame_too_large(self._unsent_offset, self._max_frame_size)
+
+    def _copy_rest(self, end: int) -> None:
+        """Where the connection broke, the last frame gets the blank line that it may have lost."""
+        is_unended = self._cause is not None and self.is_sse and end > self._copied_offset
+        self._copy_up_to(end)
+        if is_unended:
+            self._writer.frames.append(b"\n\n")
 
     def _end_of_sse_frames(self, end: int) -> int:
         """Returns where the last whole frame or keep-alive before the offset `end` ends."""
@@ -215,8 +236,7 @@ class _RelayReader(EventReader):
             return self._copied_offset
         found = _LAST_BLANK_LINE.match(unsent, first, end - base)
         boundary = self._copied_offset - base if found is None else found.end()
-        comments = _COMMENTS.match(unsent, boundary, end - base)
-        return base + (boundary if comments is None else comments.end())
+        return base + _end_of_comments(unsent, boundary, end - base)
 
     def _starts_like_sse(self) -> bool:
         head = _FIRST_LINE.match(self._unsent) if self.event_index < 0 else None
@@ -243,7 +263,11 @@ class _RelayReader(EventReader):
         if end > self._copied_offset:
             start, stop = self._copied_offset - self._unsent_offset, end - self._unsent_offset
             is_all = stop - start == len(self._unsent)
-            self._writer.frames.append(self._unsent if is_all else self._unsent[start:stop])
+            piece = self._unsent if is_all else self._unsent[start:stop]
+            if not self._hides_other_bytes:
+                self._writer.frames.append(piece)
+            elif self.is_sse and piece.strip():
+                self._writer.frames.append(b":\n\n")
             self._copied_offset = end
 
     def _forget_copied(self) -> None:
@@ -260,7 +284,7 @@ class _RelayReader(EventReader):
         if self._copies:
             self._copy_frames_before(error, has_read_a_frame)
         # A second RUN_ERROR would make the client reject the first.
-        if not self._pipeline._verifier.has_failed():
+        if not self._writer.ends_in_error:
             self._write_run_error(_run_error_for(error))
         self._is_finished, self._unsent = True, b""
         self._fail(None)
@@ -275,7 +299,7 @@ class _RelayReader(EventReader):
                 with suppress(Exception):
                     while (event := pipeline._take()) is not None:
                         self._writer.write_checked(event)
-        if not pipeline._verifier.has_failed():
+        if not self._writer.ends_in_error:
             self._writer.write_checked(run_error)
 
     def _copy_frames_before(self, error: Exception, has_read_a_frame: bool) -> None:
@@ -297,6 +321,7 @@ class _FrameWriter:
 
     def __init__(self, writes_sse: bool, warn: Warn) -> None:
         self.frames: list[bytes | bytearray] = []
+        self.ends_in_error = False
         self._writes_sse = writes_sse
         self._warn = warn
 
@@ -307,14 +332,19 @@ class _FrameWriter:
         self.frames.clear()
         return output
 
-    def write_checked(self, event: hints.Json) -> None:
-        self.frames.append(encode_sse(event) if self._writes_sse else self._as_protobuf(event))
+    def write_checked(self, event: hints.JsonObject) -> None:
+        self._keep(encode_sse(event) if self._writes_sse else self._as_protobuf(event), event)
 
     def write_once_checked(self, event: object) -> Iterator[object]:
         """This is the last middleware. The checks see what it wrote, before that is kept."""
         frame, plain = sse_frame_and_event(event)
         yield plain
-        self.frames.append(frame if self._writes_sse else self._as_protobuf(plain))
+        self._keep(frame if self._writes_sse else self._as_protobuf(plain), plain)
+
+    def _keep(self, frame: bytes, event: hints.JsonObject) -> None:
+        self.frames.append(frame)
+        if event["type"] in ("RUN_STARTED", "RUN_ERROR"):
+            self.ends_in_error = event["type"] == "RUN_ERROR"
 
     def _as_protobuf(self, event: hints.Json) -> bytes:
         try:
@@ -323,6 +353,22 @@ class _FrameWriter:
             frame = encode_protobuf(fit_to_protobuf(event))
             self._warn("unportable", (), f"sent the nearest value that protobuf has: {error}")
             return frame
+
+
+def _is_chosen(sent: hints.JsonObject, event_type: str, types: Container[str]) -> bool:
+    """A guard on some type must not be passed by a producer that sends the same as chunks."""
+    if event_type in types:
+        return True
+    return any(name in types and key in sent for name, key in _STANDS_FOR.get(event_type, ()))
+
+
+def _end_of_comments(data: bytes | bytearray, start: int, stop: int) -> int:
+    """Returns where the whole comment lines and empty lines from `start` on end."""
+    if data[start : start + 1] not in (b":", b"\r", b"\n"):
+        return start
+    if field := _BEFORE_A_FIELD.search(data, start, stop):
+        return field.start() + 1
+    return max(start, data.rfind(b"\n", start, stop) + 1, data.rfind(b"\r", start, stop) + 1)
 
 
 def _new_reader(

@@ -75,6 +75,12 @@ def test_error_in_a_callback_fails_the_decoder():
             next(decoder)
 
 
+def test_callback_cannot_end_its_stream_in_silence():
+    body = PROTOBUF.encode(STARTED) + framed(field(99))
+    with pytest.raises(RuntimeError, match="raised StopIteration"):
+        list(read_events(body, PROTOBUF.content_type, on_warning=lambda _: next(iter(()))))
+
+
 @pytest.mark.parametrize("decoder_class", [SseDecoder, FrameDecoder, EventDecoder])
 def test_decoder_that_was_never_initialized(decoder_class):
     decoder = decoder_class.__new__(decoder_class)

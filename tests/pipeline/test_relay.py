@@ -293,6 +293,62 @@ def test_value_that_protobuf_lacks_is_sent_as_the_nearest():
     assert [each.kind for each in warnings] == ["unportable"]
 
 
+@both_wires
+def test_middleware_sees_the_chunks_that_stand_for_a_chosen_type(wire):
+    call = chunk("call", "c", toolCallName="rm")
+    texts = [chunk("text", "m"), *[chunk("text", delta=text) for text in "abc"]]
+    body = wire.body([STARTED, call, chunk("call", delta="{}"), *texts, FINISHED])
+    for types, expected in (({"TOOL_CALL_START"}, [call]), (CONTENT, texts[1:])):
+        seen = []
+        middleware = [lambda sent, seen=seen: seen.append(sent) or sent]
+        assert relayed([body], wire, types=types, middleware=middleware)[0] == body
+        assert seen == expected
+
+
+def test_middleware_that_sees_every_event_lets_no_other_text_by():
+    body = sse(STARTED) + b"Traceback: secret\n\n: secret\n\nid: secret\n" + sse(FINISHED)
+    assert relayed([body], middleware=[dict])[0] == SSE.body([STARTED]) + b":\n\n" + SSE.encode(
+        FINISHED
+    )
+    frames = [
+        PROTOBUF.encode(STARTED),
+        framed(field(99, field(2, b"secret"))),
+        PROTOBUF.encode(FINISHED),
+    ]
+    assert relayed(frames, PROTOBUF, middleware=[dict])[0] == PROTOBUF.body([STARTED, FINISHED])
+
+
+def test_many_comments_take_little_memory():
+    body = sse(STARTED) + b":\n" * 100_000
+    tracemalloc.start()
+    assert Relay().feed(body) == body
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 20 * len(body)
+
+
+@pytest.mark.parametrize("to", [SSE, PROTOBUF], ids=lambda wire: f"to {wire.name}")
+def test_run_error_that_is_itself_the_fault_is_replaced(to):
+    body = sse(*OPENED[:2], delta("text", "m", "\ud83d"), FAILED)
+    output, relay = relayed([body], to=to.content_type, on_warning=lambda warning: 1 / 0)
+    assert type(relay.error) is ZeroDivisionError
+    assert read(output, to.content_type).events[-1]["code"] == "relay_failed"
+
+
+def test_last_frame_is_ended_if_the_connection_broke():
+    relay = Relay()
+    output = relay.feed(SSE.body(RUN)[:-2]) + relay.finish(OSError())
+    assert (output, relay.error) == (SSE.body(RUN), None)
+
+
+def test_relay_that_streams_takes_no_other_input():
+    relay = Relay()
+    output = relay.stream(SSE.body(RUN))
+    with pytest.raises(RuntimeError, match="already running"):
+        relay.feed(b"")
+    assert list(output) == [SSE.body(RUN)]
+
+
 def test_misuse():
     with pytest.raises(ConfigError, match="`to` must name a wire"):
         Relay(to="application/json")

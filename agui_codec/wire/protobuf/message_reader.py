@@ -49,7 +49,11 @@ def read_frame(
         raise DecodeError(f"{subject} is not an AG-UI event: {error}", offset=offset) from None
     for kind, path, cause in reader.dropped:
         lost = f"{path} of {subject}" if path else subject
-        on_warning(StreamWarning(kind, path, f"dropped {lost}: {cause}"))
+        try:
+            on_warning(StreamWarning(kind, path, f"dropped {lost}: {cause}"))
+        except (StopIteration, StopAsyncIteration) as error:
+            # An iterator that raised this would seem to have ended well.
+            raise RuntimeError(f"a callback raised {type(error).__name__}") from error
     if event is None or (event["type"] == "RAW" and not keep_raw):
         return False
     return cast("Event", event)
