@@ -9,8 +9,9 @@ import pytest
 from ag_ui import core
 from ag_ui.encoder import EventEncoder as OfficialEncoder
 
+from agui_codec import encode_sse
 from agui_codec.sdk import to_model
-from agui_codec.server import EventStream, parse_run_input
+from agui_codec.server import EventStream, RunWriter, parse_run_input
 from benchmarks.peers import Peer
 from benchmarks.test_recordings import long_recordings
 from benchmarks.workloads import RECORDINGS, events_of
@@ -158,3 +159,35 @@ def test_worst_requests(report):
         work = f"{title} of {len(costs)} worst accepted requests"
         report(work, worst, costs[worst][place], unit)
     report("Refusing 33 MB of `[[],[],...]`", "", 1000 * cost_of(None)[0], " ms")
+
+
+@pytest.mark.parametrize("change", ["a field", "a new first row"])
+def test_state_after_one_change(race, change):
+    """The aim is under three encodings, which is a ratio above 0.33."""
+    rows = [
+        {"id": n, "name": f"row {n}", "done": False, "score": n / 2, "tags": ["a", "b"]}
+        for n in range(1000)
+    ]
+    state = {"rows": rows}
+    run = RunWriter({"threadId": "t", "runId": "r", "messages": [], "state": state})
+    run.start()
+
+    def ours(sink):
+        for _ in range(20):
+            if change == "a field":
+                rows[500]["done"] = not rows[500]["done"]
+            elif len(rows) == 1000:
+                rows.insert(0, {"id": -1})
+            else:
+                del rows[0]
+            sink(run.state(state))
+
+    def encoding(sink):
+        for _ in range(20):
+            sink(encode_sse({"type": "STATE_SNAPSHOT", "snapshot": state}))
+
+    def is_one_operation(updates, frames):
+        return all(len(event["delta"]) == 1 for (event,) in updates)
+
+    peer = Peer("one encoding of the state", [encoding], is_one_operation)
+    race(f"`RunWriter.state`, 1,000 rows, {change}", ours, peer)

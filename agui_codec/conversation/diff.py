@@ -2,15 +2,19 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Hashable, Iterator
-from typing import TypeAlias
+from collections.abc import Hashable
+from typing import Any, TypeAlias
 
 from agui_codec._base.hints import Json, JsonObject
+from agui_codec._base.objects import is_plain
 from agui_codec.conversation.content import json_copy
 from agui_codec.events import JsonPatchOperation
 
 # A linked list of pairs of indexes, from the last pair back to the first.
 _Chain: TypeAlias = "tuple[tuple[int, int], _Chain] | None"
+
+_ABSENT = object()
+_FEW = 32
 
 
 def state_patch(old: object, new: object) -> list[JsonPatchOperation]:
@@ -18,54 +22,90 @@ def state_patch(old: object, new: object) -> list[JsonPatchOperation]:
 
     Both are read as the encoders read them, and the patch shares nothing with either.
     """
-    return json_diff(json_copy(old), json_copy(new))
-
-
-def json_diff(old: object, new: Json) -> list[JsonPatchOperation]:
-    """Does the same for plain JSON, without copying, so the operations hold parts of `new`."""
-    differ = _Differ()
-    differ.compare(old, new, "")
+    differ = _Differ(None)
+    differ.compare(json_copy(old), json_copy(new), "")
     return differ.operations
 
 
+def diff_if_plain(old: object, new: object, levels: int) -> list[JsonPatchOperation] | None:
+    """Does the same from plain JSON without copying, so the operations hold parts of `new`.
+
+    Returns None unless `new` is plain JSON within `levels` too. Only its changes need that check.
+    """
+    differ = _Differ(levels)
+    try:
+        differ.compare(old, new, "")
+    except _NotPlain:
+        return None
+    return differ.operations
+
+
+def is_longer_than(value: object, size: int) -> bool:
+    """Tells whether plain JSON surely takes over `size` bytes, without reading more than those."""
+    unread = [value]
+    while unread and size >= 0:
+        item = unread.pop()
+        size -= 1 + len(item) if isinstance(item, (str, list, dict)) else 1
+        if size >= 0 and isinstance(item, (list, dict)):
+            unread += [*item, *item.values()] if isinstance(item, dict) else item
+    return size < 0
+
+
+class _NotPlain(Exception):
+    """The new value holds something that has to be converted to JSON, or refused."""
+
+
 class _Differ:
-    def __init__(self) -> None:
+    def __init__(self, levels: int | None) -> None:
+        """`levels` is the depth that the new value may have, or None if it needs no check."""
         self.operations: list[JsonPatchOperation] = []
+        self._levels = levels
         self._fingerprints_by_id: dict[int, object] = {}
         self._fingerprints_by_content: dict[Hashable, object] = {}
 
-    def compare(self, old: object, new: Json, path: str) -> None:
+    def compare(self, old: object, new: object, path: str) -> None:
         if type(old) is dict and type(new) is dict:
             self._compare_objects(old, new, path)
         elif type(old) is list and type(new) is list:
             self._compare_lists(old, new, path)
-        elif old != new or (type(old) is bool) != (type(new) is bool):
+        elif not _same(old, new):
             self._replace(path, new)
 
-    def _replace(self, path: str, value: Json) -> None:
-        self.operations.append({"op": "replace", "path": path, "value": value})
+    def _plain(self, value: Any, path: str) -> Any:
+        """Returns the value that belongs at `path`, which is plain JSON if this does not raise."""
+        if self._levels is not None and not is_plain(value, max(self._levels - path.count("/"), 0)):
+            raise _NotPlain
+        return value
+
+    def _replace(self, path: str, value: object) -> None:
+        self.operations.append({"op": "replace", "path": path, "value": self._plain(value, path)})
 
     def _compare_objects(self, old: JsonObject, new: JsonObject, path: str) -> None:
         if self._needs_forbidden_path(old, new, path):
             self._replace(path, new)
             return
-        self.operations += [
-            {"op": "remove", "path": _child_path(path, key)} for key in old if key not in new
-        ]
+        for key in old:
+            if key not in new:
+                self.operations.append({"op": "remove", "path": _child_path(path, key)})
         for key, value in new.items():
-            if key not in old:
+            if type(key) is not str:
+                raise _NotPlain
+            held = old.get(key, _ABSENT)
+            if held is _ABSENT:
+                place = _child_path(path, key)
                 self.operations.append(
-                    {"op": "add", "path": _child_path(path, key), "value": value}
+                    {"op": "add", "path": place, "value": self._plain(value, place)}
                 )
-            elif value is not old[key]:
-                self.compare(old[key], value, _child_path(path, key))
+            # Among a few members, trying a large one whole before entering it would walk it twice.
+            elif held is not value and (len(new) <= _FEW or not _same(held, value)):
+                self.compare(held, value, _child_path(path, key))
 
     def _needs_forbidden_path(self, old: JsonObject, new: JsonObject, path: str) -> bool:
         """JavaScript clients refuse a patch whose path leads into a prototype."""
         keys = ("__proto__", "prototype") if path.endswith("/constructor") else ("__proto__",)
         for key in keys:
             if key in old and key in new:
-                if not self._same(old[key], new[key]):
+                if not _same(old[key], new[key]):
                     return True
             elif key in old or key in new:
                 return True
@@ -73,7 +113,7 @@ class _Differ:
 
     def _compare_lists(self, old: list[Json], new: list[Json], path: str) -> None:
         # Gaps are patched from the left, so every item before a gap already has its new index.
-        for was, now in self._gaps(old, new):
+        for was, now in self._gaps(old, new, path):
             for old_index, index in zip(was, now, strict=False):
                 self.compare(old[old_index], new[index], f"{path}/{index}")
             for index in reversed(range(now.stop, now.start + len(was))):
@@ -83,29 +123,20 @@ class _Differ:
                     {"op": "add", "path": f"{path}/{index}", "value": new[index]}
                 )
 
-    def _gaps(self, old: list[Json], new: list[Json]) -> Iterator[tuple[range, range]]:
-        """Yields the ranges of the two lists that lie between the items that stay."""
-        was, now = self._trimmed(old, new, range(len(old)), range(len(new)))
-        anchors = []
+    def _gaps(self, old: list[Json], new: list[Json], path: str) -> list[tuple[range, range]]:
+        """Returns the ranges of the two lists that lie between the items that stay."""
+        was, now = _trimmed(old, new, range(len(old)), range(len(new)))
+        self._plain(new[now.start : now.stop], path)
+        anchors, gaps = [], []
         if was and now and len(was) + len(now) > 2:
             anchors = _anchors(self._unique_items(old, was), self._unique_items(new, now))
         old_start, new_start = was.start, now.start
         for old_stop, new_stop in [*anchors, (was.stop, now.stop)]:
             if old_start < old_stop or new_start < new_stop:
                 gap = range(old_start, old_stop), range(new_start, new_stop)
-                yield self._trimmed(old, new, *gap) if anchors else gap
+                gaps.append(_trimmed(old, new, gap[0], gap[1]) if anchors else gap)
             old_start, new_start = old_stop + 1, new_stop + 1
-
-    def _trimmed(
-        self, old: list[Json], new: list[Json], was: range, now: range
-    ) -> tuple[range, range]:
-        """Returns the two ranges without their common prefix and suffix."""
-        shorter, head, tail = min(len(was), len(now)), 0, 0
-        while head < shorter and self._same(old[was[head]], new[now[head]]):
-            head += 1
-        while head + tail < shorter and self._same(old[was[~tail]], new[now[~tail]]):
-            tail += 1
-        return was[head : len(was) - tail], now[head : len(now) - tail]
+        return gaps
 
     def _unique_items(self, items: list[Json], stretch: range) -> dict[Hashable, int]:
         """Maps the fingerprint of each item that occurs only once in `stretch` to its index."""
@@ -116,12 +147,6 @@ class _Differ:
             for fingerprint, index in zip(fingerprints, stretch, strict=True)
             if counts[fingerprint] == 1
         }
-
-    def _same(self, old: Json, new: Json) -> bool:
-        # Python takes True for 1. Equal text rules that out far sooner than fingerprints do.
-        return bool(old == new) and (
-            repr(old) == repr(new) or self._fingerprint(old) == self._fingerprint(new)
-        )
 
     def _fingerprint(self, value: Json) -> Hashable:
         """Returns a key that is equal for equal JSON. Each container is walked only once."""
@@ -140,6 +165,49 @@ class _Differ:
             fingerprint = self._fingerprints_by_content.setdefault(content, object())
             self._fingerprints_by_id[id(value)] = fingerprint
         return fingerprint
+
+
+def _trimmed(old: list[Json], new: list[Json], was: range, now: range) -> tuple[range, range]:
+    """Returns the two ranges without their common prefix and suffix."""
+    old_start, old_stop, new_start, new_stop = was.start, was.stop, now.start, now.stop
+    while old_start < old_stop and new_start < new_stop and _same(old[old_start], new[new_start]):
+        old_start, new_start = old_start + 1, new_start + 1
+    while old_start < old_stop and new_start < new_stop:
+        if not _same(old[old_stop - 1], new[new_stop - 1]):
+            break
+        old_stop, new_stop = old_stop - 1, new_stop - 1
+    return range(old_start, old_stop), range(new_start, new_stop)
+
+
+def _same(old: object, new: object) -> bool:
+    """Tells whether `new` is plain JSON that equals `old`, which is. 1 equals 1.0, but not true."""
+    if old is new:
+        return True
+    if type(old) is dict:
+        return type(new) is dict and _same_objects(old, new)
+    if type(old) is list:
+        return type(new) is list and _same_lists(old, new)
+    if type(old) is str:
+        return type(new) is str and old == new
+    is_number = type(old) is int or type(old) is float
+    return is_number and (type(new) is int or type(new) is float) and old == new
+
+
+def _same_objects(old: JsonObject, new: JsonObject) -> bool:
+    if len(old) != len(new):
+        return False
+    for key, member in old.items():
+        other = new.get(key, _ABSENT)
+        if member is not other and not _same(member, other):
+            return False
+    return True
+
+
+def _same_lists(old: list[Json], new: list[Json]) -> bool:
+    index = 0
+    while index < len(old) and index < len(new) and _same(old[index], new[index]):
+        index += 1
+    return index == len(old) == len(new)
 
 
 def _child_path(path: str, key: str) -> str:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from agui_codec._base.hints import JsonObject
+from agui_codec._base.hints import Json, JsonObject, Path
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.reporting import StreamWarning
 from agui_codec.errors import (
@@ -14,10 +14,11 @@ from agui_codec.errors import (
     TransportError,
     TruncatedRunError,
 )
+from agui_codec.pipeline.enforcement import enforce
 from agui_codec.pipeline.pipeline import Pipeline
-from agui_codec.schema.kinds import snake_case
-from agui_codec.schema.protocol import EVENT, FIELDS
-from agui_codec.server.writer import checked_event
+from agui_codec.schema.kinds import Choice, Kind, snake_case
+from agui_codec.schema.protocol import EVENT, FIELDS, RESUME_ENTRY
+from agui_codec.server.building import checked_event
 from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
 from agui_codec.wire.values import fit_to_protobuf
 
@@ -27,6 +28,13 @@ _logger = logging.getLogger("agui_codec")
 DescribeError: TypeAlias = Callable[[Exception], str | tuple[str, str | None]]
 
 _RUN_BOUNDS = frozenset(["RUN_STARTED", "RUN_FINISHED", "RUN_ERROR"])
+# The types with a field whose unknown values the pipeline strips, and the reference client rejects.
+_WITH_A_CHOICE = frozenset(
+    ["TEXT_MESSAGE_START", "TEXT_MESSAGE_CHUNK", "REASONING_ENCRYPTED_VALUE", "RUN_STARTED"]
+)
+_TEXT_ROLES = EVENT.members["TEXT_MESSAGE_START"].fields["role"].kind
+_SUBTYPES = EVENT.members["REASONING_ENCRYPTED_VALUE"].fields["subtype"].kind
+_STATUSES = RESUME_ENTRY.fields["status"].kind
 _MAX_WARNINGS_OF_ONE_KIND = 10
 _BY_SNAKE_CASE = {snake_case(field.name): field.name for field in FIELDS}
 
@@ -49,6 +57,8 @@ class BodyEncoder:
         self._index = -1
         self._event_type = ""
         self._has_sent_error = False
+        # Whether the current event goes out on SSE without its unknown material.
+        self._is_stripped = False
 
     def encode(self, item: object) -> bytes:
         """Returns the frames of an event or of a list of events."""
@@ -103,8 +113,12 @@ class BodyEncoder:
         if self._pipeline is None:
             frame = frame if self._is_sse else encode_protobuf(event)
         elif self._is_sse:
+            self._is_stripped = event_type in _WITH_A_CHOICE and _has_unknown_choice(event)
             for _ in self._pipeline.feed(event):
                 pass  # The pipeline raises only after it has given the events before the error.
+            if self._is_stripped:
+                stripped = enforce(event, EVENT, _ignore)
+                frame = b"" if stripped is None else encode_sse(stripped)
         else:
             frame = b"".join([self._protobuf_frame(each) for each in self._pipeline.feed(event)])
         if len(frame) > DEFAULT_MAX_FRAME_SIZE:
@@ -129,6 +143,8 @@ class BodyEncoder:
         subject = keys[-1] if keys else self._event_type
         if self._is_new_warning(warning.kind, subject):
             preface = "sent as given, but clients will say:" if self._is_sse else "for protobuf,"
+            if self._is_stripped:
+                preface = "for the reference client,"
             _logger.warning("%s %s%s", preface, warning, _spelling_hint(warning.kind, subject))
 
     def _warn(self, kind: str, message: str) -> None:
@@ -143,11 +159,30 @@ class BodyEncoder:
         return True
 
 
+def _has_unknown_choice(event: JsonObject) -> bool:
+    run_input = event.get("input")
+    entries = run_input.get("resume") if isinstance(run_input, dict) else None
+    if isinstance(entries, list) and event["type"] == "RUN_STARTED":
+        return any(_is_unknown(entry, "status", _STATUSES) for entry in entries)
+    if event["type"] == "REASONING_ENCRYPTED_VALUE":
+        return _is_unknown(event, "subtype", _SUBTYPES)
+    return event["type"] != "RUN_STARTED" and _is_unknown(event, "role", _TEXT_ROLES)
+
+
+def _is_unknown(members: Json, key: str, choice: Kind) -> bool:
+    value = members.get(key) if isinstance(members, dict) else None
+    return isinstance(value, str) and isinstance(choice, Choice) and value not in choice.values
+
+
+def _ignore(kind: str, path: Path, note: str) -> None:
+    """The pipeline has given these warnings already."""
+
+
 def _run_error(error: Exception, describe_error: DescribeError | None) -> JsonObject:
     # The exception's own text is left out, since it may hold a secret or an upstream's answer.
     described = "The agent failed." if describe_error is None else describe_error(error)
     message, code = described if isinstance(described, tuple) else (described, _error_code(error))
-    return checked_event("RUN_ERROR", message=message, code=code)
+    return checked_event("RUN_ERROR", {}, message=message, code=code)
 
 
 def _error_code(error: Exception) -> str | None:

@@ -4,168 +4,265 @@ Each method checks all that it is given before it changes anything, so a call th
 the run as it was.
 """
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
-from uuid import uuid4
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
-from agui_codec._base.hints import Json, JsonObject, Path
-from agui_codec._base.reporting import pointer, quote
-from agui_codec.conversation.client_view import ClientView
-from agui_codec.conversation.content import as_received, tool_content
+from agui_codec._base.hints import JsonObject
+from agui_codec._base.objects import copied, new_id, only, without
+from agui_codec._base.reporting import quote
+from agui_codec.conversation.content import tool_content
 from agui_codec.conversation.history import CUT_OFF
 from agui_codec.errors import ProtocolError
-from agui_codec.events import Event, Interrupt
-from agui_codec.pipeline.enforcement import Violation, enforce
+from agui_codec.events import Event, Interrupt, Message, RunAgentInput
+from agui_codec.pipeline.passthrough import custom_event
 from agui_codec.pipeline.run_input import checked_input
-from agui_codec.schema.protocol import EVENT, PROTOCOL_VERSION
-from agui_codec.wire.values import well_formed
+from agui_codec.schema.protocol import PROTOCOL_VERSION
+from agui_codec.server.building import DeltaWriter, Keywords, checked_event, require_text
+from agui_codec.server.call_ids import CallIds, CallSplitter, number_repeated_ids
+from agui_codec.server.client_view import ClientView
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _UNANSWERED = "The subagent stopped before this tool call had a result."
 
 
 class _SharedRun:
     """Holds what all the writers of one run share."""
 
-    def __init__(self, client: ClientView) -> None:
-        self.client = client
+    def __init__(self, run_input: RunAgentInput) -> None:
+        self.client = ClientView(run_input)
+        self.call_ids = CallIds(self.client.reducer, run_input)
         # The type of the event that ended the run.
         self.ended_by = ""
-        # The writer of each of this run's tool calls, in the order of the calls.
-        self.callers: dict[str, AgentWriter] = {}
         self.subagents: dict[str, SubagentWriter] = {}
+        # By wire id.
+        self.open_calls: dict[str, tuple[DeltaWriter, CallSplitter]] = {}
 
-    def unanswered_calls(self) -> list[str]:
-        return [call_id for call_id in self.callers if call_id not in self.client.answered_calls]
+    def close_call(self, wire_id: str, given: Keywords) -> list[JsonObject]:
+        if wire_id not in self.open_calls:
+            return []
+        arguments, splitter = self.open_calls[wire_id]
+        events = arguments.close(given)
+        del self.open_calls[wire_id]
+        splitter.review()
+        return events
 
 
 class AgentWriter:
-    """The methods that `RunWriter` and `SubagentWriter` share. Most return events to send."""
+    """The methods that `RunWriter` and `SubagentWriter` share. Most return events to send.
 
-    def __init__(
-        self, run: _SharedRun, opening: Mapping[str, Json], parent: "AgentWriter | None"
-    ) -> None:
+    `**fields` takes the optional fields of the method's event, such as `metadata`, `raw_event` and
+    `timestamp`.
+    """
+
+    def __init__(self, run: _SharedRun, opening: JsonObject, parent: "AgentWriter | None") -> None:
         self._run = run
         self._parent = parent
         # The RUN_STARTED or SUBAGENT_STARTED, until it is sent.
-        self._opening: Mapping[str, Json] | None = opening
+        self._opening: JsonObject | None = opening
+        self._subagent_id = str(opening["subagentRunId"]) if parent else None
         # The field that marks each event as a subagent's.
-        self._tag: JsonObject = {"subagentRunId": opening["subagentRunId"]} if parent else {}
+        self._tag: JsonObject = {"subagentRunId": self._subagent_id} if parent else {}
         self._has_ended = False
-        # The open message, and whether its role is "assistant" or "reasoning".
-        self._message: _DeltaWriter | None = None
+        # The open message and its role.
+        self._message: DeltaWriter | None = None
         self._role = ""
+        # By role, the id and the fields that came with empty deltas, and wait for their message.
+        self._announced: dict[str, dict[str, Any]] = {}
         # The assistant message that the next tool call joins.
         self._turn_id: str | None = None
-        self._open_calls: dict[str, _DeltaWriter] = {}
         self._open_steps: dict[str, None] = {}
 
-    def start(self) -> list[Event]:
+    def start(self, **fields: object) -> list[Event]:
         """Starts the run or the subagent now. Otherwise the first other call starts it."""
         self._check_active()
+        if fields:
+            if self._opening is None:
+                raise ProtocolError("the start has already been written, so it takes no fields")
+            opening = self._opening
+            required = only(opening, "threadId", "runId", "subagentRunId", "name")
+            self._opening = opening | checked_event(str(opening["type"]), fields, **required)
         return self._emit()
 
-    def text(self, delta: str, *, message_id: str | None = None) -> list[Event]:
-        """Adds text to the open assistant message.
+    def text(
+        self,
+        delta: str,
+        *,
+        message_id: str | None = None,
+        role: Literal["assistant", "user", "system", "developer"] = "assistant",
+        name: str | None = None,
+        **fields: object,
+    ) -> list[Event]:
+        """Adds text to the open message, or opens one if the id, the role or the name is new.
 
-        It opens a message first if none is open, or if `message_id` names another.
+        An empty delta opens no message, but its id and fields are kept for the next.
         """
-        return self._extend_message("assistant", delta, message_id)
+        if role not in ("assistant", "user", "system", "developer"):
+            raise ProtocolError(f"a text message cannot have the role {quote(str(role))}")
+        return self._extend_message(role, delta, message_id, name, fields)
 
-    def reasoning(self, delta: str, *, message_id: str | None = None) -> list[Event]:
+    def reasoning(
+        self, delta: str, *, message_id: str | None = None, **fields: object
+    ) -> list[Event]:
         """Adds text to the open reasoning message, or opens one, as `text` does."""
-        return self._extend_message("reasoning", delta, message_id)
+        return self._extend_message("reasoning", delta, message_id, None, fields)
 
-    def encrypted_value(self, value: str, *, tool_call_id: str | None = None) -> list[Event]:
-        """Attaches a provider's opaque value to a tool call, or to the reasoning, ending it."""
+    def encrypted_value(
+        self,
+        value: str,
+        *,
+        tool_call_id: str | None = None,
+        message_id: str | None = None,
+        **fields: object,
+    ) -> list[Event]:
+        """Attaches a provider's opaque value to a tool call, a message, or else the reasoning.
+
+        Reasoning that is open ends here, and reasoning that has no text gets an empty message.
+        """
         self._check_active()
         event = checked_event(
             "REASONING_ENCRYPTED_VALUE",
+            fields,
             subtype="message" if tool_call_id is None else "tool-call",
-            entityId="" if tool_call_id is None else tool_call_id,
+            entityId="" if message_id is None else message_id,
             encryptedValue=value,
             **self._tag,
         )
         if tool_call_id is not None:
-            self._check_own_call(tool_call_id)
-            return self._emit(event)
-        events = [] if self._role == "reasoning" else self._open_message("reasoning", _new_id())
-        assert self._message is not None
-        event["entityId"] = self._message.id
-        return self._emit(*events, *self._end_turn(), event)
+            if message_id is not None:
+                raise ProtocolError("an encrypted value belongs to a call or a message, not both")
+            return self._emit(event | {"entityId": self.wire_id(tool_call_id)})
+        reasoning = self._message if self._role == "reasoning" else None
+        if reasoning and message_id in (None, reasoning.id):
+            return self._emit(*self._end_turn(), event | {"entityId": reasoning.id})
+        held = None if message_id is None else self._run.client.reducer.message(message_id)
+        if held is None:
+            started = self._message_start("reasoning", message_id, None, {})
+            events = self._open_message(started)
+            return self._emit(
+                *events, *self._end_turn(), event | {"entityId": started["messageId"]}
+            )
+        if held["role"] == "activity" or held.get("subagentRunId") != self._subagent_id:
+            raise ProtocolError(f"{quote(held['id'])} is an activity, or another agent's message")
+        return self._emit(event)
 
-    def end_message(self) -> list[Event]:
+    def end_message(self, **fields: object) -> list[Event]:
         """Closes the open text or reasoning, so that what follows is a new message."""
         self._check_active()
-        return self._emit(*self._end_turn())
+        if self._message is None:
+            self._announced.clear()
+        return self._emit(*self._end_turn(fields))
 
-    def tool_call(self, id: str, name: str | None = None, delta: str = "") -> list[Event]:
-        """Opens a tool call, or adds `delta` to its arguments. Only opening needs `name`."""
+    def tool_call(
+        self,
+        id: str,
+        name: str | None = None,
+        delta: str = "",
+        *,
+        message_id: str | None = None,
+        index: int | None = None,
+        **fields: object,
+    ) -> list[Event]:
+        """Opens a tool call in the message `message_id`, or adds `delta` to its arguments.
+
+        Only opening needs `name`. The id may be one that was used before, and `index` tells apart
+        calls that are open under one id at the same time.
+        """
         self._check_active()
-        _require_text(id, "the tool call's id")
-        _require_text(delta, "the delta")
-        if id not in self._open_calls:
-            return self._emit(*self._open_call(id, name), *self._open_calls[id].extend(delta))
-        if name and name != self._run.client.call_names[id]:
-            raise ProtocolError(f"the tool call {quote(id)} was opened under another name")
-        return self._emit(*self._open_calls[id].extend(delta))
+        require_text(id, "the tool call's id")
+        require_text(delta, "the delta")
+        run = self._run
+        wire_id = run.call_ids.newest.get((self._subagent_id, id, index))
+        if wire_id is None or wire_id not in run.open_calls:
+            return self._emit(*self._open_call(id, name, delta, message_id, index, fields))
+        arguments, splitter = run.open_calls[wire_id]
+        if "{" in delta or (name and name != arguments.name):
+            arguments.catch_up()
+            if splitter.begins_another(name, delta):
+                name = name or str(arguments.name)
+                events = self._open_call(id, name, delta, message_id, index, fields)
+                return self._emit(*run.close_call(wire_id, {}), *events)
+        written = self._emit(*arguments.write(delta, fields)) if fields else arguments.extend(delta)
+        if name:
+            splitter.was_named_again = True
+        return written
 
-    def end_tool_call(self, id: str) -> list[Event]:
+    def end_tool_call(self, id: str, *, index: int | None = None, **fields: object) -> list[Event]:
         """Marks a call's arguments as complete. Otherwise its result or `finish` does that."""
         self._check_active()
-        self._check_own_call(id)
-        return self._emit(*self._close_call(id))
+        return self._emit(*self._run.close_call(self.wire_id(id, index=index), fields))
+
+    def wire_id(self, id: str, *, index: int | None = None) -> str:
+        """Returns the id under which this agent's newest call with the provider's `id` was sent."""
+        require_text(id, "the tool call's id")
+        return self._run.call_ids.own(self._subagent_id, id, index)
 
     def tool_result(
-        self, id: str, content: object, *, message_id: str | None = None
+        self,
+        id: str,
+        content: object,
+        *,
+        message_id: str | None = None,
+        index: int | None = None,
+        **fields: object,
     ) -> list[Event]:
         """Gives the result of a tool call of this run or of the input.
 
         `content` is text or a list of valid content parts. Any other value becomes JSON text.
+        Calls that share an id take their results in order, unless `index` names one.
         """
         self._check_active()
-        content = tool_content(content)
-        message_id = _new_id() if message_id is None else message_id
-        result = checked_event(
-            "TOOL_CALL_RESULT", messageId=message_id, toolCallId=id, content=content, **self._tag
-        )
-        _require_text(message_id, "the message's id")
-        self._run.client.add_result(id, message_id)
-        caller = self._run.callers.get(id, self)
-        return self._emit(*self._end_turn(), *caller._close_call(id), result)
+        message_id = new_id() if message_id is None else message_id
+        members = {"messageId": message_id, "toolCallId": id, "content": tool_content(content)}
+        result = checked_event("TOOL_CALL_RESULT", fields, **members, **self._tag)
+        call_ids = self._run.call_ids
+        require_text(id, "the tool call's id")
+        result["toolCallId"] = wire_id = call_ids.to_answer(self._subagent_id, id, index)
+        self._run.client.check_message(message_id, "tool", self._tag, None)
+        call_ids.note_result(wire_id)
+        self._announced.clear()
+        return self._emit(*self._end_turn(), *self._run.close_call(wire_id, {}), result)
 
-    def start_step(self, name: str) -> list[Event]:
+    def start_step(self, name: str, **fields: object) -> list[Event]:
         """Starts a step, and closes the open message. Steps may overlap."""
         self._check_active()
-        started = checked_event("STEP_STARTED", stepName=name, **self._tag)
+        started = checked_event("STEP_STARTED", fields, stepName=name, **self._tag)
         if name in self._open_steps:
             raise ProtocolError(f"the step {quote(name)} is already running")
         self._open_steps[name] = None
         return self._emit(*self._end_turn(), started)
 
-    def finish_step(self, name: str) -> list[Event]:
+    def finish_step(self, name: str, **fields: object) -> list[Event]:
         """Finishes a step, and closes the open message."""
         self._check_active()
-        finished = checked_event("STEP_FINISHED", stepName=name, **self._tag)
+        finished = checked_event("STEP_FINISHED", fields, stepName=name, **self._tag)
         if name not in self._open_steps:
             raise ProtocolError(f"the step {quote(name)} is not running")
         del self._open_steps[name]
         return self._emit(*self._end_turn(), finished)
 
-    def state(self, value: object) -> list[Event]:
+    def state(self, value: object, **fields: object) -> list[Event]:
         """Brings the client's state to `value`, by a snapshot or a delta, whichever is smaller."""
         self._check_active()
-        snapshot = checked_event("STATE_SNAPSHOT", snapshot=value, **self._tag)
-        return self._emit(*self._run.client.update_state(snapshot["snapshot"], self._tag))
+        return self._emit(*self._run.client.state_update(value, self._tag, fields))
 
-    def activity(self, id: str, activity_type: str, content: object) -> list[Event]:
+    def activity(
+        self, id: str, activity_type: str, content: object, **fields: object
+    ) -> list[Event]:
         """Shows or updates an activity, such as a plan, as `state` does. `content` is an object."""
         self._check_active()
-        fields: JsonObject = {"messageId": id, "activityType": activity_type, **self._tag}
-        snapshot = checked_event("ACTIVITY_SNAPSHOT", **fields, content=content)
-        _require_text(id, "the message's id")
-        return self._emit(*self._run.client.update_activity(id, snapshot["content"], fields))
+        client = self._run.client
+        return self._emit(*client.activity_update(id, activity_type, content, self._tag, fields))
+
+    def custom(self, name: str, value: object, **fields: object) -> list[Event]:
+        """Writes a CUSTOM event, and leaves messages and calls open. `name` needs a prefix."""
+        self._check_active()
+        event = checked_event("CUSTOM", fields, name=name, value=value, **self._tag)
+        custom_event(event["name"], None)  # It warns of a name that has no vendor prefix.
+        return self._emit(event)
+
+    def raw(self, event: object, *, source: str | None = None, **fields: object) -> list[Event]:
+        """Passes on another system's event as a RAW event, and leaves messages and calls open."""
+        self._check_active()
+        return self._emit(checked_event("RAW", fields, event=event, source=source, **self._tag))
 
     def subagent(
         self,
@@ -174,113 +271,150 @@ class AgentWriter:
         id: str | None = None,
         description: str | None = None,
         tool_call_id: str | None = None,
+        **fields: object,
     ) -> "SubagentWriter":
         """Returns a writer for one invocation of a subagent. Its first call starts the subagent."""
         self._check_active()
         opening = checked_event(
             "SUBAGENT_STARTED",
-            subagentRunId=_new_id() if id is None else id,
+            fields,
+            subagentRunId=new_id() if id is None else id,
             name=name,
             description=description,
-            parentSubagentRunId=self._tag.get("subagentRunId"),
+            parentSubagentRunId=self._subagent_id,
             parentToolCallId=tool_call_id,
         )
         subagents, run_id = self._run.subagents, opening["subagentRunId"]
         if run_id in subagents:
             raise ProtocolError(f"the id {quote(run_id)} belongs to another subagent")
+        if tool_call_id is not None:
+            taken = [each._parent_call_id for each in subagents.values()]
+            opening["parentToolCallId"] = self._call_meant(self._subagent_id, tool_call_id, taken)
         subagents[run_id] = writer = SubagentWriter(self._run, opening, self)
         return writer
+
+    def _call_meant(self, caller: str | None, id: str, taken: Sequence[object]) -> str:
+        """Returns the wire id for a subagent or an interrupt. They take waiting calls in order."""
+        call_ids = self._run.call_ids
+        waiting = call_ids.waiting(caller, id) or [call_ids.newest.get((caller, id, None), id)]
+        return next((each for each in waiting if each not in taken), waiting[-1])
 
     def _check_active(self) -> None:
         if self._run.ended_by:
             raise ProtocolError(f"the run has already ended, with {self._run.ended_by}")
         if self._has_ended:
-            raise ProtocolError(f"the subagent {quote(str(self._tag['subagentRunId']))} has ended")
-
-    def _check_own_call(self, call_id: str) -> None:
-        _require_text(call_id, "the tool call's id")
-        if self._run.callers.get(call_id) is not self:
-            raise ProtocolError(f"this agent has made no tool call {quote(call_id)} in this run")
+            raise ProtocolError(f"the subagent {quote(str(self._subagent_id))} has ended")
 
     def _emit(self, *events: JsonObject) -> list[Any]:
-        """Returns `events`, behind the starts of this writer and its parents that are still due."""
-        if self._opening is None:
-            return list(events)
-        opening, self._opening = self._opening, None
-        return [*(self._parent._emit() if self._parent else ()), opening, *events]
+        """Folds and returns `events`, behind the starts of this writer and its parents if due."""
+        earlier = []
+        if self._opening is not None:
+            events, self._opening = (self._opening, *events), None
+            earlier = self._parent._emit() if self._parent else []
+        for event in events:
+            self._run.client.fold(event)
+        return _with_one_time([*earlier, *events])
 
-    def _extend_message(self, role: str, delta: str, message_id: str | None) -> list[Any]:
+    def _extend_message(
+        self, role: str, delta: str, message_id: str | None, name: str | None, given: Keywords
+    ) -> list[Any]:
+        require_text(delta, "the delta")
+        message = self._message  # A writer that has ended has none.
+        if (
+            message is not None
+            and role == self._role
+            and (message_id is None or message_id == message.id)
+            and (name is None or name == message.name)
+        ):
+            return self._emit(*message.write(delta, given)) if given else message.extend(delta)
         self._check_active()
-        _require_text(delta, "the delta")
-        message = self._message
-        if message and role == self._role and message_id in (None, message.id):
-            return message.extend(delta)
-        message_id = _new_id() if message_id is None else message_id
-        _require_text(message_id, "the message's id")
-        self._run.client.check_message(message_id, role, self)
-        if not delta:
-            return self._emit()
-        events = self._open_message(role, message_id)
-        assert self._message is not None
-        return self._emit(*events, *self._message.extend(delta))
+        started = self._message_start(role, message_id, name, given)
+        if delta:
+            return self._emit(*self._open_message(started, delta))
+        if message_id is None and "messageId" not in self._announced.get(role, ()):
+            del started["messageId"]  # The provider may yet give one.
+        self._announced[role] = without(started, "type", "role", "subagentRunId")
+        return self._emit(*(self._end_turn() if role == self._role else ()))
 
-    def _open_message(self, role: str, message_id: str) -> list[JsonObject]:
+    def _message_start(
+        self, role: str, message_id: str | None, name: str | None, given: Keywords
+    ) -> dict[str, Any]:
+        """Builds the event that would open a message, with what empty deltas have announced."""
+        announced = self._announced.get(role, {})
+        if message_id is None:
+            message_id = announced["messageId"] if "messageId" in announced else new_id()
+        elif announced.get("messageId", message_id) != message_id:
+            announced = {}
+        event_type = "REASONING_MESSAGE_START" if role == "reasoning" else "TEXT_MESSAGE_START"
+        members = {"messageId": message_id, **self._tag, "role": role}
+        if name is not None:
+            given = {"name": name, **given}
+        started: dict[str, Any] = {"type": event_type, **members}
+        if given:
+            started = checked_event(event_type, given, **members)
+        if "metadata" in announced:
+            started["metadata"] = announced["metadata"] | started.get("metadata", {})
+        started |= without(announced, *started)
+        self._run.client.check_message(message_id, role, self._tag, started.get("name"))
+        return started
+
+    def _open_message(self, started: dict[str, Any], delta: str = "") -> list[JsonObject]:
         events = self._end_turn()
-        self._run.client.add_message(message_id, role, self)
-        fields: JsonObject = {"messageId": message_id, **self._tag}
-        prefix = "TEXT_MESSAGE" if role == "assistant" else "REASONING_MESSAGE"
-        end_types = [f"{prefix}_END"]
-        if role == "assistant":
+        self._role, message_id = started["role"], started["messageId"]
+        self._announced.pop(self._role, None)
+        if self._role == "assistant":
             self._turn_id = message_id
-        else:
-            events.append({"type": "REASONING_START", **fields})
-            end_types.append("REASONING_END")
-        self._message = _DeltaWriter(message_id, fields, f"{prefix}_CONTENT", end_types)
-        self._role = role
-        return [*events, {"type": f"{prefix}_START", **fields, "role": role}]
+        elif self._role == "reasoning":
+            events.append({"type": "REASONING_START", "messageId": message_id, **self._tag})
+        self._message = DeltaWriter(started, self._run.client.fold)
+        return [*events, started, *self._message.write(delta, {})]
 
-    def _close_message(self) -> list[JsonObject]:
-        message, self._message, self._role = self._message, None, ""
-        return message.close() if message else []
-
-    def _end_turn(self) -> list[JsonObject]:
+    def _end_turn(self, given: Keywords | None = None) -> list[JsonObject]:
         """Closes the open message, and makes the next tool call start a message of its own."""
-        self._turn_id = None
-        return self._close_message()
-
-    def _open_call(self, call_id: str, name: str | None) -> list[JsonObject]:
-        client = self._run.client
-        client.check_call(call_id)
-        # The reference client takes an empty parent id for none.
-        turn_id = self._turn_id or _new_id()
-        fields: JsonObject = {"toolCallId": call_id, **self._tag}
-        started = checked_event(
-            "TOOL_CALL_START", **fields, toolCallName=name, parentMessageId=turn_id
-        )
-        client.add_message(turn_id, "assistant", self)
-        client.add_call(call_id, started["toolCallName"])
-        self._turn_id, self._run.callers[call_id] = turn_id, self
-        self._open_calls[call_id] = _DeltaWriter(
-            call_id, fields, "TOOL_CALL_ARGS", ["TOOL_CALL_END"]
-        )
-        return [*self._close_message(), started]
-
-    def _close_call(self, call_id: str) -> list[JsonObject]:
-        return self._open_calls.pop(call_id).close() if call_id in self._open_calls else []
-
-    def _cut_off_calls(self) -> list[JsonObject]:
-        """Closes the open calls, as the protocol demands, but marks them as incomplete."""
         events: list[JsonObject] = []
-        for call_id in list(self._open_calls):
-            events += self._close_call(call_id)
-            events[-1]["metadata"] = {CUT_OFF: True}
+        if self._message is not None:
+            events = self._message.close(given or {})
+            if self._role == "reasoning":
+                events.append({"type": "REASONING_END", "messageId": self._message.id, **self._tag})
+        self._message, self._role, self._turn_id = None, "", None
         return events
+
+    def _open_call(
+        self,
+        id: str,
+        name: str | None,
+        delta: str,
+        message_id: str | None,
+        index: int | None,
+        given: Keywords,
+    ) -> list[JsonObject]:
+        if message_id is None:
+            message_id = self._announced.get("assistant", {}).get("messageId", self._turn_id)
+        # The reference client takes an empty parent id for none.
+        parent_id = new_id() if message_id in (None, "") else message_id
+        parent = self._message_start("assistant", parent_id, None, {})
+        members = {"toolCallName": name, "parentMessageId": parent_id}
+        started = checked_event("TOOL_CALL_START", given, toolCallId=id, **self._tag, **members)
+        # Only a message's own start can carry these.
+        events = self._open_message(parent) if parent.keys() & {"name", "metadata"} else []
+        events += self._end_turn()
+        self._announced.pop("assistant", None)
+        run, self._turn_id = self._run, parent_id
+        started["toolCallId"] = wire_id = run.call_ids.add(self._subagent_id, id, index)
+        arguments = DeltaWriter(started, run.client.fold)
+        splitter = CallSplitter(run.client.reducer, wire_id, started["toolCallName"])
+        run.open_calls[wire_id] = arguments, splitter
+        return [*events, started, *arguments.write(delta, {})]
+
+    def _close_calls(self, *, are_cut_off: bool = False) -> list[JsonObject]:
+        """Closes this agent's open calls. The protocol demands that even of incomplete ones."""
+        run, given = self._run, {"metadata": {CUT_OFF: True}} if are_cut_off else {}
+        own = [each for each in run.open_calls if run.call_ids.callers[each] == self._subagent_id]
+        return [event for wire_id in own for event in run.close_call(wire_id, given)]
 
     def _end(self, ending: JsonObject) -> list[Event]:
         """Closes the open message, calls and steps, and ends this writer with `ending`."""
-        events = self._end_turn()
-        for call_id in list(self._open_calls):
-            events += self._close_call(call_id)
+        events = self._end_turn() + self._close_calls()
         for name in reversed(self._open_steps):
             events.append({"type": "STEP_FINISHED", "stepName": name, **self._tag})
         self._has_ended = True
@@ -301,13 +435,43 @@ class RunWriter(AgentWriter):
         if "parentRunId" in request:
             opening["parentRunId"] = request["parentRunId"]
         opening["protocolVersion"] = PROTOCOL_VERSION
-        super().__init__(_SharedRun(ClientView(request)), opening, None)
+        super().__init__(_SharedRun(request), opening, None)
+
+    @property
+    def messages(self) -> list[Message]:
+        """A copy of the thread as the client now holds it: the input's messages and this run's."""
+        for writer in self._writers():
+            if writer._message is not None:
+                writer._message.catch_up()
+        for arguments, _ in self._run.open_calls.values():
+            arguments.catch_up()
+        return copied(self._run.client.reducer.messages())
+
+    def messages_snapshot(
+        self, messages: Iterable[object] | None = None, **fields: object
+    ) -> list[Event]:
+        """Sends the thread so far, or replaces it with `messages`, which are dicts or models.
+
+        Replacing it closes every open message and call first.
+        """
+        self._check_active()
+        if messages is None:
+            # One activity would make the client drop all those that it leaves out of its requests.
+            own = [message for message in self.messages if message["role"] != "activity"]
+            return self._emit(checked_event("MESSAGES_SNAPSHOT", fields, messages=own))
+        snapshot = checked_event("MESSAGES_SNAPSHOT", fields, messages=list(messages))
+        number_repeated_ids(snapshot["messages"])
+        closing = [each for one in self._writers() for each in one._end_turn() + one._close_calls()]
+        events = self._emit(*closing, snapshot)
+        self._run.call_ids.learn(snapshot["messages"])
+        return events
 
     def finish(
         self,
         result: object = None,
         interrupts: Sequence[object] | None = None,
         usage: object = None,
+        **fields: object,
     ) -> list[Event]:
         """Closes all that is open, and ends the run with `interrupts`, or else as a success.
 
@@ -316,76 +480,90 @@ class RunWriter(AgentWriter):
         outcome = None
         if interrupts:
             outcome = {"type": "interrupt", "interrupts": list(map(_with_id, _as_list(interrupts)))}
-        elif pending := self._run.unanswered_calls():
+        elif pending := self._run.call_ids.unanswered():
             outcome = {"type": "success", "pendingToolCallIds": pending}
-        return self._finish(result, outcome, usage)
+        return self._finish(result, outcome, usage, fields)
 
-    def cancel(self, usage: object = None) -> list[Event]:
+    def cancel(self, usage: object = None, **fields: object) -> list[Event]:
         """Ends a run that was stopped on purpose before its work was done."""
-        return self._finish(None, {"type": "cancelled"}, usage)
+        return self._finish(None, {"type": "cancelled"}, usage, fields)
 
-    def fail(self, message: str, code: str | None = None, usage: object = None) -> list[Event]:
+    def fail(
+        self, message: str, code: str | None = None, usage: object = None, **fields: object
+    ) -> list[Event]:
         """Ends the run as failed, even after `finish`. Open tool calls stay incomplete."""
         if self._run.ended_by != "RUN_FINISHED":
             self._check_active()
-        error = checked_event(
-            "RUN_ERROR", message=message, code=code, usage=_as_list(usage) or None
-        )
+        usage = _as_list(usage) or None
+        error = checked_event("RUN_ERROR", fields, message=message, code=code, usage=usage)
         self._run.ended_by = "RUN_ERROR"
-        events: list[JsonObject] = []
-        for writer in (*self._run.subagents.values(), self):
-            events += writer._end_turn()
-            events += (event for call in writer._open_calls.values() for event in call.flush())
+        events = [event for writer in self._writers() for event in writer._end_turn()]
+        for arguments, _ in self._run.open_calls.values():
+            events += arguments.flush()
         return self._emit(*events, error)
 
-    def _finish(self, result: object, outcome: object, usage: object) -> list[Event]:
+    def _writers(self) -> list[AgentWriter]:
+        return [*self._run.subagents.values(), self]
+
+    def _finish(
+        self, result: object, outcome: object, usage: object, given: Keywords
+    ) -> list[Event]:
         self._check_active()
-        finished = checked_event(
-            "RUN_FINISHED",
-            **self._ids,
-            result=result,
-            outcome=outcome,
-            usage=_as_list(usage) or None,
-        )
+        members = {"result": result, "outcome": outcome, "usage": _as_list(usage) or None}
+        finished = checked_event("RUN_FINISHED", given, **self._ids, **members)
         checked_outcome = finished.get("outcome", {})
         interrupts: list[Interrupt] = checked_outcome.get("interrupts", [])
-        if len({each["id"] for each in interrupts}) < len(interrupts):
-            raise ProtocolError(
-                "two interrupts have the same id, so they could not both be answered"
-            )
+        self._settle_ids(interrupts)
         is_cancelled = checked_outcome.get("type") == "cancelled"
         events: list[Event] = []
         for subagent in reversed(self._run.subagents.values()):
             events += subagent._end_with_run(is_cancelled, interrupts)
         if is_cancelled:
-            events += self._emit(*self._cut_off_calls())
+            events += self._emit(*self._close_calls(are_cut_off=True))
         self._run.ended_by = "RUN_FINISHED"
-        return events + self._end(finished)
+        return _with_one_time(events + self._end(finished))
+
+    def _settle_ids(self, interrupts: list[Interrupt]) -> None:
+        """Refuses interrupts that share an id, and makes each name its call by the wire id."""
+        if len({each["id"] for each in interrupts}) < len(interrupts):
+            raise ProtocolError(
+                "two interrupts have the same id, so they could not both be answered"
+            )
+        taken: list[str] = []
+        for each in interrupts:
+            if "toolCallId" in each:
+                taken.append(self._call_meant(each.get("subagentRunId"), each["toolCallId"], taken))
+                each["toolCallId"] = taken[-1]
 
 
 class SubagentWriter(AgentWriter):
     """Writes one subagent's part of a run. It may interleave with the run's other writers."""
 
+    def __init__(self, run: _SharedRun, opening: JsonObject, parent: AgentWriter) -> None:
+        super().__init__(run, opening, parent)
+        self._parent_call_id = opening.get("parentToolCallId")
+
     @property
     def id(self) -> str:
         """The `subagentRunId` that this writer's events carry."""
-        return str(self._tag["subagentRunId"])
+        return str(self._subagent_id)
 
-    def finish(self, result: object = None) -> list[Event]:
+    def finish(self, result: object = None, **fields: object) -> list[Event]:
         """Closes what the subagent has open, and ends it."""
         self._check_active()
-        return self._end(checked_event("SUBAGENT_FINISHED", **self._tag, result=result))
+        return self._end(checked_event("SUBAGENT_FINISHED", fields, **self._tag, result=result))
 
-    def fail(self, message: str, code: str | None = None) -> list[Event]:
+    def fail(self, message: str, code: str | None = None, **fields: object) -> list[Event]:
         """Ends the subagent as failed, and gives its unanswered calls a result. The run goes on."""
         self._check_active()
-        error = checked_event("SUBAGENT_ERROR", **self._tag, message=message, code=code)
-        events: list[Event] = self._emit(*self._cut_off_calls())
+        error = checked_event("SUBAGENT_ERROR", fields, **self._tag, message=message, code=code)
+        events: list[Event] = self._emit(*self._close_calls(are_cut_off=True))
         # Clients take any call without a result for one that they should carry out.
-        for call_id in self._run.unanswered_calls():
-            if self._run.callers[call_id] is self:
-                events += self.tool_result(call_id, _UNANSWERED)
-        return events + self._end(error)
+        call_ids = self._run.call_ids
+        for wire_id in call_ids.unanswered():
+            if call_ids.callers[wire_id] == self.id:
+                events += self.tool_result(wire_id, _UNANSWERED)
+        return _with_one_time(events + self._end(error))
 
     def _end_with_run(self, is_cancelled: bool, interrupts: list[Interrupt]) -> list[Event]:
         if self._has_ended or self._opening:
@@ -401,58 +579,14 @@ class SubagentWriter(AgentWriter):
         return self._end(ending)
 
 
-class _DeltaWriter:
-    """Writes the deltas and the end of one open message or tool call.
-
-    A model's API may cut an emoji between its two UTF-16 surrogates. The first is held back until
-    the second comes, so that each delta holds whole characters.
-    """
-
-    def __init__(self, id: str, fields: JsonObject, delta_type: str, end_types: list[str]) -> None:
-        self.id = id
-        self._template: JsonObject = {"type": delta_type, **fields}
-        self._ends: list[JsonObject] = [{"type": end_type, **fields} for end_type in end_types]
-        self._held_surrogate = ""
-
-    def extend(self, delta: str) -> list[JsonObject]:
-        if self._held_surrogate or (not delta.isascii() and _SURROGATE.search(delta)):
-            text = self._held_surrogate + delta
-            self._held_surrogate = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
-            delta = well_formed(text.removesuffix(self._held_surrogate))
-        return [{**self._template, "delta": delta}] if delta else []
-
-    def flush(self) -> list[JsonObject]:
-        """Sends U+FFFD in place of a held surrogate, whose partner can no longer come."""
-        held, self._held_surrogate = self._held_surrogate, ""
-        return self.extend("\ufffd") if held else []
-
-    def close(self) -> list[JsonObject]:
-        return self.flush() + self._ends
-
-
-def checked_event(event_type: str, **fields: object) -> dict[str, Any]:
-    """Builds an event as a plain copy. Raises if a client would refuse it or warn about it."""
-
-    def refuse(kind: str, path: Path, note: str) -> NoReturn:
-        raise Violation(note.rpartition(", since ")[2], *path)
-
-    try:
-        event = as_received({"type": event_type, **fields})
-        enforce(event, EVENT, refuse)
-    except Violation as error:
-        path = pointer(error.path)
-        message = f"{event_type} at {path}: {error.problem}"
-        raise ProtocolError(message, event_type=event_type, path=path) from None
-    return event
-
-
-def _require_text(value: object, name: str) -> None:
-    if not isinstance(value, str):
-        raise ProtocolError(f"expected {name} to be a string, got {type(value).__name__}")
-
-
-def _new_id() -> str:
-    return str(uuid4())
+def _with_one_time(events: list[Any]) -> list[Any]:
+    """Gives a call's timestamp to the events that the writer added around the call's own."""
+    for stamped in reversed(events):
+        if "timestamp" in stamped:
+            for event in events:
+                event.setdefault("timestamp", stamped["timestamp"])
+            break
+    return events
 
 
 def _as_list(entries: object) -> list[object]:
@@ -463,5 +597,5 @@ def _as_list(entries: object) -> list[object]:
 
 def _with_id(interrupt: object) -> object:
     if isinstance(interrupt, Mapping) and interrupt.get("id") is None:
-        return {**interrupt, "id": _new_id()}
+        return {**interrupt, "id": new_id()}
     return interrupt

@@ -4,9 +4,11 @@ import copy
 import json
 from collections import defaultdict
 
+import pytest
 from hypothesis import strategies as st
 
-from agui_codec import EncodeError, ProtocolError
+from agui_codec import EncodeError, ProtocolError, read_events
+from agui_codec.client import Conversation
 from agui_codec.server import RunWriter
 from tests.support.runs import run_input, user
 
@@ -48,6 +50,13 @@ _USAGES = [
 ]
 
 
+def folded(events, wire, sent=INPUT, on_warning=pytest.fail):
+    conversation = Conversation(sent["messages"], sent.get("state", {}), on_warning=on_warning)
+    for event in read_events(wire.body(events), wire.content_type, on_warning=pytest.fail):
+        conversation.apply(event)
+    return conversation
+
+
 def _arguments(random, method, state):
     pick = random.choice
     if method == "state":
@@ -62,7 +71,10 @@ def _arguments(random, method, state):
             "id": pick(_CALL_IDS),
             "name": pick(["bake", "bake", "bake", "mix", None]),
             "delta": pick(_DELTAS),
+            "message_id": pick(_MESSAGE_IDS),
         },
+        "custom": lambda: {"name": "acme.x", "value": pick(_VALUES)},
+        "raw": lambda: {"event": pick(_VALUES)},
         "end_tool_call": lambda: {"id": pick(_CALL_IDS)},
         "tool_result": lambda: {
             "id": pick(_CALL_IDS),
@@ -88,7 +100,9 @@ _METHODS = [
     *["reasoning", "tool_result", "state", "activity"] * 3,
     *["subagent", "start_step", "finish_step"] * 2,
     *["start", "end_message", "end_tool_call", "encrypted_value", "finish", "fail"],
+    *["custom", "raw", "messages_snapshot"],
 ]
+_FIELDS = [{}] * 6 + [{"metadata": {"k": 1}}, {"raw_event": 1, "timestamp": 2}, {"metadata": 3}]
 
 
 def _whole(text):
@@ -101,19 +115,23 @@ class Trial:
     def __init__(self, random):
         sent = copy.deepcopy(INPUT)
         self.events, self.refused = [], 0
-        self._run = RunWriter(sent)
+        self.run = RunWriter(sent)
         self._said = defaultdict(str)
         self._calls, self._results, self._activities = {}, {}, {}
+        # By caller and id, the wire id of the newest call.
+        self._wire_ids = {}
         self._state = copy.deepcopy(sent["state"])
-        writers = [self._run]
+        writers = [self.run]
         for _ in range(random.randrange(40)):
             writer, method = random.choice(writers), random.choice(_METHODS)
-            if writer is self._run and method in ("finish", "fail") and random.random() < 0.8:
+            if writer is self.run and method in ("finish", "fail") and random.random() < 0.8:
                 continue
-            writers += self._attempt(writer, method, _arguments(random, method, sent["state"]))
+            writer = self.run if method == "messages_snapshot" else writer
+            arguments = _arguments(random, method, sent["state"]) | random.choice(_FIELDS)
+            writers += self._attempt(writer, method, arguments)
         ending = {"interrupts": random.choice(_INTERRUPTS), "usage": random.choice(_USAGES)}
-        self._attempt(self._run, *random.choice([("finish", ending)] * 4 + [("cancel", {})]))
-        self._attempt(self._run, "finish", {})
+        self._attempt(self.run, *random.choice([("finish", ending)] * 4 + [("cancel", {})]))
+        self._attempt(self.run, "finish", {})
 
     def _attempt(self, writer, method, arguments):
         try:
@@ -124,18 +142,26 @@ class Trial:
         if method == "subagent":
             return [returned]
         self.events += returned
-        self._note(getattr(writer, "id", None), method, copy.deepcopy(arguments))
+        self._note(getattr(writer, "id", None), method, copy.deepcopy(arguments), returned)
         return []
 
-    def _note(self, owner, method, given):
+    def _note(self, owner, method, given, events):
         if method in ("text", "reasoning"):
             role = "assistant" if method == "text" else method
             self._said[f"{role} of {owner}"] += given["delta"]
         elif method == "tool_call":
-            self._calls.setdefault(given["id"], [owner, given["name"], ""])[2] += given["delta"]
+            for wire_id in [e["toolCallId"] for e in events if e["type"] == "TOOL_CALL_START"]:
+                assert wire_id not in (*self._calls, "answered", "waiting")
+                assert wire_id.partition("--")[0] == given["id"]
+                self._wire_ids[owner, given["id"]] = wire_id
+                self._calls[wire_id] = [owner, given["name"], ""]
+            self._calls[self._wire_ids[owner, given["id"]]][2] += given["delta"]
         elif method == "tool_result":
             as_text = {"{'t': 1}": '{"t":1}', "[1]": "[1]"}
-            self._results[given["id"]] = as_text.get(repr(given["content"]), given["content"])
+            wire_id = events[-1]["toolCallId"]
+            assert wire_id.partition("--")[0] == given["id"]
+            assert wire_id not in self._results
+            self._results[wire_id] = as_text.get(repr(given["content"]), given["content"])
         elif method in ("fail", "cancel"):
             self._note_failed_subagents()
         elif method == "activity":

@@ -253,3 +253,24 @@ def test_no_framework_is_imported():
     result = run_python("import sys, agui_codec.server; print(*sys.modules)")
     frameworks = {"starlette", "anyio", "trio", "pydantic", "httpx2", "agui_codec.server"}
     assert frameworks & set(result.stdout.split()) == {"agui_codec.server"}
+
+
+@both_wires
+def test_a_choice_that_the_reference_client_rejects_is_stripped(wire, caplog):
+    resume = [{"interruptId": "i", "status": "later"}, {"interruptId": "j", "status": "resolved"}]
+    events = [
+        STARTED | {"input": {"threadId": "t", "runId": "r", "messages": [], "resume": resume}},
+        start("text", "m") | {"role": "model"},
+        end("text", "m"),
+        event("REASONING_ENCRYPTED_VALUE", subtype="step", entityId="m", encryptedValue="e"),
+        *[chunk("text", f"n{number}", role="model", delta="x") for number in range(30)],
+        FINISHED,
+    ]
+    received = sent(wire, events)
+    assert received[0]["input"]["resume"] == resume[1:]
+    assert received[1] == {"type": "TEXT_MESSAGE_START", "messageId": "m"}
+    assert "model" not in [each.get("role") for each in received]
+    assert "REASONING_ENCRYPTED_VALUE" not in [each["type"] for each in received]
+    assert (sum("delta" in each for each in received), received[-1]) == (30, FINISHED)
+    assert "the role 'model' is unknown" in caplog.text
+    assert "sent as given" not in caplog.text

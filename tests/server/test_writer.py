@@ -1,21 +1,16 @@
 import copy
+from datetime import date
 from random import Random
 
 import pytest
 
-from agui_codec import EncodeError, ProtocolError, read_events
+from agui_codec import EncodeError, ProtocolError, decode_events, encode_sse, read_events
 from agui_codec.client import Conversation
-from agui_codec.server import RunWriter
-from tests.server.calls import INPUT, Trial
+from agui_codec.schema.protocol import EVENT
+from agui_codec.server import RunWriter, state_patch
+from tests.server.calls import INPUT, Trial, folded
 from tests.support import both_wires, nested_lists
 from tests.support.runs import run_input, user
-
-
-def folded(events, wire, sent=INPUT):
-    conversation = Conversation(sent["messages"], sent.get("state", {}), on_warning=pytest.fail)
-    for event in read_events(wire.body(events), wire.content_type, on_warning=pytest.fail):
-        conversation.apply(event)
-    return conversation
 
 
 def types(events):
@@ -35,8 +30,9 @@ def test_any_calls_raise_or_give_the_run_that_was_meant(wire):
     for trial in trials:
         conversation = folded(trial.events, wire)
         trial.check(conversation.messages, conversation.state)
+        assert trial.run.messages == conversation.messages
     assert sum(trial.refused for trial in trials) > len(trials)
-    assert len({event["type"] for trial in trials for event in trial.events}) == 25
+    assert len({event["type"] for trial in trials for event in trial.events}) == 28
 
 
 def test_first_call_starts_the_run():
@@ -187,7 +183,12 @@ def test_resumed_run_may_answer_a_call_that_the_input_lacks():
         (lambda run: run.text("x", message_id="u"), "'u' belongs to another message"),
         (lambda run: run.tool_call("c"), "/toolCallName"),
         (lambda run: run.tool_call("c", "f", {"a": 1}), "delta to be a string"),
-        (lambda run: run.tool_call("answered", "f"), "closed"),
+        (lambda run: run.tool_call("c", "f", message_id="a"), "'a' belongs to another message"),
+        (lambda run: run.text("x", role="model"), "role 'model'"),
+        (lambda run: run.text("x", metadata=[]), "/metadata"),
+        (lambda run: run.start(timestamp="now"), "/timestamp"),
+        (lambda run: run.custom("acme.x", object()), "/value"),
+        (lambda run: run.messages_snapshot([{"id": "m", "role": "model"}]), "role 'model'"),
         (lambda run: run.tool_result("typo", ""), "no tool call 'typo'"),
         (lambda run: run.tool_result("answered", ""), "already has a result"),
         (lambda run: run.tool_result("waiting", [{"a": object()}]), "/0/a"),
@@ -204,3 +205,194 @@ def test_a_mistake_raises_and_changes_nothing(mistake, cause):
     with pytest.raises((ProtocolError, EncodeError), match=cause):
         mistake(run)
     assert types(run.finish()) == "RUN_STARTED RUN_FINISHED"
+
+
+@both_wires
+def test_messages_are_the_clients_at_every_moment(wire):
+    run, thread = RunWriter(INPUT), Conversation(INPUT["messages"], on_warning=pytest.fail)
+    for method, *arguments in [
+        ("reasoning", "H"),
+        ("reasoning", "m"),
+        ("text", "One "),
+        ("text", "moment"),
+        ("messages_snapshot",),
+        ("text", "."),
+        ("tool_call", "c", "f", "{"),
+        ("tool_call", "c", None, '"a"'),
+        ("activity", "p", "PLAN", {"done": 0}),
+        ("messages_snapshot",),
+        ("tool_call", "c", None, ":1}"),
+        ("tool_result", "waiting", "late"),
+        ("fail", "burnt"),
+    ]:
+        for event in decode_events(
+            [wire.body(getattr(run, method)(*arguments))], wire.content_type
+        ):
+            thread.apply(event)
+        assert run.messages == thread.messages
+        run.messages[-1].clear()
+    turn = thread.messages[-2]
+    assert turn["content"] == "One moment."
+    assert turn["toolCalls"][0]["function"]["arguments"] == '{"a":1}'
+
+
+@both_wires
+def test_a_snapshot_spares_the_activities_that_a_request_leaves_out(wire):
+    old = {"id": "old", "role": "activity", "activityType": "PLAN", "content": {}}
+    run = RunWriter(run_input())
+    events = run.activity("new", "PLAN", {}) + run.messages_snapshot() + run.finish()
+    thread = folded(events, wire, run_input(messages=[old]))
+    assert [message["id"] for message in thread.messages] == ["old", "new"]
+
+
+@both_wires
+def test_a_snapshot_of_other_messages_replaces_the_thread(wire):
+    core = pytest.importorskip("ag_ui.core")
+    run = RunWriter(INPUT)
+    events = run.text("Draft") + run.tool_call("c", "f", "{")
+    events += run.messages_snapshot([core.UserMessage(id="summary", content="So far")])
+    with pytest.raises(ProtocolError, match="no tool call 'c'"):
+        run.tool_result("c", "")
+    events += run.text("Hi", message_id="a") + run.finish()
+    assert [message["content"] for message in run.messages] == ["So far", "Hi"]
+    warnings = []
+    assert folded(events, wire, on_warning=warnings.append).messages == run.messages
+    assert [each.kind for each in warnings] == ["dropped-call"]
+    assert "outcome" not in events[-1]
+
+
+def with_every_field(ending):
+    every = {"timestamp": 7, "raw_event": {"n": 1}, "metadata": {"k": "v"}}
+    run, long = RunWriter(INPUT), {"log": ["long " * 99]}
+    outer = run.subagent("outer")
+    named = {"description": "d", "tool_call_id": "c", "parent_message_id": "m"}
+    inner = outer.subagent("inner", **named, **every)
+    events = run.start(input=INPUT, parent_run_id="p", **every)
+    for writer in run, inner:
+        call_id, plan = ("c", "p") if writer is run else ("d", "q")
+        for method, *arguments, named in [
+            ("start_step", "s", {}),
+            ("reasoning", "H", {}),
+            ("reasoning", "m", {}),
+            ("end_message", {}),
+            ("encrypted_value", "e", {}),
+            ("text", "H", {"role": "system", "name": "n"}),
+            ("text", "i", {"role": "system"}),
+            ("end_message", {}),
+            ("tool_call", call_id, "f", {}),
+            ("tool_call", call_id, None, "{}", {}),
+            ("end_tool_call", call_id, {}),
+            ("tool_result", call_id, "ok", {"role": "tool"}),
+            ("state", call_id, {}),
+            ("state", long, {}),
+            ("state", long | {"n": 1}, {}),
+            ("activity", plan, "PLAN", long, {"replace": True}),
+            ("activity", plan, "PLAN", long | {"n": 1}, {}),
+            ("custom", "acme.x", None, {}),
+            ("raw", 1, {"source": "s"}),
+            ("finish_step", "s", {}),
+        ]:
+            events += getattr(writer, method)(*arguments, **named, **every)
+    events += inner.finish(1, outcome={"type": "success"}, **every) + outer.fail("m", "c", **every)
+    events += run.messages_snapshot(**every)
+    return events + ending(run, usage={"model": "m"}, **every)
+
+
+@both_wires
+def test_every_optional_field_can_be_given(wire):
+    seen = {}
+    for ending in (
+        lambda run, **named: run.finish(1, **named),
+        lambda run, **named: run.fail("m", "c", **named),
+        RunWriter.cancel,
+    ):
+        body = wire.body(with_every_field(ending))
+        for event in read_events(body, wire.content_type, on_warning=pytest.fail):
+            seen.setdefault(event["type"], set()).update(event)
+    for event_type, record in EVENT.members.items():
+        if event_type in ("REASONING_START", "REASONING_END"):
+            # These only bracket the reasoning message, whose own events take the fields.
+            assert seen[event_type] == set(record.fields) - {"metadata", "rawEvent"}
+        elif not event_type.endswith("_CHUNK"):
+            assert seen[event_type] == set(record.fields), event_type
+
+
+def test_fields_go_on_the_calls_own_event_and_its_time_on_all():
+    run = RunWriter(run_input())
+    events = run.text("a") + run.tool_call("c", "f", "{}", raw_event=1, timestamp=7)
+    assert [each["type"] for each in events if "rawEvent" in each] == ["TOOL_CALL_START"]
+    assert [each.get("timestamp") for each in events] == [None, None, None, 7, 7, 7]
+    (late,) = run.tool_call("c", None, "", metadata={"k": 1})
+    assert (late["delta"], run.messages[0]["toolCalls"][0]["metadata"]) == ("", {"k": 1})
+    assert run.tool_call("c", None, "", metadata=None) == []
+
+
+@pytest.mark.parametrize("keyword", ["metdata", "rawEvent", "subagent_run_id", "step_name"])
+def test_an_unknown_keyword_is_refused(run, keyword):
+    with pytest.raises(TypeError, match=keyword):
+        run.start_step("s", **{keyword: "x"})
+    assert types(run.finish()) == "RUN_FINISHED"
+
+
+@both_wires
+def test_custom_and_raw_events_keep_their_place(wire):
+    run = RunWriter(run_input())
+    helper = run.subagent("helper")
+    events = helper.raw(1) + run.text("a") + run.custom("acme.x", 2) + run.text("b") + run.finish()
+    assert types(read_events(wire.body(events), wire.content_type)) == (
+        "RUN_STARTED SUBAGENT_STARTED RAW TEXT_MESSAGE_START TEXT_MESSAGE_CONTENT CUSTOM "
+        "TEXT_MESSAGE_CONTENT SUBAGENT_FINISHED TEXT_MESSAGE_END RUN_FINISHED"
+    )
+    assert events[2]["subagentRunId"] == helper.id
+    with pytest.warns(UserWarning, match="vendor prefix"):
+        RunWriter(run_input()).custom("progress", 1)
+
+
+def rows():
+    return [{"id": n, "name": f"row {n}", "done": 0, "tags": ["a", "b"]} for n in range(1000)]
+
+
+@both_wires
+@pytest.mark.parametrize(
+    ("change", "operation"),
+    [
+        (lambda rows: rows[500].update(done=False), ("replace", "/rows/500/done")),
+        (lambda rows: rows[500].update(done=date(2026, 3, 1)), ("replace", "/rows/500/done")),
+        (lambda rows: rows[500].update(tags=("a", "b", "c")), ("add", "/rows/500/tags/2")),
+        (lambda rows: rows[500].update(done=float("nan")), ("replace", "/rows/500/done")),
+        (lambda rows: rows.insert(0, {"id": -1}), ("add", "/rows/0")),
+        (lambda rows: rows.pop(), ("remove", "/rows/999")),
+    ],
+)
+def test_one_change_in_a_large_state(wire, change, operation):
+    sent, state = run_input(state={"rows": rows()}), {"rows": rows()}
+    run = RunWriter(sent)
+    change(state["rows"])
+    events = run.state(state)
+    assert [(each["op"], each["path"]) for each in events[1]["delta"]] == [operation]
+    assert run.state(state) == []
+    assert state_patch(folded(events + run.finish(), wire, sent).state, state) == []
+
+
+def test_a_change_is_checked_like_a_whole_state():
+    run, state = RunWriter(run_input(state={"rows": rows()})), {"rows": rows()}
+    for bad in object(), state, nested_lists(125):
+        state["rows"][500]["done"] = bad
+        with pytest.raises(EncodeError):
+            run.state(state)
+    assert types(run.state({"rows": rows()})) == "RUN_STARTED"
+
+
+def test_one_change_in_a_large_state_encodes_and_copies_only_itself(monkeypatch):
+    run, state = RunWriter(run_input(state={"rows": rows()})), {"rows": rows()}
+    sizes = []
+
+    def measured(event):
+        sizes.append(len(frame := encode_sse(event)))
+        return frame
+
+    for module in "server.client_view", "conversation.content":
+        monkeypatch.setattr(f"agui_codec.{module}.encode_sse", measured)
+    state["rows"][500]["done"] = 1
+    assert types(run.state(state)) == "RUN_STARTED STATE_DELTA"
+    assert max(sizes) < 200

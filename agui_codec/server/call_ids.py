@@ -1,0 +1,200 @@
+"""Tells apart the tool calls that a provider gives one id.
+
+The first call keeps the id. Later ones are sent as `<id>--2`, `<id>--3` and so on. The provider's
+id can be read back from that, so a later run finds the call too.
+"""
+
+import logging
+import re
+from collections import deque
+from collections.abc import Container, Iterable
+
+from agui_codec._base.reporting import quote
+from agui_codec.conversation.history import calls_of
+from agui_codec.conversation.reducer import Reducer
+from agui_codec.errors import ProtocolError
+from agui_codec.events import Message, RunAgentInput
+from agui_codec.wire.json_payload import JSON_WHITESPACE, parse_value
+
+_logger = logging.getLogger("agui_codec")
+
+_NUMBERED = re.compile(r"(.*)--[0-9]+", re.DOTALL)
+_FIRST_KEY = re.compile(r'\s*\{"\w')
+_ADVICE = "pass `index` to tell parallel calls apart, or end one before the next begins"
+
+
+class CallIds:
+    """The wire ids of a thread's tool calls. The reducer says which of them have results.
+
+    A *caller* is a subagent's id, or None for the parent agent.
+    """
+
+    def __init__(self, reducer: Reducer, run_input: RunAgentInput) -> None:
+        self._reducer, self._is_resumed = reducer, bool(run_input.get("resume"))
+        # The caller of each of this run's calls, by wire id, in the order of the calls.
+        self.callers: dict[str, str | None] = {}
+        # By caller, provider's id and index, the wire id of the newest call.
+        self.newest: dict[tuple[str | None, str, int | None], str] = {}
+        # The ids that calls or results have had, and those that had a result.
+        self._used: set[str] = set()
+        self._answered: set[str] = set()
+        # By provider's id, the wire ids that may still wait for a result, and the latest number.
+        self._waiting: dict[str, dict[str, None]] = {}
+        self._numbers: dict[str, int] = {}
+        # The input is walked only when a run first deals with a call.
+        self._unread = run_input["messages"]
+
+    def learn(self, messages: Iterable[Message] = ()) -> None:
+        """Notes the calls and results of the input, and of a snapshot that has been folded."""
+        messages, self._unread = [*self._unread, *messages], []
+        for message in messages:
+            if message["role"] == "tool":
+                self.note_result(message["toolCallId"])
+            for call in calls_of(message):
+                self._used.add(call["id"])
+                if call["id"] not in self.callers and self.is_waiting(call["id"]):
+                    numbered = _NUMBERED.fullmatch(call["id"])
+                    id = numbered[1] if numbered else call["id"]
+                    self._waiting.setdefault(id, {})[call["id"]] = None
+
+    def add(self, caller: str | None, id: str, index: int | None) -> str:
+        """Notes a new call, and returns its wire id."""
+        self.learn()
+        wire_id = _unused(id, self._used, self._numbers)
+        self._used.add(wire_id)
+        self.callers[wire_id] = caller
+        self._waiting.setdefault(id, {})[wire_id] = None
+        for key in (caller, id, index), (caller, id, None), (caller, wire_id, None):
+            self.newest[key] = wire_id
+        return wire_id
+
+    def note_result(self, wire_id: str) -> None:
+        """Notes a result. Its call may be one that only the client has."""
+        self._used.add(wire_id)
+        self._answered.add(wire_id)
+
+    def is_waiting(self, wire_id: str) -> bool:
+        """Tells whether the thread has this call, without a result."""
+        return bool(self._reducer.history.waiting_calls(wire_id))
+
+    def unanswered(self) -> list[str]:
+        """Returns the wire ids of this run's calls that have no result."""
+        return list(filter(self.is_waiting, self.callers))
+
+    def own(self, caller: str | None, id: str, index: int | None) -> str:
+        """Returns the wire id of the caller's newest call with this id."""
+        wire_id = self.newest.get((caller, id, index))
+        if wire_id is None:
+            raise ProtocolError(f"this agent has made no tool call {quote(id)} in this run")
+        return wire_id
+
+    def waiting(self, caller: str | None, id: str) -> list[str]:
+        """Returns the unanswered calls that `id` may mean, in the order that results take them."""
+        self.learn()
+        wire_ids = list(filter(self.is_waiting, self._waiting.get(id, ())))
+        if id in self._waiting:
+            self._waiting[id] = dict.fromkeys(wire_ids)
+        if id not in wire_ids and self.is_waiting(id):
+            return [id]
+        of_run = [each for each in wire_ids if each in self.callers]
+        if (caller, id, None) in self.newest:
+            of_run = [each for each in of_run if self.callers[each] == caller]
+        earlier = [each for each in wire_ids if each not in self.callers]
+        # An earlier run may have left a call without a result for good.
+        return of_run or [
+            each for each in earlier if self._parent_of(each) is self._parent_of(earlier[-1])
+        ]
+
+    def to_answer(self, caller: str | None, id: str, index: int | None) -> str:
+        """Returns the wire id that a result is for, or raises if the thread has no place for it."""
+        meant = self.waiting(caller, id) if index is None else [self.own(caller, id, index)]
+        if meant and self.is_waiting(meant[0]):
+            return meant[0]
+        if self.newest.get((caller, id, index), id) in self._answered:
+            raise ProtocolError(f"the tool call {quote(id)} already has a result")
+        # An agent that keeps its own threads may be resumed without the history.
+        if id in self._used or not self._is_resumed:
+            raise ProtocolError(f"there is no tool call {quote(id)} to give a result to")
+        return id
+
+    def _parent_of(self, wire_id: str) -> object:
+        call = self._reducer.history.newest_call(wire_id)
+        return None if call is None else call.parent
+
+
+def number_repeated_ids(messages: Iterable[Message]) -> None:
+    """Gives the calls and results of a snapshot the wire ids that streaming them would have."""
+    used: set[str] = set()
+    numbers: dict[str, int] = {}
+    waiting: dict[str, deque[str]] = {}
+    newest: dict[str, str] = {}
+    for message in messages:
+        if message["role"] == "user":
+            waiting.clear()
+        elif message["role"] == "tool":
+            id = message["toolCallId"]
+            message["toolCallId"] = waiting[id].popleft() if waiting.get(id) else newest.get(id, id)
+        for call in calls_of(message):
+            id = call["id"]
+            call["id"] = newest[id] = _unused(id, used, numbers)
+            used.add(call["id"])
+            waiting.setdefault(id, deque()).append(call["id"])
+
+
+def _unused(id: str, used: Container[str], numbers: dict[str, int]) -> str:
+    wire_id = id
+    while wire_id in used:
+        numbers[id] = numbers.get(id, 1) + 1
+        wire_id = f"{id}--{numbers[id]}"
+    return wire_id
+
+
+class CallSplitter:
+    """Decides whether what comes under the id of an open call belongs to a second call.
+
+    Some providers repeat the name with every delta, so the name alone does not tell.
+    """
+
+    def __init__(self, reducer: Reducer, wire_id: str, name: str) -> None:
+        self._reducer, self._wire_id, self._name = reducer, wire_id, name
+        self.was_named_again = False
+        # Whether an object began where it may have been either nested or another call's.
+        self._is_in_doubt = False
+
+    def begins_another(self, name: str | None, delta: str) -> bool:
+        """Raises if there are two calls, and no way to tell which later deltas are whose."""
+        call = self._reducer.history.newest_call(self._wire_id)
+        so_far = "" if call is None else call.arguments().rstrip(JSON_WHITESPACE)
+        is_whole = call is not None and so_far.endswith("}") and not call.is_unclosed()
+        is_named = bool(name) or self.was_named_again
+        if name and name != self._name:
+            if is_whole:
+                return True
+            raise self._refusal("was opened under another name")
+        if not so_far or not delta.lstrip(JSON_WHITESPACE).startswith("{"):
+            return False
+        if is_whole and is_named:
+            return True
+        if is_whole or (is_named and not _may_follow(so_far, delta)):
+            raise self._refusal("is given a second set of arguments")
+        self._is_in_doubt = self._is_in_doubt or is_named
+        return False
+
+    def review(self) -> None:
+        """Logs a warning if the arguments, now complete, turn out to be those of two calls."""
+        call = self._reducer.history.newest_call(self._wire_id) if self._is_in_doubt else None
+        try:
+            if call is not None and not call.is_unclosed():
+                parse_value(call.arguments())
+        except ValueError:
+            note = "the arguments of the tool call %s are not JSON, and may be those of two; %s"
+            _logger.warning(note, quote(self._wire_id), _ADVICE)
+
+    def _refusal(self, problem: str) -> ProtocolError:
+        return ProtocolError(f"the tool call {quote(self._wire_id)} {problem}; {_ADVICE}")
+
+
+def _may_follow(so_far: str, delta: str) -> bool:
+    """Tells whether unfinished JSON can go on with a delta that begins with a brace."""
+    is_in_string = so_far.replace("\\\\", "").replace('\\"', "").count('"') % 2
+    return not _FIRST_KEY.match(delta) if is_in_string else so_far[-1] in ":[,"
