@@ -33,6 +33,7 @@ class _BaseSession(Generic[TransportT, RunT]):
         messages: Iterable[ObjectLike] = (),
         state: object = ...,
         interrupts: Iterable[ObjectLike] = (),
+        interrupted_run_id: str | None = None,
         tools: Iterable[ObjectLike] = (),
         context: Iterable[ObjectLike] = (),
         forwarded_props: object = None,
@@ -46,7 +47,9 @@ class _BaseSession(Generic[TransportT, RunT]):
         self.context = list(context)
         self.forwarded_props: Any = forwarded_props
         self._transport = transport
-        self._thread = ThreadState(self.conversation._reducer, map(checked_interrupt, interrupts))
+        self._thread = ThreadState(
+            self.conversation._reducer, map(checked_interrupt, interrupts), interrupted_run_id
+        )
         self._middleware = tuple(middleware)
         self._on_warning = on_warning
         self._run: RunT | None = None
@@ -73,6 +76,11 @@ class _BaseSession(Generic[TransportT, RunT]):
     def interrupts(self) -> list[Interrupt]:
         """The open interrupts, which `resume` must answer or cancel."""
         return list(self._thread.interrupts)
+
+    @property
+    def interrupted_run_id(self) -> str | None:
+        """The id of the run that left the open interrupts, or None. Save it with them."""
+        return self._thread.interrupted_run_id if self._thread.interrupts else None
 
     @property
     def pending_tool_calls(self) -> list[ToolCall]:
@@ -116,14 +124,16 @@ class _BaseSession(Generic[TransportT, RunT]):
         """Returns a run that settles every open interrupt, by its id in `answers` or in `cancel`.
 
         `cancel` lists ids, or maps each to a payload. `metadata` maps an id to the metadata of its
-        entry. The other options are those of `send`.
+        entry. The other options are those of `send`, but `parent_run_id` defaults to
+        `interrupted_run_id`.
         """
         self._check_idle()
         if not self._thread.interrupts:
             raise ProtocolError("there is no interrupt to resume", path="/resume")
         cancelled = [cancel] if isinstance(cancel, str) else cancel
         entries = resume_entries(self._thread.interrupts, answers or {}, cancelled, metadata or {})
-        return self._new_run(None, entries, run_id, parent_run_id, forwarded_props, tools, context)
+        parent_id = self.interrupted_run_id if parent_run_id is None else parent_run_id
+        return self._new_run(None, entries, run_id, parent_id, forwarded_props, tools, context)
 
     def answer(self, tool_call_id: str, content: object, *, error: str | None = None) -> None:
         """Gives the result of a frontend tool call, which the next `send()` carries to the agent.

@@ -9,6 +9,7 @@ from agui_codec.schema cimport event_kinds as kinds
 cdef class ThreadState:
     cdef readonly Reducer reducer
     cdef readonly list interrupts
+    cdef readonly object interrupted_run_id
     cdef dict _pending
     cdef set _about_results
     cdef bint _are_declared, _is_stopped, _is_running
@@ -20,7 +21,7 @@ cdef class ThreadState:
     cpdef list answerable_calls(self, call_id)
     cpdef int observe(self, event, int kind) except -1
     cdef _restore(self, interrupts)
-    cdef _finish(self, outcome)
+    cdef _finish(self, outcome, run_id)
     cdef _stop(self)
     cdef _keep(self, list interrupts)
     cdef _update_marks(self)

@@ -1,6 +1,6 @@
 """What a thread's runs have left for the application: open interrupts and pending calls.
 
-Nothing that is remembered here shapes a request, which `request` makes from what can be saved.
+Only what an application can save shapes a request: the interrupts, and the id of their run.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -30,6 +30,8 @@ class ThreadState:
     """A thread's reducer, and what its runs have left for the application to answer."""
 
     interrupts: list[Interrupt]
+    # The id of the last run that ended with interrupts, if it is known.
+    interrupted_run_id: str | None
     # The ids of the interrupts that ask about a result, which therefore does not settle them.
     _about_results: set[str]
     # By call id, whether the application may owe the result. Some may be answered by now.
@@ -40,8 +42,14 @@ class ThreadState:
     _are_declared: bool
     _is_stopped: bool
 
-    def __init__(self, reducer: Reducer, interrupts: Iterable[Interrupt]) -> None:
+    def __init__(
+        self,
+        reducer: Reducer,
+        interrupts: Iterable[Interrupt],
+        interrupted_run_id: str | None = None,
+    ) -> None:
         self.reducer = reducer
+        self.interrupted_run_id = interrupted_run_id
         self._frontend_tools: Collection[str] = ()
         self._is_running = False
         self._restore(interrupts)
@@ -49,7 +57,7 @@ class ThreadState:
     def __reduce__(self) -> tuple[object, ...]:
         calls = self._pending, self._interrupted, self._are_declared, self._is_stopped
         state = self.interrupts, self._about_results, self._frontend_tools, calls
-        return ThreadState, (self.reducer, ()), (*state, self._is_running)
+        return ThreadState, (self.reducer, (), self.interrupted_run_id), (*state, self._is_running)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.interrupts, self._about_results, self._frontend_tools, calls, is_running = state
@@ -109,7 +117,7 @@ class ThreadState:
         if kind == kinds.RUN_STARTED:
             self._is_running = True
         elif kind == kinds.RUN_FINISHED:
-            self._finish(event.get("outcome", _SUCCESS))
+            self._finish(event.get("outcome", _SUCCESS), event["runId"])
         elif kind == kinds.RUN_ERROR:
             self._stop()
         elif kind == kinds.TOOL_CALL_RESULT and self.interrupts:
@@ -177,10 +185,11 @@ class ThreadState:
             return self._pending | dict.fromkeys(self.reducer.calls.of_run, True)
         return self._pending
 
-    def _finish(self, outcome: RunFinishedOutcome) -> None:
+    def _finish(self, outcome: RunFinishedOutcome, run_id: str) -> None:
         of_run = self.reducer.calls.of_run
         if outcome["type"] == "interrupt":
             self.interrupts, self._interrupted = copied(outcome["interrupts"]), set(of_run)
+            self.interrupted_run_id = run_id
             self._note_questions_about_results()
         elif self.interrupts:
             self._keep([])

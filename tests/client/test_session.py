@@ -290,7 +290,7 @@ def test_options_hold_for_one_run(style):
     style.wait(session.send("Bye"))
     keys = "runId", "parentRunId", "forwardedProps", "tools", "context"
     one, two, three = ([each.get(key) for key in keys] for each in transport.requests)
-    assert (one, two) == (["one", "p", 0, [], [note]], ["two", None, 1, [TOOL], [note]])
+    assert (one, two) == (["one", "p", 0, [], [note]], ["two", "r", 1, [TOOL], [note]])
     assert three[1:] == [None, 1, [TOOL], []]
     assert transport.requests[1]["resume"][0]["metadata"] == {"proof": "x"}
 

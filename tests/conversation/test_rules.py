@@ -172,7 +172,7 @@ class Line:
 
 
 def restored(session, warned):
-    keys = "thread_id", "messages", "state", "interrupts"
+    keys = "thread_id", "messages", "state", "interrupts", "interrupted_run_id"
     saved = json.loads(json.dumps({key: getattr(session, key) for key in keys}))
     return Session(session._transport, **saved, tools=[TOOL], on_warning=warned.append)
 
