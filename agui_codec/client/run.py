@@ -89,8 +89,12 @@ class BaseRun(Generic[TransportT, IteratorT]):
     def new_messages(self) -> list[Message]:
         """The messages that the agent added in this run, without those that the request sent."""
         if self.status is None and self._is_sent:
-            return self._thread.reducer.messages_since(self._checkpoint)
-        return list(self._new_messages)
+            added = self._thread.reducer.messages_since(self._checkpoint)
+        else:
+            added = self._new_messages
+        # One snapshot may drop a message that was sent, and the next bring it back.
+        sent = {(message["id"], message["role"]) for message in self.input["messages"]}
+        return [each for each in added if (each["id"], each["role"]) not in sent]
 
     def _update_queue(self) -> UpdateQueue:
         """Returns the queue of updates, which the reducer fills from now on."""

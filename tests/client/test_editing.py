@@ -130,6 +130,12 @@ def test_new_messages_are_the_agents_and_stay_with_their_run(style):
     assert second.new_messages == [{"id": "n", "role": "assistant", "content": "b"}]
 
 
+def test_a_sent_message_that_snapshots_drop_and_bring_back_is_not_new(style):
+    told = snapshot(user("Hi"), {"id": "m", "role": "assistant", "content": "a"})
+    session, _ = scripted(style, [STARTED, snapshot(), told, FINISHED])
+    assert ids(style.wait(session.send(user("Hi"))).new_messages) == ["m"]
+
+
 def test_url_and_headers_of_a_transport(style, server):
     seen = []
     url = server.script([sse(STARTED, FINISHED)], 200, "text/event-stream", seen)
