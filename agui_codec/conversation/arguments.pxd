@@ -7,6 +7,7 @@ cdef class BracketScanner:
     cdef bint _in_string, _is_escaped, _has_opened
 
     cdef bint is_unclosed(self, text) except -1
+    cpdef bint is_in_string(self, text) except -1
     cdef bint is_whole(self, text) except -1
 
     @cython.locals(unread=str, character=Py_UCS4)

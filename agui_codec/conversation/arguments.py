@@ -30,6 +30,11 @@ class BracketScanner:
         self._read(text)
         return self._depth > 0 or self._in_string
 
+    def is_in_string(self, text: str) -> bool:
+        """Tells whether the text ends inside a string."""
+        self._read(text)
+        return self._in_string
+
     def is_whole(self, text: str) -> bool:
         """Tells whether the text holds a value that has ended."""
         if self.is_unclosed(text):

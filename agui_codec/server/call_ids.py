@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Container, Iterable
 
 from agui_codec._base.reporting import quote
+from agui_codec.conversation.arguments import BracketScanner
 from agui_codec.conversation.history import calls_of
 from agui_codec.conversation.reducer import Reducer
 from agui_codec.errors import ProtocolError
@@ -155,27 +156,41 @@ class CallSplitter:
     Some providers repeat the name with every delta, so the name alone does not tell.
     """
 
-    def __init__(self, reducer: Reducer, wire_id: str, name: str) -> None:
+    def __init__(self, reducer: Reducer, wire_id: str, name: str, parent_id: str | None) -> None:
+        """`parent_id` is the message that the caller named as the call's, if it named one."""
         self._reducer, self._wire_id, self._name = reducer, wire_id, name
+        self._parent_id = parent_id
+        self._scanner = BracketScanner()
         self.was_named_again = False
         # Whether an object began where it may have been either nested or another call's.
         self._is_in_doubt = False
 
-    def begins_another(self, name: str | None, delta: str) -> bool:
+    def is_moved(self, name: str | None, parent_id: str | None) -> bool:
+        """Tells whether the call is named again as part of another message."""
+        return bool(name and parent_id and self._parent_id) and parent_id != self._parent_id
+
+    def begins_another(self, name: str | None, delta: str, parent_id: str | None) -> bool:
         """Raises if there are two calls, and no way to tell which later deltas are whose."""
         call = self._reducer.history.newest_call(self._wire_id)
-        so_far = "" if call is None else call.arguments().rstrip(JSON_WHITESPACE)
-        is_whole = call is not None and so_far.endswith("}") and not call.is_unclosed()
+        if self.is_moved(name, parent_id):
+            if call is not None and call.is_unclosed():
+                raise self._refusal("was opened in another message")
+            return True
+        so_far = "" if call is None else call.arguments()
+        last = next((each for each in reversed(so_far) if each not in JSON_WHITESPACE), "")
+        is_whole = call is not None and last == "}" and not call.is_unclosed()
         is_named = bool(name) or self.was_named_again
         if name and name != self._name:
             if is_whole:
                 return True
             raise self._refusal("was opened under another name")
-        if not so_far or not delta.lstrip(JSON_WHITESPACE).startswith("{"):
+        if not last or not delta.lstrip(JSON_WHITESPACE).startswith("{"):
             return False
         if is_whole and is_named:
             return True
-        if is_whole or (is_named and not _may_follow(so_far, delta)):
+        is_in_string = is_named and self._scanner.is_in_string(so_far)
+        may_follow = not _FIRST_KEY.match(delta) if is_in_string else last in ":[,"
+        if is_whole or (is_named and not may_follow):
             raise self._refusal("is given a second set of arguments")
         self._is_in_doubt = self._is_in_doubt or is_named
         return False
@@ -184,7 +199,7 @@ class CallSplitter:
         """Logs a warning if the arguments, now complete, turn out to be those of two calls."""
         call = self._reducer.history.newest_call(self._wire_id) if self._is_in_doubt else None
         try:
-            if call is not None and not call.is_unclosed():
+            if call is not None:
                 parse_value(call.arguments())
         except ValueError:
             note = "the arguments of the tool call %s are not JSON, and may be those of two; %s"
@@ -192,9 +207,3 @@ class CallSplitter:
 
     def _refusal(self, problem: str) -> ProtocolError:
         return ProtocolError(f"the tool call {quote(self._wire_id)} {problem}; {_ADVICE}")
-
-
-def _may_follow(so_far: str, delta: str) -> bool:
-    """Tells whether unfinished JSON can go on with a delta that begins with a brace."""
-    is_in_string = so_far.replace("\\\\", "").replace('\\"', "").count('"') % 2
-    return not _FIRST_KEY.match(delta) if is_in_string else so_far[-1] in ":[,"

@@ -36,13 +36,16 @@ class _SharedRun:
         # By wire id.
         self.open_calls: dict[str, tuple[DeltaWriter, CallSplitter]] = {}
 
-    def close_call(self, wire_id: str, given: Keywords) -> list[JsonObject]:
+    def close_call(
+        self, wire_id: str, given: Keywords, is_cut_off: bool = False
+    ) -> list[JsonObject]:
         if wire_id not in self.open_calls:
             return []
         arguments, splitter = self.open_calls[wire_id]
         events = arguments.close(given)
         del self.open_calls[wire_id]
-        splitter.review()
+        if not is_cut_off:
+            splitter.review()
         return events
 
 
@@ -135,11 +138,12 @@ class AgentWriter:
             return self._emit(*self._end_turn(), event | {"entityId": reasoning.id})
         held = None if message_id is None else self._run.client.reducer.message(message_id)
         if held is None:
-            started = self._message_start("reasoning", message_id, None, {})
+            role = self._announced_role(message_id) or "reasoning"
+            started = self._message_start(role, message_id, None, {})
             events = self._open_message(started)
-            return self._emit(
-                *events, *self._end_turn(), event | {"entityId": started["messageId"]}
-            )
+            if role == "reasoning":
+                events += self._end_turn()
+            return self._emit(*events, event | {"entityId": started["messageId"]})
         if held["role"] == "activity" or held.get("subagentRunId") != self._subagent_id:
             raise ProtocolError(f"{quote(held['id'])} is an activity, or another agent's message")
         return self._emit(event)
@@ -174,9 +178,11 @@ class AgentWriter:
         if wire_id is None or wire_id not in run.open_calls:
             return self._emit(*self._open_call(id, name, delta, message_id, index, fields))
         arguments, splitter = run.open_calls[wire_id]
-        if "{" in delta or (name and name != arguments.name):
+        if "{" in delta or (
+            name and (name != arguments.name or splitter.is_moved(name, message_id))
+        ):
             arguments.catch_up()
-            if splitter.begins_another(name, delta):
+            if splitter.begins_another(name, delta, message_id):
                 name = name or str(arguments.name)
                 events = self._open_call(id, name, delta, message_id, index, fields)
                 return self._emit(*run.close_call(wire_id, {}), *events)
@@ -336,6 +342,13 @@ class AgentWriter:
         self._announced[role] = without(started, "type", "role", "subagentRunId")
         return self._emit(*(self._end_turn() if role == self._role else ()))
 
+    def _announced_role(self, message_id: str | None) -> str | None:
+        """Returns the role of the message that an empty delta has announced with this id."""
+        for role, announced in self._announced.items():
+            if message_id is not None and announced.get("messageId") == message_id:
+                return role
+        return None
+
     def _message_start(
         self, role: str, message_id: str | None, name: str | None, given: Keywords
     ) -> dict[str, Any]:
@@ -388,10 +401,11 @@ class AgentWriter:
         index: int | None,
         given: Keywords,
     ) -> list[JsonObject]:
-        if message_id is None:
-            message_id = self._announced.get("assistant", {}).get("messageId", self._turn_id)
+        implied_id = self._announced.get("assistant", {}).get("messageId", self._turn_id)
+        parent_id = implied_id if message_id is None else message_id
         # The reference client takes an empty parent id for none.
-        parent_id = new_id() if message_id in (None, "") else message_id
+        if parent_id in (None, ""):
+            parent_id = new_id()
         parent = self._message_start("assistant", parent_id, None, {})
         members = {"toolCallName": name, "parentMessageId": parent_id}
         started = checked_event("TOOL_CALL_START", given, toolCallId=id, **self._tag, **members)
@@ -402,7 +416,7 @@ class AgentWriter:
         run, self._turn_id = self._run, parent_id
         started["toolCallId"] = wire_id = run.call_ids.add(self._subagent_id, id, index)
         arguments = DeltaWriter(started, run.client.fold)
-        splitter = CallSplitter(run.client.reducer, wire_id, started["toolCallName"])
+        splitter = CallSplitter(run.client.reducer, wire_id, started["toolCallName"], message_id)
         run.open_calls[wire_id] = arguments, splitter
         return [*events, started, *arguments.write(delta, {})]
 
@@ -410,7 +424,7 @@ class AgentWriter:
         """Closes this agent's open calls. The protocol demands that even of incomplete ones."""
         run, given = self._run, {"metadata": {CUT_OFF: True}} if are_cut_off else {}
         own = [each for each in run.open_calls if run.call_ids.callers[each] == self._subagent_id]
-        return [event for wire_id in own for event in run.close_call(wire_id, given)]
+        return [event for wire_id in own for event in run.close_call(wire_id, given, are_cut_off)]
 
     def _end(self, ending: JsonObject) -> list[Event]:
         """Closes the open message, calls and steps, and ends this writer with `ending`."""

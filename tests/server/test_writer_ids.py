@@ -1,6 +1,7 @@
 """What a RunWriter makes of a provider's ids."""
 
 import json
+import time
 
 import pytest
 
@@ -204,6 +205,16 @@ def test_one_call_is_never_parted_or_refused(run, size, caplog):
     assert (run.calls(), caplog.text) == ({"c": (text, None)}, "")
 
 
+def test_many_nested_objects_take_linear_time(wire):
+    def seconds(count):
+        writer, began = RunWriter(run_input()), time.process_time()
+        for delta in ['{"rows":[', *['{"text":"' + "x" * 50 + '"}, '] * count]:
+            writer.tool_call("c", "f", delta)
+        return time.process_time() - began
+
+    assert seconds(10_000) < 30 * seconds(1_000) + 0.1
+
+
 def test_a_snapshot_gets_the_same_wire_ids(run):
     call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}
     turns = [{"id": id, "role": "assistant", "toolCalls": [call]} for id in ("m1", "m2", "m3")]
@@ -216,3 +227,29 @@ def test_a_snapshot_gets_the_same_wire_ids(run):
     assert run.calls() == {"c": ("{}", "t1"), "c--2": ("{}", "t2"), "c--3": ("{}", None)}
     assert run.events[-1]["outcome"]["pendingToolCallIds"] == ["c--3"]
     assert call["id"] == "c"
+
+
+def test_mixed_calls_that_stay_unclosed_are_logged(run, caplog):
+    for delta in '{"a":', '{"b":2}':
+        run.tool_call("c", "f", delta)
+    run.finish()
+    (warning,) = caplog.messages
+    assert "may be those of two" in warning
+
+
+def test_another_parent_parts_calls_under_one_id(run):
+    run.tool_call("c", "now", message_id="m1")
+    run.tool_call("c", "now", '{"a"', message_id="m2")
+    with pytest.raises(ProtocolError, match="pass `index`"):
+        run.tool_call("c", "now", message_id="m3")
+    run.tool_call("c", "now", ":1}", message_id="m2")
+    assert run.calls() == {"c": ("", None), "c--2": ('{"a":1}', None)}
+    assert [message["id"] for message in run.run.messages] == ["m1", "m2"]
+
+
+def test_an_encrypted_value_finds_the_message_of_an_empty_delta(run):
+    run.text("", message_id="m", name="baker")
+    run.encrypted_value("signed", message_id="m")
+    run.text("Hi")
+    message = {"id": "m", "role": "assistant", "name": "baker", "content": "Hi"}
+    assert run.thread() == [message | {"encryptedValue": "signed"}]
