@@ -79,8 +79,9 @@ SANITIZED_TESTS = cd build/sanitize && $(UNDER_ASAN) \
 
 sanitize: $(VENV)/.group-test
 	$(call build-copy,sanitize,CC=gcc CFLAGS="$(SANITIZERS)")
-	$(SANITIZED_TESTS) $(addprefix --ignore=tests/,$(MOSTLY_WAITING)) $(ARGS)
-	AGUI_TEST_EXAMPLES=10; export AGUI_TEST_EXAMPLES; \
+	export AGUI_TEST_EXAMPLES=50; \
+		$(SANITIZED_TESTS) $(addprefix --ignore=tests/,$(MOSTLY_WAITING)) $(ARGS)
+	export AGUI_TEST_EXAMPLES=10; \
 		$(SANITIZED_TESTS) --pressure $(addprefix tests/,$(UNDER_PRESSURE))
 
 leaks: build $(VENV)/.group-test

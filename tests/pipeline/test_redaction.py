@@ -10,6 +10,7 @@ import pytest
 from agui_codec import ConfigError, Pipeline, ProtocolError, Relay, SecretRedactor, read_events
 from tests.support import (
     IS_FREE_THREADED,
+    IS_SANITIZED,
     PROTOBUF,
     SSE,
     both_wires,
@@ -215,7 +216,7 @@ def test_one_redactor_refuses_two_streams_at_once():
         Pipeline(middleware=shared).feed(STARTED)
 
 
-@pytest.mark.skipif(IS_FREE_THREADED, reason="frees are delayed, which blurs the count")
+@pytest.mark.skipif(IS_FREE_THREADED or IS_SANITIZED, reason="another allocator blurs the count")
 @pytest.mark.parametrize(("opening", "text"), [(KEY, "x" * 99), ("", "ab" * 49), ("", "y" * 99)])
 def test_memory_does_not_follow_the_text(opening, text):
     pipeline = Pipeline(middleware=[redactor()])
