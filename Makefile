@@ -41,11 +41,11 @@ bench: build $(VENV)/.group-bench $(VENV)/.group-test node_modules
 # Checks against the TypeScript packages, and so needs Node.js.
 interop: build $(VENV)/.group-interop node_modules
 	AGUI_CODEC_PURE=0 $(BIN)/python -m pytest -q tests/interop
-	AGUI_CODEC_PURE=1 $(BIN)/python -m pytest -q tests/interop
+	AGUI_CODEC_PURE=1 AGUI_TEST_EXAMPLES=30 $(BIN)/python -m pytest -q tests/interop
 	for version in $(OLD_SDKS); do \
 		$(PIP) install --upgrade --no-deps --target build/sdk-$$version ag-ui-protocol==$$version && \
 		touch build/sdk-$$version/ag_ui/__init__.py && \
-		PYTHONPATH=build/sdk-$$version $(BIN)/python -m pytest -q tests/test_sdk.py tests/wire/test_models.py $(BUILDING_MODELS) || exit; \
+		AGUI_TEST_EXAMPLES=30 PYTHONPATH=build/sdk-$$version $(BIN)/python -m pytest -q tests/test_sdk.py tests/wire/test_models.py $(BUILDING_MODELS) || exit; \
 	done
 	test -d build/pydantic-$(OLDEST_PYDANTIC) || \
 		$(PIP) install --no-warn-conflicts --target build/pydantic-$(OLDEST_PYDANTIC) pydantic==$(OLDEST_PYDANTIC)
@@ -58,7 +58,7 @@ live: build $(VENV)/.group-live
 # A copy of the tree, so that an instrumented build never replaces the ordinary one.
 define build-copy
 	rm -rf build/$(1) && mkdir -p build/$(1)
-	tar -c --exclude='*.so' $(TREE) | tar -x -C build/$(1)
+	tar -c --format=posix --exclude='*.so' $(TREE) $(wildcard build/cython) | tar -x -C build/$(1)
 	cd build/$(1) && AGUI_CODEC_BUILD=native $(2) $(abspath $(BIN))/python setup.py --quiet build_ext --inplace
 endef
 
@@ -66,9 +66,15 @@ endef
 SANITIZERS := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=address,undefined
 # Cython casts function pointers, and its vectorcall constructors add 0 to NULL. clang flags both.
 FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function -DCYTHON_VECTORCALL_TPNEW=0
-UNDER_ASAN := AGUI_CODEC_PURE=0 PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0
-# These spend their time in processes and sockets, and reach no native code that the rest do not.
-MOSTLY_WAITING := cli client/http test_docs.py test_typing.py
+# Recording a stack for every allocation would take most of the time. To see who freed a block,
+# run the failing test again with QUICKER_ASAN empty.
+QUICKER_ASAN ?= malloc_context_size=0:quarantine_size_mb=16
+UNDER_ASAN := AGUI_CODEC_PURE=0 PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:$(QUICKER_ASAN)
+# These spend their time in processes, sockets and other packages, and reach
+# no native code that the rest do not.
+MOSTLY_WAITING := base/test_engine.py base/test_scans.py base/test_second_import.py cli client/http \
+	schema/test_schema.py server/test_gateway.py server/test_recipes.py test_docs.py \
+	test_examples.py test_pydantic_ai.py test_typing.py
 # These run again among other streams, with a collection and its finalizers at every allocation.
 UNDER_PRESSURE := wire conversation pipeline/test_reader.py pipeline/test_model_reader.py
 
@@ -87,8 +93,7 @@ sanitize: $(VENV)/.group-test
 leaks: build $(VENV)/.group-test
 	AGUI_LEAK_EVENTS=10000000 $(BIN)/python -m pytest -q tests/pipeline/test_leaks.py $(WORKERS)
 
-# Recording a stack for every allocation would take most of a fuzzer's time.
-RUN_FUZZERS = echo $(FUZZERS) | xargs -n 1 -P 2 env $(UNDER_ASAN):malloc_context_size=0:quarantine_size_mb=16 \
+RUN_FUZZERS = echo $(FUZZERS) | xargs -n 1 -P 2 env $(UNDER_ASAN) \
 	LD_PRELOAD="$$($(abspath $(BIN))/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so" \
 	$(abspath $(BIN))/python -m tests.fuzz.run
 

@@ -63,10 +63,20 @@ class BuildWhereCompilerWorks(build_ext):
         linked.sources, linked.extra_objects, linked.depends = [], objects, objects
         super().build_extension(linked)
 
+    def extra_flags(self) -> list[str]:
+        """Python's own flags ask for debug information, which takes a third of the build's time."""
+        has_own_flags = "CFLAGS" in os.environ or self.compiler.compiler_type == "msvc"
+        return [] if has_own_flags else ["-g0"]
+
     def object_for(self, extension: Extension, source: str) -> str:
         (target,) = self.compiler.object_filenames([source], output_dir=self.build_temp)
         if self.force or newer_group([source, *extension.depends], target):
-            self.compiler.compile([source], self.build_temp, include_dirs=extension.include_dirs)
+            self.compiler.compile(
+                [source],
+                self.build_temp,
+                include_dirs=extension.include_dirs,
+                extra_postargs=self.extra_flags(),
+            )
         return target
 
 

@@ -4,6 +4,8 @@ import asyncio
 import json
 import subprocess
 import sys
+from statistics import median
+from time import perf_counter
 
 import pytest
 from ag_ui import core
@@ -191,3 +193,16 @@ def test_state_after_one_change(race, change):
 
     peer = Peer("one encoding of the state", [encoding], is_one_operation)
     race(f"`RunWriter.state`, 1,000 rows, {change}", ours, peer)
+
+
+def test_writing_arguments_is_linear(report):
+    """The name comes with every delta, so the writer must tell when a second call begins."""
+
+    def seconds(count):
+        writer, start = RunWriter({"threadId": "t", "runId": "r", "messages": []}), perf_counter()
+        for delta in ['{"rows":[', *['{"text":"' + "x" * 50 + '"}, '] * count]:
+            writer.tool_call("c", "f", delta)
+        return perf_counter() - start
+
+    ratio = median(seconds(10_000) / seconds(1_000) for _ in range(7))
+    report("Time to write ten times the arguments", "a tenth of them", ratio)

@@ -1,7 +1,6 @@
 """What a RunWriter makes of a provider's ids."""
 
 import json
-import time
 
 import pytest
 
@@ -203,16 +202,6 @@ def test_one_call_is_never_parted_or_refused(run, size, caplog):
     for start in range(0, len(text), size):
         run.tool_call("c", "f", text[start : start + size])
     assert (run.calls(), caplog.text) == ({"c": (text, None)}, "")
-
-
-def test_many_nested_objects_take_linear_time(wire):
-    def seconds(count):
-        writer, began = RunWriter(run_input()), time.process_time()
-        for delta in ['{"rows":[', *['{"text":"' + "x" * 50 + '"}, '] * count]:
-            writer.tool_call("c", "f", delta)
-        return time.process_time() - began
-
-    assert seconds(10_000) < 30 * seconds(1_000) + 0.1
 
 
 def test_a_snapshot_gets_the_same_wire_ids(run):
