@@ -35,17 +35,26 @@ Listener: TypeAlias = Callable[[Change, Any, ToolCall | None, str], None]
 class TextReplay:
     """Holds back the deltas of a reopened message for as long as they only repeat its old text."""
 
-    def __init__(self, text: str, length: int = 0) -> None:
+    def __init__(self, text: str) -> None:
         self.text = text
-        # How much of the old text has come again.
-        self.length = length
+        # How much of the text has come again, and how much of it is from before the run.
+        self.length, self.old_length = 0, len(text)
         self.is_decided = False
+        # Whether all of the old text has come again at some time.
+        self.was_repeated = False
 
     def __reduce__(self) -> tuple[object, ...]:
-        return TextReplay, (self.text, self.length), self.is_decided
+        state = self.length, self.old_length, self.is_decided, self.was_repeated
+        return TextReplay, (self.text,), state
 
-    def __setstate__(self, is_decided: bool) -> None:
-        self.is_decided = is_decided
+    def __setstate__(self, state: tuple[int, int, bool, bool]) -> None:
+        self.length, self.old_length, self.is_decided, self.was_repeated = state
+
+    def reopen(self, text: str) -> None:
+        """Expects the message's present text once more, unless a repetition is half done."""
+        if self.is_decided or self.length >= self.old_length or text != self.text:
+            self.text, self.length, self.is_decided = text, 0, False
+            self.old_length = min(self.old_length, len(text))
 
     def new_part(self, added: str) -> str:
         """Takes the next deltas, and returns what belongs at the end of the message."""
@@ -53,14 +62,19 @@ class TextReplay:
             return added
         missing = len(self.text) - self.length
         if not self.text.startswith(added[:missing], self.length):
+            rest = self.text[self.length : self.old_length]
+            if rest and added.startswith(rest):
+                return self.new_part(rest) + self.new_part(added[len(rest) :])
             return self.release() + added
         self.length += min(missing, len(added))
+        self.was_repeated = self.was_repeated or self.length >= self.old_length
         self.is_decided = len(added) >= missing
         return added[missing:]
 
     def release(self) -> str:
         """Returns what was held back, which has turned out to be new text."""
-        held, self.length, self.is_decided = self.text[: self.length], 0, True
+        first = self.old_length if self.length >= self.old_length else 0
+        held, self.length, self.is_decided = self.text[first : self.length], 0, True
         return held
 
 
@@ -74,7 +88,7 @@ class DeltaBuffer:
         """The deltas are those of `call`, or of the message's own text if that is None."""
         self.item: Message | ToolCall = message if call is None else call
         self.deltas: list[str] = []
-        # This list receives the streamed text as well.
+        # This list receives what is appended as well.
         self.transcript: list[str] | None = None
         self.replay: TextReplay | None = None
         self._editor, self._message, self._call = editor, message, call
@@ -92,8 +106,6 @@ class DeltaBuffer:
         if self.deltas:
             added = "".join(self.deltas)
             del self.deltas[:]
-            if self.transcript is not None:
-                self.transcript.append(added)
             self.write(added if self.replay is None else self.replay.new_part(added))
 
     def write(self, added: str) -> None:
@@ -101,6 +113,8 @@ class DeltaBuffer:
         text = self._take_text()
         text += added
         self._fields[self._key] = text
+        if self.transcript is not None:
+            self.transcript.append(added)
         if added:
             change: Change = "text" if self._call is None else "tool_call"
             self._editor.notify(change, self._message, self._call, added)

@@ -108,8 +108,11 @@ cdef class History:
     @cython.locals(entry=Entry, message=dict, group=dict, entries=list)
     cdef dict _replaceable_by(self, list snapshot)
 
-    @cython.locals(old=Call, call=Call, heir=Call, entry=Entry, again=Entry)
-    cdef list _keep_results(self, list old_calls)
+    @cython.locals(call=Call, found=list)
+    cdef list _calls_with_ids_of(self, dict calls)
+
+    @cython.locals(old=Call, heir=Call, entry=Entry, again=Entry)
+    cdef list _keep_results(self, dict bereft, list rivals)
 
     @cython.locals(entry=Entry, call=Call)
     cdef list _calls_with_misplaced_results(self, list placed, bint is_in_order)
@@ -153,6 +156,7 @@ cpdef set_mark(dict tool_call, key, bint is_set)
 
 @cython.locals(entry=Entry, latest=Entry)
 cdef list _later_results(Call old, Call heir)
+cdef tuple _likeness(Call call, bint by_message, bint by_arguments)
 cdef Entry _flushed(Entry entry)
 cpdef _position_of(Entry entry)
 cdef bint _precedes(Entry entry, Entry other) noexcept

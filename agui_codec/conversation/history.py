@@ -388,12 +388,13 @@ class History:
         for entry in left:
             if entry.call is not None:
                 bereft[entry.call] = None
+        rivals = self._calls_with_ids_of(bereft)
         self.entries.remove(left)
         # The snapshot's own order tells best which call each result answers.
         self._reindex(placed)
         if self.calls:
             self._gather_results(self._calls_with_misplaced_results(placed, is_in_order))
-        kept = self._keep_results(list(bereft)) if bereft else []
+        kept = self._keep_results(bereft, rivals) if bereft else []
         if not is_in_order:
             self._reindex(sorted(self.entries.ordinary, key=_position_of))
         return kept
@@ -426,22 +427,22 @@ class History:
                 entries.sort(key=_position_of, reverse=True)
         return by_id
 
-    def _keep_results(self, old_calls: list[Call]) -> list[Entry]:
-        """Gives each call that the snapshot repeats the results that its agent has yet to store."""
-        heirs: dict[tuple[str, str, str], dict[Call, None]] = {}
-        by_parent: dict[tuple[Entry, tuple[str, str, str]], Call] = {}
-        for call_id in dict.fromkeys([old.tool_call["id"] for old in old_calls]):
-            for call in self.calls.get(call_id, ()):
-                heirs.setdefault(call.signature(), {})[call] = None
-                by_parent[call.parent, call.signature()] = call
+    def _calls_with_ids_of(self, calls: dict[Call, None]) -> list[Call]:
+        found: list[Call] = []
+        for call_id in dict.fromkeys([call.tool_call["id"] for call in calls]):
+            found += self.calls.get(call_id, ())
+        return found
+
+    def _keep_results(self, bereft: dict[Call, None], rivals: list[Call]) -> list[Entry]:
+        """Gives each call that the snapshot repeats the results that its agent has yet to store.
+
+        `rivals` are all the calls that had the ids of those in `bereft` before the snapshot.
+        """
+        heirs = _heirs_of(list(bereft | dict.fromkeys(rivals)), self._calls_with_ids_of(bereft))
         kept = []
-        for old in old_calls:
-            equal = heirs.get(old.signature(), {})
-            heir = by_parent.get((old.parent, old.signature()))
-            if heir not in equal:
-                heir = next(iter(equal), None)
+        for old in bereft:
+            heir = heirs.get(old)
             if heir is not None:
-                del equal[heir]
                 for entry in _later_results(old, heir):
                     again = self.entries.new_entry(entry.message)
                     again.birth = entry.birth
@@ -621,6 +622,27 @@ def set_mark(tool_call: ToolCall, key: str, is_set: bool) -> None:
 
 def _only_closes(result: Message) -> bool:
     return result["role"] == "tool" and result.get("error", "").endswith(NO_RESULT)
+
+
+def _heirs_of(old_calls: list[Call], new_calls: list[Call]) -> dict[Call, Call]:
+    """Pairs calls with those that stand for them in a snapshot, the surest matches first."""
+    heirs: dict[Call, Call] = {}
+    for by_message, by_arguments in (True, True), (False, True), (True, False):
+        taken = set(heirs.values())
+        free: dict[object, list[Call]] = {}
+        for call in reversed(new_calls):
+            if call not in taken:
+                free.setdefault(_likeness(call, by_message, by_arguments), []).append(call)
+        for call in old_calls:
+            alike = free.get(_likeness(call, by_message, by_arguments))
+            if alike and call not in heirs:
+                heirs[call] = alike.pop()
+    return heirs
+
+
+def _likeness(call: Call, by_message: bool, by_arguments: bool) -> tuple[object, ...]:
+    call_id, name, arguments = call.signature()
+    return call_id, name, call.parent if by_message else None, arguments if by_arguments else None
 
 
 def _later_results(old: Call, heir: Call) -> list[Entry]:

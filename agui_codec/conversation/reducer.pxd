@@ -58,11 +58,12 @@ cdef class Reducer:
 
     @cython.locals(buffers=dict, buffer=DeltaBuffer, entry=Entry)
     cdef DeltaBuffer _open_buffer(self, message_id, dict event, bint is_reasoning)
+    cdef list _transcript_of(self, dict message)
 
     @cython.locals(replay=TextReplay)
     cdef TextReplay _replay_of(self, dict message, bint is_start)
 
-    @cython.locals(replay=TextReplay)
+    @cython.locals(replay=TextReplay, buffer=DeltaBuffer)
     cdef _end_replays(self, bint was_stopped)
 
     @cython.locals(entry=Entry)

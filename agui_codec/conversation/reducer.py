@@ -126,7 +126,7 @@ class Reducer:
         return entry is not None
 
     def transcribe_into(self, transcript: dict[str, list[str]] | None) -> None:
-        """Collects by id the assistant text that the parent agent streams from now on."""
+        """Collects by id the assistant text that the parent agent adds from now on."""
         self._close_buffers()
         self._transcript = transcript
 
@@ -254,18 +254,23 @@ class Reducer:
         # Two ids can name one reasoning message, whose deltas must keep their order.
         buffer = entry.buffer or DeltaBuffer(self.editor, message, None)
         entry.buffer = buffers[message_id] = buffer
-        buffer.transcript = None
-        is_answer = message["role"] == "assistant" and "subagentRunId" not in message
-        if is_answer and self._transcript is not None:
-            buffer.transcript = self._transcript.setdefault(message["id"], [])
+        buffer.transcript = self._transcript_of(message)
         buffer.replay = self._replay_of(message, event["type"] in _STARTS)
         return buffer
+
+    def _transcript_of(self, message: Message) -> list[str] | None:
+        is_answer = message["role"] == "assistant" and "subagentRunId" not in message
+        if is_answer and self._transcript is not None:
+            return self._transcript.setdefault(message["id"], [])
+        return None
 
     def _replay_of(self, message: Message, is_start: bool) -> TextReplay | None:
         """Text that a run starts over an older message's may be that same text again."""
         text, replay = message.get("content"), self._streamed.get(message["id"])
         if message["id"] not in self._streamed:
             replay = TextReplay(text) if is_start and text and type(text) is str else None
+        elif replay is not None and is_start and text and type(text) is str:
+            replay.reopen(text)
         elif replay is not None and not replay.is_decided and replay.text != text:
             replay = None  # A snapshot has replaced the text.
         self._streamed[message["id"]] = replay
@@ -275,13 +280,16 @@ class Reducer:
         """A finished run that repeated only the start of a text was adding to it after all."""
         repeated = []
         for message_id, replay in self._streamed.items():
-            if replay is None or not replay.length:
+            if replay is None:
                 continue
-            message = self.message(message_id)
-            if replay.is_decided or was_stopped:
+            if replay.was_repeated or (replay.length and was_stopped):
                 repeated.append(message_id)
-            elif message is not None and message.get("content") == replay.text:
-                DeltaBuffer(self.editor, message, None).write(replay.release())
+            message = self.message(message_id)
+            is_partial = 0 < replay.length < replay.old_length and not was_stopped
+            if is_partial and message is not None and message.get("content") == replay.text:
+                buffer = DeltaBuffer(self.editor, message, None)
+                buffer.transcript = self._transcript_of(message)
+                buffer.write(replay.release())
         self._streamed.clear()
         if repeated:
             note = f"text that was streamed again is kept once, such as {quote(repeated[0])}"

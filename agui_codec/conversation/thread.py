@@ -36,8 +36,9 @@ class ThreadState:
     _about_results: set[str]
     # By call id, whether the application may owe the result. Some may be answered by now.
     _pending: dict[str, bool]
-    # The ids of the calls that the interrupted run made.
-    _interrupted: Collection[str]
+    # The ids of the calls that the interrupted run made. While a later run is under way, only those
+    # that still lack a result, since that run may use the others' ids for calls of its own.
+    _interrupted: set[str]
     # Whether the agent itself named the pending calls.
     _are_declared: bool
     _is_stopped: bool
@@ -106,6 +107,9 @@ class ThreadState:
             self.reducer.add(copied(message))
         if _has_user_message(added):
             self._pending = {}
+        # This comes from what can be saved, so that a restored thread begins the run alike.
+        resumed = calls_to_resume(self.messages(), self.interrupts) if self.interrupts else []
+        self._interrupted = self._unanswered_ids(resumed)
         # A null state was sent as absent, which the agent takes for an empty object.
         if self.reducer.state is None:
             self.reducer.state = {}
@@ -123,8 +127,10 @@ class ThreadState:
         elif kind == kinds.TOOL_CALL_RESULT and self.interrupts:
             call_id = event["toolCallId"]
             self._keep([each for each in self.interrupts if each.get("toolCallId") != call_id])
+            self._forget_answered([call_id])
         elif kind == kinds.MESSAGES_SNAPSHOT and self.interrupts:
             self._keep([each for each in self.interrupts if not self._is_acted_on(each)])
+            self._forget_answered(list(self._interrupted))
 
     def cut_run(self) -> None:
         """Ends a run that will get no `RUN_FINISHED` or `RUN_ERROR`."""
@@ -158,7 +164,7 @@ class ThreadState:
     def _restore(self, interrupts: Iterable[Interrupt]) -> None:
         """Derives all from the messages. Nothing tells how their last run ended."""
         self.interrupts = list(interrupts)
-        self._about_results, self._pending, self._interrupted = set(), {}, ()
+        self._about_results, self._pending, self._interrupted = set(), {}, set()
         self._are_declared = False
         if self.interrupts:
             for each in self.interrupts:
@@ -171,7 +177,6 @@ class ThreadState:
         self._is_stopped = not self.interrupts
         if self.reducer.history.calls:
             messages = self.reducer.messages()
-            self._interrupted = {call["id"] for call in calls_to_resume(messages, self.interrupts)}
             # An agent that went on from a call may just not report results.
             owed = last_word_calls(messages)
             for message in last_turn(messages):
@@ -232,7 +237,7 @@ class ThreadState:
         awaited = {*named, *self._interrupted}
         for message in last_turn(messages):
             if _holds_any(message, named):
-                awaited.update([call["id"] for call in calls_of(message)])
+                awaited.update(self._unanswered_ids(calls_of(message)))
             for call in calls_of(message):
                 is_ours = call["function"]["name"] in self._frontend_tools
                 is_passed = is_ours and call["id"] not in pending and call["id"] not in named
@@ -241,6 +246,21 @@ class ThreadState:
         for call in calls_to_resume(messages, self.interrupts):
             if call["id"] not in awaited and self._is_waiting(call):
                 set_mark(call, NOT_RESUMED, True)
+
+    def _unanswered_ids(self, calls: Iterable[ToolCall]) -> set[str]:
+        """Returns the ids of those very calls that wait for a result, whatever namesakes do."""
+        found = set()
+        for call in calls:
+            for waiting in self.reducer.history.waiting_calls(call["id"]):
+                if waiting.tool_call is call:
+                    found.add(call["id"])
+        return found
+
+    def _forget_answered(self, call_ids: list[str]) -> None:
+        for call_id in call_ids:
+            call = self.reducer.history.newest_call(call_id)
+            if call is not None and call.results:
+                self._interrupted.discard(call_id)
 
     def _is_waiting(self, call: ToolCall) -> bool:
         return id(call) in map(id, self.answerable_calls(call["id"]))

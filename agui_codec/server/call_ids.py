@@ -112,7 +112,8 @@ class CallIds:
         if meant and self.is_waiting(meant[0]):
             return meant[0]
         if self.newest.get((caller, id, index), id) in self._answered:
-            raise ProtocolError(f"the tool call {quote(id)} already has a result")
+            advice = "if parallel calls share this id, open each with its own `index=`"
+            raise ProtocolError(f"the tool call {quote(id)} already has a result; {advice}")
         # An agent that keeps its own threads may be resumed without the history.
         if id in self._used or not self._is_resumed:
             raise ProtocolError(f"there is no tool call {quote(id)} to give a result to")

@@ -209,9 +209,67 @@ class TestSnapshot:
 def test_text_over_an_old_message(thread, wire, kind, role, deltas, is_stopped, expected):
     run = [STARTED, *text(*deltas, kind=kind), FAILED if is_stopped else FINISHED]
     it = thread(wire, [run], messages=[{"id": "m", "role": role, "content": "Hello"}])
-    it.send()
+    added = it.send().text
     assert it.session.conversation.text_of("m") == expected
     assert it.warned == ["repeated-message"] * (expected != "Hello" + "".join(deltas))
+    assert added == (expected.removeprefix("Hello") if kind == "text" else "")
+
+
+@pytest.mark.parametrize(
+    ("tellings", "added"),
+    [
+        (["Hello", "Hello", "Hello"], ""),
+        (["Hello there", "Hello there"], " there"),
+        (["Hello there", "Hello"], " there"),
+        (["Hello", "Hello there", "Hello you"], " there you"),
+        (["Hello", " there"], " there"),
+        (["He", "llo", "Hello"], ""),
+    ],
+)
+def test_old_text_that_one_run_streams_several_times(thread, wire, tellings, added):
+    told = [each for telling in tellings for each in text(*telling)]
+    old = {"id": "m", "role": "assistant", "content": "Hello"}
+    it = thread(wire, [[STARTED, *told, *text("new", message_id="n"), FINISHED]], messages=[old])
+    run = it.send()
+    assert it.session.conversation.text_of("m") == "Hello" + added
+    assert run.text == (f"{added}\n\nnew" if added else "new")
+    assert it.warned == ["repeated-message"]
+
+
+class TestSnapshotThatRewritesArguments:
+    @pytest.mark.parametrize("arguments", ["", "{}", '{"a":1,"unit":"C"}'])
+    def test_keeps_the_result(self, thread, wire, arguments):
+        told = snapshot(holder("a", arguments))
+        it = thread(
+            wire, [[STARTED, *call('{"a":1}', parentMessageId="a"), result(), told, FINISHED]]
+        )
+        it.send()
+        assert it.ids == ["a", "r"]
+        assert (it.pending, it.warned) == ([], ["missing-result"])
+
+    def test_gives_it_to_no_other_call(self, thread, wire):
+        calls = [*call("[1]", parentMessageId="a"), result(), *call("[2]", parentMessageId="a")]
+        it = thread(wire, [[STARTED, *calls, snapshot(holder("a", "[2]")), FINISHED]])
+        it.send()
+        assert it.pending == ["[2]"]
+
+
+@pytest.mark.parametrize("shape", ["text between", "no text", "one message", "answered late"])
+def test_a_failed_resume_reuses_an_id_of_the_interrupted_run(thread, wire, with_restored, shape):
+    asked = [{"id": "i", "reason": "tool_call", "toolCallId": "d"}]
+    early, late = ([], [result()]) if shape == "answered late" else ([result()], [])
+    first = [STARTED, *call("[1]", parentMessageId="a"), *early]
+    first += text("Next.") if shape == "text between" else []
+    first += call("{}", "d", parentMessageId="a" if shape == "one message" else "b")
+    first.append(FINISHED | {"outcome": {"type": "interrupt", "interrupts": asked}})
+    second = [STARTED, *late, *call("[2]", parentMessageId="e"), FAILED]
+    it = thread(wire, [first, second])
+    it.send("Go.")
+    for each in with_restored(it, [second]):
+        each.resume({"i": True})
+        sent = each.session.resume({"i": True}).input["messages"]
+        calls = [one for message in sent for one in message.get("toolCalls", ())]
+        assert [one["function"]["arguments"] for one in calls] == ["[1]", "{}"]
 
 
 class TestTwoCallsWithOneId:

@@ -39,6 +39,8 @@ class Agent:
     def __init__(self, seed):
         self.draw, self.count = random.Random(seed), 0
         self.reuses_ids, self.names_parents = self.chance(0.3), self.chance(0.6)
+        # Only its message identifies a call whose arguments change, and a replay would be new.
+        self.rewrites_arguments = self.names_parents and not self.reuses_ids and self.chance(0.3)
         self.calls, self.texts = {}, {}
         # What has been delivered: by serial, each call's latest result, and who may go without.
         self.latest, self.resumable, self.of_run = {}, set(), set()
@@ -108,7 +110,8 @@ class Agent:
         call_id, name, parent = self.calls[serial]
         members = [("n", serial), ("text", '}"')]
         text = json.dumps(dict(self.draw.sample(members, 2)), indent=self.draw.choice([None, 1]))
-        named = {"parentMessageId": parent} if self.names_parents and self.chance(0.8) else {}
+        is_named = self.rewrites_arguments or (self.names_parents and self.chance(0.8))
+        named = {"parentMessageId": parent} if is_named else {}
         cut = self.draw.randint(0, len(text))
         return [
             (start("call", call_id, toolCallName=name, **named), None),
@@ -138,15 +141,20 @@ class Agent:
     def replay(self):
         said = [each["id"] for each in self.stored if each["id"] in self.whole_texts]
         if said and self.chance(0.4):
-            self.whole_texts.remove(message_id := self.draw.choice(said))
-            return self.stream_text(message_id)
-        if not self.answered:
+            return self.stream_text(self.draw.choice(said))
+        if not self.answered or self.rewrites_arguments:
             return []
         self.replayed.add(serial := self.draw.choice(sorted(self.answered)))
         return self.stream_call(serial)
 
     def tell(self):
-        return [(snapshot(*copy.deepcopy(self.stored)), None)]
+        told = copy.deepcopy(self.stored)
+        # An agent may store other arguments than it streamed, such as with defaults filled in.
+        if self.rewrites_arguments:
+            for call in calls_in(told):
+                arguments = json.loads(call["function"]["arguments"]) | {"unit": self.count}
+                call["function"]["arguments"] = json.dumps(arguments)
+        return [(snapshot(*told), None)]
 
     def note(self, fact):
         if fact == "asks":

@@ -242,3 +242,16 @@ def test_an_encrypted_value_finds_the_message_of_an_empty_delta(run):
     run.text("Hi")
     message = {"id": "m", "role": "assistant", "name": "baker", "content": "Hi"}
     assert run.thread() == [message | {"encryptedValue": "signed"}]
+
+
+def test_calls_without_arguments_under_one_id_need_an_index(run, wire):
+    run.tool_call("0", "f")
+    run.tool_call("0", "f")
+    run.tool_result("0", "one")
+    with pytest.raises(ProtocolError, match=r"already has a result.*`index=`"):
+        run.tool_result("0", "two")
+    for index in (0, 1):
+        run.tool_call("1", "f", index=index)
+    run.tool_result("1", "a")
+    run.tool_result("1", "b")
+    assert run.calls() == {"0": ("", "one"), "1": ("", "a"), "1--2": ("", "b")}
