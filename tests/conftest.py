@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +7,10 @@ from hypothesis import HealthCheck, settings
 from agui_codec import ENGINE
 
 pytest.register_assert_rewrite("tests.support.conformance", "tests.support.runs")
+
+# The tests of a wheel and of other platforms run without the official SDK.
+_NEED_THE_SDK = ["pipeline/test_model_reader.py", "wire/test_model*.py"]
+collect_ignore_glob = [] if find_spec("ag_ui") else _NEED_THE_SDK
 
 settings.register_profile(
     "seeded",
@@ -41,7 +46,9 @@ def pytest_pyfunc_call(pyfuncitem):
 
 @pytest.fixture(scope="session")
 def server():
-    from tests.support.server import serving  # Only the HTTP tests need its packages.
+    # Only the HTTP tests need these packages.
+    pytest.importorskip("uvicorn")
+    from tests.support.server import serving
 
     with serving() as running:
         yield running

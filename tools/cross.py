@@ -38,7 +38,7 @@ _GENERATED = PROJECT / "build" / "cython"
 _KERNELS = PROJECT / "src" / "kernels"
 
 # pip judges markers by this system, so it would leave out colorama, which Windows needs.
-_PACKAGES = ["colorama", "hypothesis", "jsonpatch", "pytest"]
+_PACKAGES = ["anyio", "colorama", "hypothesis", "jsonpatch", "pytest"]
 _TESTS = [
     "tests/base/test_engine.py",
     "tests/cli/test_decode.py",
