@@ -73,10 +73,11 @@ UNDER_ASAN := AGUI_CODEC_PURE=0 PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:
 # These spend their time in processes, sockets and other packages, and reach
 # no native code that the rest do not.
 MOSTLY_WAITING := base/test_engine.py base/test_scans.py base/test_second_import.py cli client/http \
-	schema/test_schema.py server/test_gateway.py server/test_recipes.py test_docs.py \
+	conversation/test_rules.py schema/test_schema.py server/test_gateway.py server/test_recipes.py test_docs.py \
 	test_examples.py test_pydantic_ai.py test_typing.py
 # These run again among other streams, with a collection and its finalizers at every allocation.
-UNDER_PRESSURE := wire conversation pipeline/test_reader.py pipeline/test_model_reader.py
+UNDER_PRESSURE := conversation/test_cases.py pipeline/test_model_reader.py pipeline/test_reader.py \
+	$(patsubst %,wire/test_%.py,corpus encoding json_reader layouts model_builder protobuf_decoding)
 
 # libstdc++ is preloaded for the C++ extensions that the tests import, which ASan must see early.
 SANITIZED_TESTS = cd build/sanitize && $(UNDER_ASAN) \
