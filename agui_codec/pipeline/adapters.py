@@ -50,12 +50,9 @@ def decode_events(
     keep_raw: bool = True,
 ) -> ClosingIterator[hints.Event | InvalidEventError]:
     """Returns an iterator over the events of a response body as they were sent, with no checks."""
-    try:
-        decoder = readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw)
-        return _new_iterator(chunks, decoder)
-    except Exception:
-        _close(chunks)
-        raise
+    return drive(
+        chunks, lambda: readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw)
+    )
 
 
 def read_events(
@@ -72,6 +69,7 @@ def read_events(
 
     With `types`, it checks every event but builds and gives only those.
     """
+    # This is `drive` spelled out, since its closure would add a fiftieth to a short run.
     try:
         reader = readers.new_reader(
             content_type, types, middleware, max_frame_size, on_warning, keep_raw
@@ -89,11 +87,7 @@ def check_events(
     on_warning: OnWarning | None = None,
 ) -> ClosingIterator[hints.Event]:
     """Checks events that are already decoded, whatever carried them."""
-    try:
-        return _new_iterator(events, _checker_for(events, middleware, on_warning))
-    except Exception:
-        _close(events)
-        raise
+    return drive(events, lambda: _checker_for(events, middleware, on_warning))
 
 
 def adecode_events(
