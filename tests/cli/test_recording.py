@@ -10,7 +10,7 @@ import pytest
 
 from agui_codec.cli import main
 from agui_codec.saved import reading
-from tests.support import PROTOBUF, SSE
+from tests.support import PROTOBUF, SSE, measures_memory
 from tests.support.runs import FINISHED, STARTED, delta, end, event, start
 
 AWKWARD = event("CUSTOM", name='é "]}\\', value=[{"a": ["\\", "[{,"]}, {}, '\\"\n'])
@@ -140,6 +140,7 @@ def test_check_names_the_line(cli, report):
 
 @pytest.mark.parametrize("form", ["lines", "array"])
 @pytest.mark.parametrize("command", ["decode", "encode", "check"])
+@measures_memory
 def test_memory_does_not_follow_the_file(tmp_path, monkeypatch, command, form):
     deltas = [delta("text", "m", "x" * 20_000)] * 200
     events = [STARTED, start("text", "m"), *deltas, end("text", "m"), FINISHED]

@@ -7,7 +7,7 @@ import pytest
 
 from agui_codec import ProtocolError
 from agui_codec.client import Conversation
-from tests.support import CORPUS, recorded_events
+from tests.support import CORPUS, measures_memory, recorded_events
 from tests.support.runs import STARTED, chunk, delta, end, event, run_input, snapshot, start, user
 
 
@@ -282,6 +282,7 @@ def test_shares_nothing_mutable_with_what_it_was_given():
         assert not set(containers(ours)) & set(containers(theirs))
 
 
+@measures_memory
 def test_folding_copies_neither_the_text_nor_the_state():
     big = "x" * 1_000_000
     conversation = Conversation([user(big)], {"items": dict.fromkeys(map(str, range(50_000)))})

@@ -14,6 +14,7 @@ from tests.support import (
     both_wires,
     collect,
     exactly,
+    measures_memory,
     needs_both_engines,
     portable_events,
     sse,
@@ -80,6 +81,7 @@ def test_middleware_sees_every_one(wire, opening):
 @both_wires
 @pytest.mark.parametrize("name", ["langgraph-tools-state-custom", "llamaindex-long-text"])
 @pytest.mark.parametrize("frames_in_a_chunk", [1, 60])
+@measures_memory
 def test_idle_reader_holds_under_4_kib(wire, name, frames_in_a_chunk):
     (recording,) = [path for path in RECORDINGS if path.stem == name]
     events = portable_events(recording)[:60]

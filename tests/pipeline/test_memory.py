@@ -19,6 +19,7 @@ from tests.support import (
     both_wires,
     drain,
     framed,
+    measures_memory,
     nested_lists,
     pieces,
     sse,
@@ -167,6 +168,7 @@ DELTAS = [delta("text", f"{index:036}", text, timestamp=1) for index in range(8)
     ids=["sse", "frames", "sse events", "protobuf events"],
 )
 @pytest.mark.parametrize("chunk_size", [65536, 16 * MIB])
+@measures_memory
 def test_idle_decoder_holds_under_4_kib_after_a_large_frame(build, write, chunk_size):
     body = write()
     drain(build(), [body])

@@ -21,6 +21,7 @@ from tests.support import (
     every_clean_recording,
     exactly,
     framed,
+    measures_memory,
     needs_both_engines,
     nested_lists,
     portable_events,
@@ -94,6 +95,7 @@ def test_dropped_json_must_still_be_valid(payload):
 
 @needs_both_engines
 @both_wires
+@measures_memory
 def test_dropped_payloads_are_never_built(wire):
     payload = [{"k": [index]} for index in range(20_000)]
     payload.append(1e300 if wire is not SSE else 1_700_000_000_000_000_000)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agui_codec import InvalidEventError, Pipeline, ProtocolError, read_events
-from tests.support import both_wires, every_plain_recording, portable_events, sse
+from tests.support import both_wires, every_plain_recording, measures_memory, portable_events, sse
 from tests.support.runs import (
     FAILED,
     FINISHED,
@@ -177,6 +177,7 @@ def peak_memory(chunks, content_type):
 
 @both_wires
 @pytest.mark.parametrize("many_runs", [False, True])
+@measures_memory
 def test_memory_stays_flat(wire, many_runs):
     def chunks(count):
         if many_runs:

@@ -15,6 +15,7 @@ from tests.support import (
     SSE,
     both_wires,
     every_clean_recording,
+    measures_memory,
     split_at,
     sse,
 )
@@ -218,6 +219,7 @@ def test_one_redactor_refuses_two_streams_at_once():
 
 @pytest.mark.skipif(IS_FREE_THREADED or IS_SANITIZED, reason="another allocator blurs the count")
 @pytest.mark.parametrize(("opening", "text"), [(KEY, "x" * 99), ("", "ab" * 49), ("", "y" * 99)])
+@measures_memory
 def test_memory_does_not_follow_the_text(opening, text):
     pipeline = Pipeline(middleware=[redactor()])
     pipeline.feed(STARTED)

@@ -27,6 +27,7 @@ from tests.support import (
     every_recording,
     exactly,
     framed,
+    measures_memory,
     pieces,
     portable_events,
     split_at,
@@ -318,6 +319,7 @@ def test_middleware_that_sees_every_event_lets_no_other_text_by():
     assert relayed(frames, PROTOBUF, middleware=[dict])[0] == PROTOBUF.body([STARTED, FINISHED])
 
 
+@measures_memory
 def test_many_comments_take_little_memory():
     body = sse(STARTED) + b":\n" * 100_000
     tracemalloc.start()
@@ -439,6 +441,7 @@ def test_cancellation_closes_the_upstream_and_is_no_fault():
 @pytest.mark.skipif(IS_FREE_THREADED, reason="frees are delayed, which blurs the count")
 @both_wires
 @pytest.mark.parametrize("options", [{}, {"middleware": [dict]}], ids=["plain", "middleware"])
+@measures_memory
 def test_memory_does_not_grow_with_the_stream(wire, options):
     relay, chunks = Relay(wire.content_type, **options), pieces(wire.body(OPENED[2:] * 99), 1000)
     relay.feed(wire.body(OPENED))

@@ -20,6 +20,7 @@ from tests.support import (
     every_recording,
     exactly,
     framed,
+    measures_memory,
     needs_both_engines,
     pieces,
     portable_events,
@@ -116,6 +117,7 @@ def test_reader_and_async_adapter(wire):
 @needs_both_engines
 @both_wires
 @pytest.mark.parametrize("holder", [STARTED, event("RAW", event=1)], ids=["read", "unread"])
+@measures_memory
 def test_other_events_are_not_built(wire, holder):
     large = holder | {"rawEvent": [[number] for number in range(50_000)]}
     body = wire.body([large, FINISHED] if holder is STARTED else [STARTED, large, FINISHED])

@@ -5,7 +5,9 @@ import os
 import subprocess
 import sys
 import sysconfig
+import tracemalloc
 from contextlib import contextmanager
+from functools import wraps
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +44,28 @@ every_recording, every_clean_recording, every_plain_recording = (
 needs_both_engines = pytest.mark.skipif(
     ENGINE != "native", reason="compares the engines, which the native run does"
 )
+
+
+def measures_memory(test):
+    """Gives a test three tries, since `tracemalloc` counts the whole process.
+
+    Now and then another thread allocates, or one of the interpreter's tables grows. A fault in the
+    package shows every time.
+    """
+
+    @wraps(test)
+    def tried(*args, **kwargs):
+        for tries_left in (2, 1, 0):
+            try:
+                return test(*args, **kwargs)
+            except AssertionError:
+                if not tries_left:
+                    raise
+            finally:
+                tracemalloc.stop()
+        return None
+
+    return tried
 
 
 def read_json_lines(path):

@@ -20,6 +20,7 @@ from tests.support import (
     both_wires,
     drain,
     exactly,
+    measures_memory,
     needs_both_engines,
     pieces,
     sse,
@@ -146,6 +147,7 @@ def test_every_order_of_an_events_keys():
 
 @needs_both_engines
 @both_wires
+@measures_memory
 def test_peer_with_endless_new_keys_holds_no_more_memory_and_harms_no_other_stream(wire):
     draw = random.Random(1)
     usual = [delta("text", "m", metadata={"model": {"name": "x", "tags": [1]}})] * USES

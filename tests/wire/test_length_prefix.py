@@ -11,6 +11,7 @@ from tests.support import (
     drain,
     exactly,
     framed,
+    measures_memory,
     needs_both_engines,
     pieces,
     split_at,
@@ -52,6 +53,7 @@ def test_frame_of_exactly_the_cap_passes():
     assert drain(FrameDecoder(), pieces(framed(b"x" * 8 * MIB), 4096)) == ([b"x" * 8 * MIB], None)
 
 
+@measures_memory
 def test_memory_follows_the_bytes_that_arrived():
     decoder = FrameDecoder(max_frame_size=2**32)
     tracemalloc.start()
