@@ -89,14 +89,14 @@ def test_each_event_is_sent_at_once(server, client, wire, is_async):
 
 
 @both_wires
-def test_keep_alive_comments_on_sse_only(server, client, wire):
+def test_keep_alives(server, client, wire):
     async def produce(_):
         yield STARTED
         await anyio.sleep(0.05)
         yield FINISHED
 
     response, events = post(client, server.agent(produce, keep_alive=0.002), wire.content_type)
-    assert (events, b": keep-alive\n\n" in response.content) == (RUN, wire is SSE)
+    assert (events, wire.keep_alive in response.content) == (RUN, True)
 
 
 @pytest.mark.parametrize("is_async", [False, True])

@@ -20,6 +20,9 @@ cdef class _FrameWriter:
 cdef class _RelayReader(EventReader):
     cdef bint writes_sse, _copies, _has_ended, _looks_like_sse, _hides_other_bytes
     cdef object error, _unsent, _types, _cause, _max_frame_size
+    cdef bint _has_new_input
+    cdef bytes _latest, _tail
+    cdef object _silent_since
     cdef _FrameWriter _writer
     cdef tuple _middleware
     cdef int64_t _unsent_offset, _copied_offset, _searched_offset, _most_unsent
@@ -33,6 +36,7 @@ cdef class _RelayReader(EventReader):
     cdef _produce(self)
     cdef _check(self, sent)
     cdef tuple _chain_for(self, sent)
+    cdef _keep_output_alive(self)
 
     @cython.locals(end=int64_t)
     cdef int _copy_whole_frames(self) except -1

@@ -7,6 +7,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import AsyncGenerator, AsyncIterable, Container, Iterable, Iterator
 from contextlib import suppress
+from time import monotonic
 from typing import Any
 
 from agui_codec._base import hints
@@ -30,7 +31,7 @@ from agui_codec.schema.event_kinds import STREAMED
 from agui_codec.wire import sse
 from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
 from agui_codec.wire.incremental import owned_bytes
-from agui_codec.wire.length_prefix import HEADER_SIZE
+from agui_codec.wire.length_prefix import HEADER_SIZE, KEEP_ALIVE_FRAME
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, wire_of
 from agui_codec.wire.values import fit_to_protobuf
 
@@ -39,6 +40,12 @@ _BLANK_LINE = re.compile(rb"\n\n|[\n\r]\r\n?")
 _LAST_BLANK_LINE = re.compile(rb"(?s).*(?:\n\n|[\n\r]\r\n?)")
 _BEFORE_A_FIELD = re.compile(rb"[\r\n][^:\r\n]")
 _FIRST_LINE = re.compile(rb"(?:%b)?\s{0,256}(.{0,6})" % BOM_UTF8)
+# These find a keep-alive, which on SSE is a comment or empty data. None is longer than the tail.
+_SSE_KEEP_ALIVE = re.compile(rb"[\r\n](?::|data:? ?[\r\n])")
+_PROTOBUF_KEEP_ALIVE = re.compile(re.escape(KEEP_ALIVE_FRAME))
+_TAIL_SIZE = 8
+# An upstream that is busy sends no keep-alives, even if all that it sends is dropped here.
+_LONGEST_SILENCE = 10.0
 # An SSE frame may have this much besides its payload, in field names, other fields and comments.
 _SPARE_BYTES = 64 * 1024
 # A chunk that has one of these keys may stand for an event of the type beside it.
@@ -147,12 +154,19 @@ class _RelayReader(EventReader):
         self._unsent_offset = self._copied_offset = self._searched_offset = 0
         self._most_unsent = max_frame_size + _SPARE_BYTES
         self._max_frame_size = max_frame_size
+        # For another wire, these hold the latest chunk, and the end of the input before it.
+        self._latest, self._tail = b"", b"\n"
+        self._has_new_input = False
+        self._silent_since: float | None = None
 
     def _accept(self, chunk: object) -> None:
         data = chunk if type(chunk) is bytes else owned_bytes(chunk)
-        if self._copies and not self._unsent:
+        self._has_new_input = True
+        if not self._copies:
+            self._latest = data
+        elif not self._unsent:
             self._unsent = data
-        elif self._copies:
+        else:
             self._unsent = (
                 self._unsent if type(self._unsent) is bytearray else bytearray(self._unsent)
             )
@@ -171,6 +185,8 @@ class _RelayReader(EventReader):
                 self._writer.write_checked(event)
             if self._copies:
                 self._copy_whole_frames()
+            if self._has_new_input and (self._middleware or not self._copies):
+                self._keep_output_alive()
         except Exception as error:
             self._end_with(error, self.event_index > earlier_index)
         self._has_ended = self._is_finished
@@ -198,6 +214,32 @@ class _RelayReader(EventReader):
             return (*chain, self._writer.write_once_checked)
         return chain
 
+    # Keep-alives
+
+    def _keep_output_alive(self) -> None:
+        """Writes a keep-alive if a chunk gave no output, and held one or ended a long silence."""
+        latest, tail = self._latest, self._tail
+        self._has_new_input = False
+        if latest:
+            self._latest = b""
+            self._tail = (latest if len(latest) >= _TAIL_SIZE else tail + latest)[-_TAIL_SIZE:]
+        if self._writer.frames:
+            self._silent_since = None
+        elif self._ends_a_keep_alive(tail, latest) or self._has_been_silent_for_long():
+            self._writer.write_keep_alive()
+            self._silent_since = None
+
+    def _ends_a_keep_alive(self, tail: bytes, chunk: bytes) -> bool:
+        pattern = _SSE_KEEP_ALIVE if self.is_sse else _PROTOBUF_KEEP_ALIVE
+        return any(found.end() > len(tail) for found in pattern.finditer(tail + chunk))
+
+    def _has_been_silent_for_long(self) -> bool:
+        now = monotonic()
+        if self._silent_since is None:
+            self._silent_since = now
+        # Nothing may go ahead of the start of a body that is copied, which could be a BOM.
+        return now - self._silent_since >= _LONGEST_SILENCE and self.event_index >= 0
+
     # Copying the input
 
     def _copy_whole_frames(self) -> None:
@@ -206,7 +248,7 @@ class _RelayReader(EventReader):
             self._copy_rest(end)
         elif self.is_sse:
             self._copy_up_to(self._end_of_sse_frames(end))
-        elif self.event_index >= 0:
+        elif self.frame_size:
             self._copy_up_to(self.frame_offset + HEADER_SIZE + self.frame_size)
         self._forget_copied()
         if len(self._unsent) > self._most_unsent:
@@ -266,8 +308,8 @@ class _RelayReader(EventReader):
             piece = self._unsent if is_all else self._unsent[start:stop]
             if not self._hides_other_bytes:
                 self._writer.frames.append(piece)
-            elif self.is_sse and piece.strip():
-                self._writer.frames.append(b":\n\n")
+            elif piece.strip() if self.is_sse else KEEP_ALIVE_FRAME in piece:
+                self._writer.write_keep_alive()
             self._copied_offset = end
 
     def _forget_copied(self) -> None:
@@ -334,6 +376,9 @@ class _FrameWriter:
 
     def write_checked(self, event: hints.JsonObject) -> None:
         self._keep(encode_sse(event) if self._writes_sse else self._as_protobuf(event), event)
+
+    def write_keep_alive(self) -> None:
+        self.frames.append(b":\n\n" if self._writes_sse else KEEP_ALIVE_FRAME)
 
     def write_once_checked(self, event: object) -> Iterator[object]:
         """This is the last middleware. The checks see what it wrote, before that is kept."""

@@ -20,6 +20,7 @@ from agui_codec.schema.kinds import Choice, Kind, snake_case
 from agui_codec.schema.protocol import EVENT, FIELDS, RESUME_ENTRY
 from agui_codec.server.building import checked_event
 from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
+from agui_codec.wire.length_prefix import KEEP_ALIVE_FRAME
 from agui_codec.wire.values import fit_to_protobuf
 
 _logger = logging.getLogger("agui_codec")
@@ -49,6 +50,7 @@ class BodyEncoder:
         self.has_failed = False
         # Whether the last run has ended, so that whatever the producer does now is cleanup.
         self.is_between_runs = False
+        self.keep_alive = b": keep-alive\n\n" if is_sse else KEEP_ALIVE_FRAME
         self._is_sse = is_sse
         self._describe_error = describe_error
         self._pipeline = Pipeline(on_warning=self._on_warning) if check else None

@@ -34,7 +34,6 @@ _logger = logging.getLogger("agui_codec")
 Source: TypeAlias = AsyncIterable[object] | Iterable[object]
 Write: TypeAlias = Callable[[bytes], Awaitable[object]]
 
-_KEEP_ALIVE = b": keep-alive\n\n"
 # How far a thread may get ahead of the writes. Waiting for each write would cost many times more
 # than its event, and a socket buffers more than this anyway.
 _MAX_BYTES_AHEAD = 64 * 1024
@@ -136,7 +135,7 @@ class ProducerThread:
                     yield chunks.popleft()
                 arrived.clear()
                 if self.may_sleep(arrived.set) and not arrived.wait(keep_alive):
-                    yield _KEEP_ALIVE
+                    yield self._body.keep_alive
         except GeneratorExit:
             self.stop()
             # The collector may close this on the producer's own thread, and at exit that thread
@@ -379,7 +378,7 @@ class ProducerTask:
                 continue
             self._is_sending_keep_alive = True
             try:
-                await self._write(_KEEP_ALIVE)
+                await self._write(self.body.keep_alive)
             except Exception as error:
                 self._lose_client(error)
             finally:

@@ -74,7 +74,7 @@ class EventStream:
         is_sse = self.content_type == SSE_MEDIA_TYPE
         self._source = source
         self._body = BodyEncoder(is_sse, check, describe_error)
-        self._keep_alive = keep_alive if is_sse and not is_in_memory(source) else None
+        self._keep_alive = None if is_in_memory(source) else keep_alive
         self._context = copy_context()
         self._is_taken = False
         # These are weak, so that leaving a `for` loop drops its iterator and closes the producer.

@@ -7,6 +7,10 @@ from agui_codec.errors import FrameTooLargeError
 from agui_codec.wire.incremental import cut_frame
 
 HEADER_SIZE = 4
+# The protocol has no keep-alive on protobuf, and an empty frame is fatal. This is an envelope whose
+# only field, 1007, is an empty message. A consumer must pass over it, as an event of a newer type.
+KEEP_ALIVE_MESSAGE = b"\xfa\x3e\x00"
+KEEP_ALIVE_FRAME = len(KEEP_ALIVE_MESSAGE).to_bytes(HEADER_SIZE, "big") + KEEP_ALIVE_MESSAGE
 
 
 class PrefixFramer:

@@ -4,6 +4,8 @@ import { answerEach } from "./answer.js";
 
 await answerEach(async ({ url, accept }) => {
   let contentType;
+  const warnings = [];
+  console.warn = (line) => void warnings.push(line);
   class Agent extends HttpAgent {
     requestInit(input) {
       const init = super.requestInit(input);
@@ -18,5 +20,5 @@ await answerEach(async ({ url, accept }) => {
   const agent = new Agent({ url, fetch: notingFetch });
   const events = [];
   await agent.runAgent({}, { onEvent: ({ event }) => void events.push(structuredClone(event)) });
-  return { contentType, events, messages: agent.messages, state: agent.state };
+  return { contentType, events, warnings, messages: agent.messages, state: agent.state };
 });

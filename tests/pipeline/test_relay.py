@@ -319,6 +319,42 @@ def test_middleware_that_sees_every_event_lets_no_other_text_by():
     assert relayed(frames, PROTOBUF, middleware=[dict])[0] == PROTOBUF.body([STARTED, FINISHED])
 
 
+@both_wires
+@pytest.mark.parametrize("to", [SSE, PROTOBUF], ids=lambda wire: f"to {wire.name}")
+@pytest.mark.parametrize(
+    "options", [{}, {"middleware": [dict]}, {"middleware": [dict], "types": CONTENT}]
+)
+@pytest.mark.parametrize("size", [1, 5, 99])
+def test_each_keep_alive_is_passed_on_at_once(wire, to, options, size):
+    relay = Relay(wire.content_type, to=to.content_type, on_warning=pytest.fail, **options)
+    for each in RUN:
+        for _ in range(2):
+            output = b"".join(map(relay.feed, pieces(wire.keep_alive, size)))
+            assert output in ((to.keep_alive, b":\n\n") if to is SSE else (to.keep_alive,))
+        assert b"".join(map(relay.feed, pieces(wire.encode(each), size))) == to.encode(each)
+    assert (relay.finish(), relay.error) == (b"", None)
+
+
+@pytest.mark.parametrize("keep_alive", [b":\r", b"data:\n\n", b"data: \r\n\r\n"])
+def test_other_keep_alives_of_sse_reach_protobuf_too(keep_alive):
+    relay = Relay(to=PROTOBUF.content_type)
+    assert [relay.feed(keep_alive) for _ in range(2)] == [PROTOBUF.keep_alive] * 2
+
+
+@both_wires
+@pytest.mark.parametrize("to", [SSE, PROTOBUF], ids=lambda wire: f"to {wire.name}")
+def test_relay_that_drops_all_it_gets_for_long_sends_a_keep_alive(wire, to, monkeypatch):
+    monkeypatch.setattr("agui_codec.pipeline.relay.monotonic", lambda: now)
+    dropping = [lambda sent: [] if sent["type"] == "RAW" else sent]
+    relay, now, sent_at = Relay(wire.content_type, to=to.content_type, middleware=dropping), 0, []
+    relay.feed(wire.encode(STARTED))
+    for now in range(1, 26):
+        if output := relay.feed(wire.encode(event("RAW", event=1))):
+            assert output == (b":\n\n" if to is SSE else to.keep_alive)
+            sent_at.append(now)
+    assert sent_at == [11, 22]
+
+
 @measures_memory
 def test_many_comments_take_little_memory():
     body = sse(STARTED) + b":\n" * 100_000

@@ -10,12 +10,12 @@ import pytest
 
 from agui_codec.server import EventStream, drivers
 from tests.server.doors import async_source, by_aiter, by_iter, by_send_to, every_door
-from tests.support import PROTOBUF, SSE, both_wires, run_python
+from tests.support import SSE, both_wires, run_python
 from tests.support.runs import FINISHED, STARTED, event
 
 anyio = pytest.importorskip("anyio")
 
-KEEP_ALIVE = b": keep-alive\n\n"
+KEEP_ALIVE = SSE.keep_alive
 TICK = event("CUSTOM", name="acme.tick", value="x" * 1000)
 both_loops = pytest.mark.parametrize("backend", ["asyncio", "trio"])
 user = ContextVar("user")
@@ -49,9 +49,10 @@ def take(door, stream, each):
         asyncio.run(pull() if door is by_aiter else stream.send_to(write))
 
 
+@both_wires
 @every_door
 @pytest.mark.parametrize("is_async", [False, True])
-def test_keep_alives_while_the_source_waits(door, is_async):
+def test_keep_alives_while_the_source_waits(wire, door, is_async):
     chunks, enough = [], threading.Event()
 
     def produce():
@@ -66,23 +67,14 @@ def test_keep_alives_while_the_source_waits(door, is_async):
 
     def note(chunk):
         chunks.append(chunk)
-        if chunks.count(KEEP_ALIVE) == 3:
+        if chunks.count(wire.keep_alive) == 3:
             enough.set()
 
-    take(door, EventStream(produce_async() if is_async else produce(), keep_alive=0.005), note)
-    assert [each for each in chunks if each != KEEP_ALIVE] == [
-        *map(SSE.encode, [STARTED, FINISHED])
+    source = produce_async() if is_async else produce()
+    take(door, EventStream(source, wire.content_type, keep_alive=0.005), note)
+    assert [each for each in chunks if each != wire.keep_alive] == [
+        *map(wire.encode, [STARTED, FINISHED])
     ]
-
-
-@every_door
-def test_no_keep_alives_on_protobuf(door):
-    async def produce():
-        yield STARTED
-        await asyncio.sleep(0.03)
-        yield FINISHED
-
-    assert len(door(EventStream(produce(), PROTOBUF.content_type, keep_alive=0.001))) == 2
 
 
 @every_door
@@ -329,7 +321,7 @@ def test_so_it_is_in_a_sync_source():
         yield [STARTED, FINISHED]
         saved.append(True)
 
-    chunks = iter(EventStream(produce(), PROTOBUF.content_type))
+    chunks = iter(EventStream(produce(), keep_alive=None))
     next(chunks)
     chunks.close()
     assert saved == [True]

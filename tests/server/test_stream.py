@@ -213,12 +213,12 @@ def test_an_exception_is_logged_and_becomes_run_error(wire, door, source, caplog
     ],
 )
 def test_message_and_code(wire, error, describe, fields):
-    if isinstance(error, SystemExit) and wire is PROTOBUF:
-        # Without keep-alives the source runs in the caller's thread, whose exit this is.
-        with pytest.raises(SystemExit):
-            sent(wire, [error])
-    else:
-        assert sent(wire, [error], describe_error=describe) == [HIDDEN | fields]
+    assert sent(wire, [error], describe_error=describe) == [HIDDEN | fields]
+
+
+def test_without_keep_alives_an_exit_is_that_of_the_callers_thread():
+    with pytest.raises(SystemExit):
+        sent(SSE, [SystemExit()], keep_alive=None)
 
 
 @both_wires

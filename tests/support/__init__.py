@@ -80,13 +80,14 @@ class Wire(NamedTuple):
     name: str
     content_type: str
     encode: object
+    keep_alive: bytes
 
     def body(self, events):
         return b"".join(map(self.encode, events))
 
 
-SSE = Wire("sse", SSE_MEDIA_TYPE, encode_sse)
-PROTOBUF = Wire("protobuf", PROTOBUF_MEDIA_TYPE, encode_protobuf)
+SSE = Wire("sse", SSE_MEDIA_TYPE, encode_sse, b": keep-alive\n\n")
+PROTOBUF = Wire("protobuf", PROTOBUF_MEDIA_TYPE, encode_protobuf, bytes.fromhex("00000003 fa3e00"))
 both_wires = pytest.mark.parametrize("wire", [SSE, PROTOBUF], ids=lambda wire: wire.name)
 
 

@@ -20,6 +20,7 @@ from agui_codec.schema.wire import (
     WireType,
     declared_fields,
 )
+from agui_codec.wire.length_prefix import KEEP_ALIVE_MESSAGE
 from agui_codec.wire.protobuf import wire_format
 from agui_codec.wire.protobuf.irregular import NEST
 from agui_codec.wire.protobuf.wire_format import Malformed
@@ -39,8 +40,10 @@ _ABSENT: Any = object()
 
 def read_frame(
     data: bytes, offset: int | None, keep_raw: bool, on_warning: OnWarning
-) -> "Event | Literal[False]":
-    """Returns the event in one message, or False if it is dropped. Errors quote `offset`."""
+) -> "Event | Literal[False] | None":
+    """Returns the event in one message, None for a keep-alive, or False if the event is dropped."""
+    if data == KEEP_ALIVE_MESSAGE:
+        return None
     subject = "the message" if offset is None else f"the frame at byte {offset}"
     reader = MessageReader(data, keep_raw)
     try:
