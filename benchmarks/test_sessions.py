@@ -8,12 +8,23 @@ from time import perf_counter
 import pytest
 
 from agui_codec import decode_events
-from agui_codec.client import Conversation, Session
+from agui_codec.client import Conversation, ReplayTransport, Session
+from agui_codec.server import RunWriter
 from benchmarks.peers import by_hand
 from benchmarks.test_recordings import every_recording, race_reading, same_once_checked
 from benchmarks.test_traffic import RUNS, written
 from benchmarks.workloads import DISCARD, chunked
-from tests.support.runs import delta, end, event, snapshot, start, user
+from tests.support.runs import (
+    FINISHED,
+    STARTED,
+    delta,
+    end,
+    event,
+    run_input,
+    snapshot,
+    start,
+    user,
+)
 
 
 class Recorded:
@@ -70,19 +81,69 @@ GROWING = {
 }
 
 
+def calls_with_one_id(count, ending):
+    calls = [each for n in range(count) for each in item("call", "c", f"[{n}]")]
+    results = [result(n, "c") for n in range(count)]
+    runs = [STARTED, *calls, ending], [STARTED, *results, FINISHED]
+    session = Session(ReplayTransport.with_runs(runs), on_warning=bool)
+    session.send("Hi").wait()
+    return session
+
+
+def answered_by_the_application(count):
+    session = calls_with_one_id(count, FINISHED)
+    for n in range(count):
+        session.answer("c", n)
+    session.send()
+
+
+def answered_after_an_approval(count):
+    asked = [{"id": "i", "reason": "tool_call", "toolCallId": "c"}]
+    ending = FINISHED | {"outcome": {"type": "interrupt", "interrupts": asked}}
+    calls_with_one_id(count, ending).resume({"i": True}).wait()
+
+
+def answered_by_a_writer(count):
+    writer = RunWriter(run_input())
+    for n in range(count):
+        writer.tool_call("c", "bake", f"[{n}]", index=n)
+    for n in range(count):
+        writer.tool_result("c", n)
+
+
+def seconds_for(work, argument):
+    start = perf_counter()
+    # The smaller size never meets a full collection, which would be all that was measured.
+    gc.disable()
+    work(argument)
+    gc.enable()
+    return perf_counter() - start
+
+
+def test_answering_is_linear(report):
+    ratios = {
+        work.__name__.replace("_", " "): median(
+            seconds_for(work, 5000) / seconds_for(work, 500) for _ in range(5)
+        )
+        for work in (answered_by_the_application, answered_after_an_approval, answered_by_a_writer)
+    }
+    worst = max(ratios, key=ratios.get)
+    report(
+        f"Time to answer ten times the calls with one id, worst of {len(ratios)} ways",
+        worst,
+        ratios[worst],
+    )
+
+
 def test_folding_is_linear(report):
-    def seconds(events):
-        conversation, start = Conversation(on_warning=bool), perf_counter()
-        # The smaller size never meets a full collection, which would be all that was measured.
-        gc.disable()
+    def fold(events):
+        conversation = Conversation(on_warning=bool)
         DISCARD([*map(conversation.apply, events), conversation.messages])
-        gc.enable()
-        return perf_counter() - start
 
     ratios = {}
     for name, step in GROWING.items():
         small, large = ([each for n in range(size) for each in step(n)] for size in (1000, 10_000))
-        ratios[name] = median(seconds(large) / seconds(small) for _ in range(7))
+        ratios[name] = median(seconds_for(fold, large) / seconds_for(fold, small) for _ in range(7))
     worst = max(ratios, key=ratios.get)
     work = f"Time to fold ten times the events, worst of {len(GROWING)} kinds"
     report(work, worst, ratios[worst])

@@ -18,7 +18,7 @@ from agui_codec.client.updates import (
     UpdateIterator,
     UpdateQueue,
 )
-from agui_codec.conversation.request import Request
+from agui_codec.conversation.request import Request, not_sent
 from agui_codec.conversation.thread import ThreadState
 from agui_codec.errors import (
     CodecError,
@@ -63,7 +63,7 @@ class BaseRun(Generic[TransportT, IteratorT]):
         self._ending: Ending | None = None
         self._transcript: dict[str, list[str]] = {}
         self._checkpoint = 0
-        self._new_messages: list[Message] = []
+        self._older_and_newer: tuple[list[Message], list[Message]] = [], []
         self._updates: UpdateQueue | None = None
 
     @property
@@ -89,12 +89,10 @@ class BaseRun(Generic[TransportT, IteratorT]):
     def new_messages(self) -> list[Message]:
         """The messages that the agent added in this run, without those that the request sent."""
         if self.status is None and self._is_sent:
-            added = self._thread.reducer.messages_since(self._checkpoint)
+            older, newer = self._thread.reducer.split_at(self._checkpoint)
         else:
-            added = self._new_messages
-        # One snapshot may drop a message that was sent, and the next bring it back.
-        sent = {(message["id"], message["role"]) for message in self.input["messages"]}
-        return [each for each in added if (each["id"], each["role"]) not in sent]
+            older, newer = self._older_and_newer
+        return not_sent(newer, older, self.input["messages"], self._transcript)
 
     def _update_queue(self) -> UpdateQueue:
         """Returns the queue of updates, which the reducer fills from now on."""
@@ -204,7 +202,7 @@ class BaseRun(Generic[TransportT, IteratorT]):
         finally:
             if self._is_sent:
                 self._thread.reducer.editor.listener = None
-                self._new_messages = self._thread.reducer.messages_since(self._checkpoint)
+                self._older_and_newer = self._thread.reducer.split_at(self._checkpoint)
             self._error, self._status = error, status
 
 

@@ -140,7 +140,7 @@ class _BaseSession(Generic[TransportT, RunT]):
 
         `content` is text or a list of valid content parts. Any other value becomes JSON text.
         """
-        if not self._thread.answerable_calls(tool_call_id):
+        if not self._thread.is_answerable(tool_call_id):
             raise ProtocolError(f"no tool call {quote(tool_call_id)} is waiting for a result")
         message = {
             "id": OWN_RESULT_PREFIX + new_id(),

@@ -97,7 +97,7 @@ cdef class CallReducer:
     @cython.locals(call=Call)
     cdef list _waiting_in_last_turn(self)
 
-    @cython.locals(call=Call)
+    @cython.locals(call=Call, each=Call)
     cdef _note_new_calls(self, list snapshot, dict before)
     cdef _remember_dropped(self, dict before)
 
@@ -109,6 +109,10 @@ cdef bint _is_unfinished(Call call, name, bint is_of_run) except -1
 
 @cython.locals(other=Call)
 cdef bint _is_among(Call call, list tool_calls) except -1
+
+
+@cython.locals(old=Call)
+cdef bint _has_the_place_of(Call call, list old_calls) except -1
 cdef bint _has_no_other_result(Call call, Call twin) except -1
 cdef _name_of(Call call)
 cdef _content_of(Entry result)

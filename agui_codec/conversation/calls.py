@@ -521,9 +521,10 @@ class CallReducer:
                 call = self._history.newest_call(call_id)
                 if call is None or call.results or call_id in self.of_run:
                     continue
-                known = [each.tool_call for each in before.get(call_id, ())]
-                known = known or self._dropped.get(call_id, [])
-                if len(self._history.calls[call_id]) > len(known) or not _is_among(call, known):
+                old = before.get(call_id, [])
+                known = [each.tool_call for each in old] or self._dropped.get(call_id, [])
+                is_extra = len(self._history.calls[call_id]) > len(known)
+                if is_extra or not (_has_the_place_of(call, old) or _is_among(call, known)):
                     self.of_run[call_id] = _UNSURE
 
     def _remember_dropped(self, before: dict[str, list[Call]]) -> None:
@@ -564,6 +565,14 @@ def _is_among(call: Call, tool_calls: list[ToolCall]) -> bool:
         other = detached_call(tool_call)
         if other.signature() == call.signature():
             return True
+    return False
+
+
+def _has_the_place_of(call: Call, old_calls: list[Call]) -> bool:
+    """A snapshot may store other arguments than were streamed, such as with defaults filled in."""
+    for old in reversed(old_calls):
+        if old.parent is call.parent:
+            return not old.results and _name_of(old) == _name_of(call)
     return False
 
 

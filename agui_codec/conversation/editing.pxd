@@ -8,12 +8,14 @@ cdef int INPUT_FIELD_LEVELS, MESSAGE_LEVELS, CONTENT_LEVELS, _METADATA_LEVELS
 @cython.final
 cdef class TextReplay:
     cdef str text
-    cdef Py_ssize_t length, old_length
+    cdef Py_ssize_t length, old_length, _opened_at
+    cdef list _false_starts
     cdef bint is_decided, was_repeated
 
     cdef reopen(self, str text)
     cdef str new_part(self, str added)
     cdef str release(self)
+    cdef str _after_mismatch(self, str added)
 
 
 @cython.final

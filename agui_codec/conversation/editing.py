@@ -33,28 +33,37 @@ Listener: TypeAlias = Callable[[Change, Any, ToolCall | None, str], None]
 
 
 class TextReplay:
-    """Holds back the deltas of a reopened message for as long as they only repeat its old text."""
+    """Holds back the deltas of a reopened message for as long as they only repeat its old text.
+
+    Each time the message is opened, its deltas may go on with the repetition, or begin it anew.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text
         # How much of the text has come again, and how much of it is from before the run.
         self.length, self.old_length = 0, len(text)
+        # What `length` was when the message was last opened.
+        self._opened_at = 0
+        # The repetitions that were broken off to begin anew.
+        self._false_starts: list[str] = []
         self.is_decided = False
         # Whether all of the old text has come again at some time.
         self.was_repeated = False
 
     def __reduce__(self) -> tuple[object, ...]:
-        state = self.length, self.old_length, self.is_decided, self.was_repeated
-        return TextReplay, (self.text,), state
+        held = self.length, self.old_length, self._opened_at, self._false_starts
+        return TextReplay, (self.text,), (held, self.is_decided, self.was_repeated)
 
-    def __setstate__(self, state: tuple[int, int, bool, bool]) -> None:
-        self.length, self.old_length, self.is_decided, self.was_repeated = state
+    def __setstate__(self, state: tuple[tuple[int, int, int, list[str]], bool, bool]) -> None:
+        held, self.is_decided, self.was_repeated = state
+        self.length, self.old_length, self._opened_at, self._false_starts = held
 
     def reopen(self, text: str) -> None:
-        """Expects the message's present text once more, unless a repetition is half done."""
+        """Expects the message's present text once more, or the rest of a half-done repetition."""
         if self.is_decided or self.length >= self.old_length or text != self.text:
-            self.text, self.length, self.is_decided = text, 0, False
+            self.text, self.length, self.is_decided, self._false_starts = text, 0, False, []
             self.old_length = min(self.old_length, len(text))
+        self._opened_at = self.length
 
     def new_part(self, added: str) -> str:
         """Takes the next deltas, and returns what belongs at the end of the message."""
@@ -62,10 +71,7 @@ class TextReplay:
             return added
         missing = len(self.text) - self.length
         if not self.text.startswith(added[:missing], self.length):
-            rest = self.text[self.length : self.old_length]
-            if rest and added.startswith(rest):
-                return self.new_part(rest) + self.new_part(added[len(rest) :])
-            return self.release() + added
+            return self._after_mismatch(added)
         self.length += min(missing, len(added))
         self.was_repeated = self.was_repeated or self.length >= self.old_length
         self.is_decided = len(added) >= missing
@@ -73,9 +79,23 @@ class TextReplay:
 
     def release(self) -> str:
         """Returns what was held back, which has turned out to be new text."""
-        first = self.old_length if self.length >= self.old_length else 0
-        held, self.length, self.is_decided = self.text[first : self.length], 0, True
+        if self.length >= self.old_length:
+            held = self.text[self.old_length : self.length]
+        else:
+            held = "".join(self._false_starts) + self.text[: self.length]
+        self.length, self.is_decided = 0, True
         return held
+
+    def _after_mismatch(self, added: str) -> str:
+        rest = self.text[self.length : self.old_length]
+        if rest and added.startswith(rest):
+            return self.new_part(rest) + self.new_part(added[len(rest) :])
+        if rest and self._opened_at:
+            self._false_starts.append(self.text[: self._opened_at])
+            since_opening = self.text[self._opened_at : self.length] + added
+            self.length = self._opened_at = 0
+            return self.new_part(since_opening)
+        return self.release() + added
 
 
 class DeltaBuffer:

@@ -36,6 +36,9 @@ cdef class MessageList:
     cdef link_behind(self, Entry parent, Entry result)
     cdef unlink(self, Entry entry)
 
+    @cython.locals(entry=Entry, moved=list, place=Py_ssize_t)
+    cdef put_in_order(self, list entries)
+
     @cython.locals(entry=Entry)
     cdef remove(self, list entries)
     cdef replace(self, Entry entry, dict message)
@@ -56,7 +59,7 @@ cdef class Call:
 
     cpdef arguments(self)
     cdef rewrite(self, name, arguments)
-    cdef tuple signature(self)
+    cpdef tuple signature(self)
     cdef bint is_marked(self) except -1
     cpdef bint is_unclosed(self) except -1
     cdef bint is_whole(self) except -1
@@ -78,7 +81,7 @@ cdef class History:
     cpdef Call newest_call(self, call_id)
 
     @cython.locals(call=Call)
-    cpdef list waiting_calls(self, call_id)
+    cpdef waiting_calls(self, call_id)
 
     @cython.locals(call=Call, waiting=Call)
     cdef Call call_for_result(self, call_id)
@@ -107,6 +110,9 @@ cdef class History:
 
     @cython.locals(entry=Entry, message=dict, group=dict, entries=list)
     cdef dict _replaceable_by(self, list snapshot)
+
+    @cython.locals(earlier=Call, later=Call)
+    cdef bint _has_swapped_namesakes(self) except -1
 
     @cython.locals(call=Call, found=list)
     cdef list _calls_with_ids_of(self, dict calls)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from agui_codec.conversation.arguments import BracketScanner, canonical
@@ -118,6 +119,21 @@ class MessageList:
         entry.previous = entry.next = self._head
         entry.last_result = None
 
+    def put_in_order(self, entries: list[Entry]) -> None:
+        """Moves entries to the end until they have this order, each with the others before it."""
+        listed = set(entries)
+        for place in range(1, len(entries)):
+            entry = entries[place]
+            if _precedes(entry, entries[place - 1]):
+                moved = [entry]
+                while entry.previous is not self._head and entry.previous not in listed:
+                    entry = entry.previous
+                    moved.append(entry)
+                for entry in reversed(moved):
+                    self.unlink(entry)
+                    self._link(entry, self._head.previous)
+                    entry.block = entry.serial
+
     def remove(self, entries: list[Entry]) -> None:
         """Removes entries for good."""
         removed = set(entries)
@@ -186,9 +202,10 @@ class Call:
 
     def rewrite(self, name: str, arguments: str) -> None:
         """Replaces the name and the arguments."""
+        indexed_as = self.signature() if self.is_indexed else None
         function = self.tool_call["function"]
-        function["name"], function["arguments"] = name, arguments
-        self.is_indexed, self._scanner = False, None
+        function["name"], function["arguments"], self._scanner = name, arguments, None
+        self.is_indexed = indexed_as is not None and indexed_as == self.signature()
 
     def signature(self) -> tuple[str, str, str]:
         """Returns a key that two calls share if their ids, names and JSON arguments are equal."""
@@ -249,12 +266,12 @@ class History:
         calls = self.calls.get(call_id)
         return calls[-1] if calls else None
 
-    def waiting_calls(self, call_id: str) -> list[Call]:
-        """Returns the calls with this id that the next results will answer."""
+    def waiting_calls(self, call_id: str) -> Sequence[Call]:
+        """Returns the calls with this id that the next results will answer, without a copy."""
         call = self.newest_call(call_id)
         if call is None or call.results:
-            return []
-        return [call] if call.queue is None else list(call.queue)
+            return ()
+        return (call,) if call.queue is None else call.queue
 
     def call_for_result(self, call_id: str) -> Call | None:
         """Returns the call that a new result belongs to, as its first result or a further one."""
@@ -369,7 +386,8 @@ class History:
     def take_snapshot(self, snapshot: list[Message]) -> list[Entry]:
         """Replaces the messages. Known ids keep their places, new ones follow, and others go.
 
-        Returns the results that it kept although the snapshot lacks them.
+        Calls that share an id are told apart by their order alone. If theirs would change, the
+        snapshot's order holds. Returns the results that it kept although the snapshot lacks them.
         """
         replaceable = self._replaceable_by(snapshot)
         placed: list[Entry] = []
@@ -392,6 +410,9 @@ class History:
         self.entries.remove(left)
         # The snapshot's own order tells best which call each result answers.
         self._reindex(placed)
+        if not is_in_order and self._has_swapped_namesakes():
+            self.entries.put_in_order(placed)
+            self._reindex(placed)
         if self.calls:
             self._gather_results(self._calls_with_misplaced_results(placed, is_in_order))
         kept = self._keep_results(bereft, rivals) if bereft else []
@@ -426,6 +447,13 @@ class History:
             if len(entries) > 1:
                 entries.sort(key=_position_of, reverse=True)
         return by_id
+
+    def _has_swapped_namesakes(self) -> bool:
+        for calls in self.calls.values():
+            for earlier, later in pairwise(calls):
+                if _precedes(later.parent, earlier.parent):
+                    return True
+        return False
 
     def _calls_with_ids_of(self, calls: dict[Call, None]) -> list[Call]:
         found: list[Call] = []
@@ -513,7 +541,7 @@ class History:
     def _pair_contested(self, contested: dict[str, list[Entry]]) -> None:
         """Pairs results with the nearest calls, in order. Calls before those stay unanswered."""
         for call_id, results in contested.items():
-            waiting = self.waiting_calls(call_id)
+            waiting = list(self.waiting_calls(call_id))
             first = max(len(waiting) - len(results), 0)
             while first and waiting[first - 1].parent is waiting[first].parent:
                 first -= 1

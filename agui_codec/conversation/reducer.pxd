@@ -41,7 +41,7 @@ cdef class Reducer:
     cpdef dict message(self, message_id)
 
     @cython.locals(entry=Entry)
-    cpdef list messages_since(self, long long checkpoint)
+    cpdef tuple split_at(self, long long checkpoint)
     cdef int _fold_streamed(self, dict event, int item, int phase) except -1
 
     @cython.locals(buffer=DeltaBuffer, is_call=bint)

@@ -147,14 +147,17 @@ class Reducer:
         return None if entry is None else entry.message
 
     def checkpoint(self) -> int:
-        """Returns a number that stands for the present moment, for `messages_since`."""
+        """Returns a number that stands for the present moment, for `split_at`."""
         return self.history.entries.count
 
-    def messages_since(self, checkpoint: int) -> list[Message]:
-        """Returns the messages that were added after a checkpoint, and are still in the thread."""
+    def split_at(self, checkpoint: int) -> tuple[list[Message], list[Message]]:
+        """Returns the thread's messages that are older than a checkpoint, and then the others."""
         self.flush()
-        entries = self.history.entries.in_order()
-        return [entry.message for entry in entries if entry.birth >= checkpoint]
+        older: list[Message] = []
+        newer: list[Message] = []
+        for entry in self.history.entries.in_order():
+            (older if entry.birth < checkpoint else newer).append(entry.message)
+        return older, newer
 
     def _fold_streamed(self, event: Any, item: int, phase: int) -> None:
         """Folds an event of a text message, a reasoning message or a tool call."""

@@ -5,13 +5,21 @@ for any history, and a thread that was saved and restored makes the same request
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Container, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 
 from agui_codec._base.objects import copied, new_id
 from agui_codec._base.reporting import OnWarning, StreamWarning, pointer, quote
-from agui_codec.conversation.history import NO_RESULT, OWN_RESULT_PREFIX, Entry, History, calls_of
+from agui_codec.conversation.history import (
+    NO_RESULT,
+    OWN_RESULT_PREFIX,
+    Entry,
+    History,
+    calls_of,
+    detached_call,
+)
 from agui_codec.conversation.thread import ThreadState, calls_to_resume, last_word_calls
 from agui_codec.errors import ConfigError, ProtocolError
 from agui_codec.events import Interrupt, Message, ResumeEntry, RunAgentInput, ToolCall, ToolMessage
@@ -168,7 +176,7 @@ def _add_new(history: History, old: list[Message], new: list[Message], repaired:
             rest.append(message)
     if any(message["role"] == "user" for message in rest):
         for call_id in last_word_calls(old):
-            for call in history.waiting_calls(call_id):
+            for call in list(history.waiting_calls(call_id)):
                 if call.looks_complete():
                     wanted_id = f"{OWN_RESULT_PREFIX}{call.parent.message['id']}-{call_id}"
                     message_id = history.entries.unused_id(wanted_id)
@@ -250,6 +258,39 @@ def _without_calls(message: Message, left_out: set[int]) -> list[Message]:
     else:
         del trimmed["toolCalls"]
     return [trimmed] if kept or message.get("content") else []
+
+
+def not_sent(
+    newer: list[Message], older: list[Message], sent: list[Message], streamed_ids: Container[str]
+) -> list[Message]:
+    """Returns a run's newer messages, without those that only bring back one that it sent.
+
+    A snapshot may bring one back under its own id, or put an equal message in its place.
+    """
+    sent_keys, held_keys = set(map(_key_of, sent)), set(map(_key_of, older + newer))
+    lost = Counter([_substance_of(each) for each in sent if _key_of(each) not in held_keys])
+    found = []
+    for message in newer:
+        if _key_of(message) in sent_keys:
+            continue
+        if lost and message["id"] not in streamed_ids and lost[_substance_of(message)]:
+            lost[_substance_of(message)] -= 1
+        else:
+            found.append(message)
+    return found
+
+
+def _key_of(message: Message) -> tuple[str, str]:
+    return message["id"], message["role"]
+
+
+def _substance_of(message: Message) -> tuple[object, ...]:
+    """Returns what stays the same when an agent stores a message in a form of its own."""
+    content = message.get("content")
+    if isinstance(content, list):
+        content = "".join([part["text"] for part in content if part["type"] == "text"])
+    calls = tuple([detached_call(call).signature() for call in calls_of(message)])
+    return message["role"], str(content or ""), message.get("toolCallId"), calls
 
 
 def _as_messages(content: object) -> Sequence[object] | None:

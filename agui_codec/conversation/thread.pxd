@@ -18,7 +18,10 @@ cdef class ThreadState:
     cpdef list messages(self)
 
     @cython.locals(call=Call)
-    cpdef list answerable_calls(self, call_id)
+    cpdef bint is_answerable(self, call_id) except -1
+
+    @cython.locals(call=Call)
+    cdef list _answerable_calls(self, call_ids)
     cpdef int observe(self, event, int kind) except -1
     cdef _restore(self, interrupts)
     cdef _finish(self, outcome, run_id)

@@ -3,6 +3,7 @@
 Only what an application can save shapes a request: the interrupts, and the id of their run.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -77,12 +78,14 @@ class ThreadState:
 
     def pending_calls(self) -> list[ToolCall]:
         """Returns the last run's complete calls that have no result."""
-        return [call for each in self._pending_ids() for call in self.answerable_calls(each)]
+        return self._answerable_calls(self._pending_ids())
 
-    def answerable_calls(self, call_id: str) -> list[ToolCall]:
-        """Returns the complete calls with this id that wait for a result, the next one first."""
-        waiting = self.reducer.history.waiting_calls(call_id)
-        return [call.tool_call for call in waiting if self.reducer.calls.is_complete(call)]
+    def is_answerable(self, call_id: str) -> bool:
+        """Tells whether a complete call with this id waits for a result."""
+        for call in self.reducer.history.waiting_calls(call_id):
+            if self.reducer.calls.is_complete(call):
+                return True
+        return False
 
     def check_answered(self, frontend_tools: Collection[str], new: Sequence[Message]) -> None:
         """Raises `ProtocolError` if the application owes a result that `new` does not give.
@@ -92,12 +95,12 @@ class ThreadState:
         if not self._pending or (self._is_stopped and _has_user_message(new)):
             return
         awaiting_approval = {interrupt.get("toolCallId") for interrupt in self.interrupts}
-        answers = [message["toolCallId"] for message in new if message["role"] == "tool"]
+        answers = Counter([message["toolCallId"] for message in new if message["role"] == "tool"])
         for call in self.pending_calls():
             call_id, name = call["id"], call["function"]["name"]
             is_ours = self._are_declared or name in frontend_tools or name in self._frontend_tools
-            if call_id in answers:
-                answers.remove(call_id)
+            if answers.get(call_id):
+                answers[call_id] -= 1
             elif is_ours and self._pending[call_id] and call_id not in awaiting_approval:
                 raise ProtocolError(f"the tool call {quote(call_id)} needs an answer() first")
 
@@ -109,7 +112,7 @@ class ThreadState:
             self._pending = {}
         # This comes from what can be saved, so that a restored thread begins the run alike.
         resumed = calls_to_resume(self.messages(), self.interrupts) if self.interrupts else []
-        self._interrupted = self._unanswered_ids(resumed)
+        self._interrupted = self._unanswered_ids(resumed) if resumed else set()
         # A null state was sent as absent, which the agent takes for an empty object.
         if self.reducer.state is None:
             self.reducer.state = {}
@@ -182,8 +185,11 @@ class ThreadState:
             for message in last_turn(messages):
                 for call in calls_of(message):
                     marks = call.get("metadata", ())
-                    if NOT_PENDING not in marks:
-                        self._pending[call["id"]] = call["id"] in owed and NOT_RESUMED not in marks
+                    self._pending[call["id"]] = call["id"] in owed and NOT_RESUMED not in marks
+            # Calls are pending by their id, so a mark holds for the namesakes too.
+            for call in self.pending_calls():
+                if NOT_PENDING in call.get("metadata", ()):
+                    self._pending.pop(call["id"], None)
 
     def _pending_ids(self) -> dict[str, bool]:
         if self._is_running:
@@ -234,26 +240,36 @@ class ThreadState:
         messages, pending = self.reducer.messages(), self._pending_ids()
         # An agent may ask about a call again without streaming it or its companions again.
         named = {interrupt.get("toolCallId") for interrupt in self.interrupts}
-        awaited = {*named, *self._interrupted}
-        for message in last_turn(messages):
-            if _holds_any(message, named):
-                awaited.update(self._unanswered_ids(calls_of(message)))
+        turn = last_turn(messages)
+        asked = [call for each in turn if _holds_any(each, named) for call in calls_of(each)]
+        awaited = {*named, *self._interrupted, *self._unanswered_ids(asked)}
+        waiting = set(map(id, self._answerable_calls(self.reducer.history.calls)))
+        for message in turn:
             for call in calls_of(message):
                 is_ours = call["function"]["name"] in self._frontend_tools
                 is_passed = is_ours and call["id"] not in pending and call["id"] not in named
-                set_mark(call, NOT_PENDING, is_passed and self._is_waiting(call))
+                set_mark(call, NOT_PENDING, is_passed and id(call) in waiting)
                 set_mark(call, NOT_RESUMED, False)
         for call in calls_to_resume(messages, self.interrupts):
-            if call["id"] not in awaited and self._is_waiting(call):
+            if call["id"] not in awaited and id(call) in waiting:
                 set_mark(call, NOT_RESUMED, True)
 
-    def _unanswered_ids(self, calls: Iterable[ToolCall]) -> set[str]:
+    def _answerable_calls(self, call_ids: Iterable[str]) -> list[ToolCall]:
+        """Returns the complete calls with these ids that wait, in the order of their results."""
+        found = []
+        for call_id in call_ids:
+            for call in self.reducer.history.waiting_calls(call_id):
+                if self.reducer.calls.is_complete(call):
+                    found.append(call.tool_call)
+        return found
+
+    def _unanswered_ids(self, calls: list[ToolCall]) -> set[str]:
         """Returns the ids of those very calls that wait for a result, whatever namesakes do."""
-        found = set()
-        for call in calls:
-            for waiting in self.reducer.history.waiting_calls(call["id"]):
-                if waiting.tool_call is call:
-                    found.add(call["id"])
+        meant, found = set(map(id, calls)), set()
+        for call_id in {call["id"] for call in calls}:
+            for waiting in self.reducer.history.waiting_calls(call_id):
+                if id(waiting.tool_call) in meant:
+                    found.add(call_id)
         return found
 
     def _forget_answered(self, call_ids: list[str]) -> None:
@@ -261,9 +277,6 @@ class ThreadState:
             call = self.reducer.history.newest_call(call_id)
             if call is not None and call.results:
                 self._interrupted.discard(call_id)
-
-    def _is_waiting(self, call: ToolCall) -> bool:
-        return id(call) in map(id, self.answerable_calls(call["id"]))
 
     def _is_acted_on(self, interrupt: Interrupt) -> bool:
         return interrupt["id"] not in self._about_results and self._has_result(interrupt)

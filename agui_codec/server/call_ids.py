@@ -7,7 +7,7 @@ id can be read back from that, so a later run finds the call too.
 import logging
 import re
 from collections import deque
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 
 from agui_codec._base.reporting import quote
 from agui_codec.conversation.arguments import BracketScanner
@@ -39,8 +39,12 @@ class CallIds:
         # The ids that calls or results have had, and those that had a result.
         self._used: set[str] = set()
         self._answered: set[str] = set()
-        # By provider's id, the wire ids that may still wait for a result, and the latest number.
-        self._waiting: dict[str, dict[str, None]] = {}
+        # These hold the wire ids that may still wait for a result. This run's go by provider's id,
+        # and by that id and caller. The others go by provider's id, in one queue for each message.
+        self._of_run: dict[str | tuple[str, str | None], deque[str]] = {}
+        self._earlier: dict[str, list[deque[str]]] = {}
+        # The provider's id of each of those, and by provider's id, the latest number.
+        self._provider_ids: dict[str, str] = {}
         self._numbers: dict[str, int] = {}
         # The input is walked only when a run first deals with a call.
         self._unread = run_input["messages"]
@@ -51,20 +55,24 @@ class CallIds:
         for message in messages:
             if message["role"] == "tool":
                 self.note_result(message["toolCallId"])
+            queues: dict[str, deque[str]] = {}
             for call in calls_of(message):
                 self._used.add(call["id"])
                 if call["id"] not in self.callers and self.is_waiting(call["id"]):
                     numbered = _NUMBERED.fullmatch(call["id"])
-                    id = numbered[1] if numbered else call["id"]
-                    self._waiting.setdefault(id, {})[call["id"]] = None
+                    id = self._provider_ids[call["id"]] = numbered[1] if numbered else call["id"]
+                    queues.setdefault(id, deque()).append(call["id"])
+            for id, queue in queues.items():
+                self._earlier.setdefault(id, []).append(queue)
 
     def add(self, caller: str | None, id: str, index: int | None) -> str:
         """Notes a new call, and returns its wire id."""
         self.learn()
         wire_id = _unused(id, self._used, self._numbers)
         self._used.add(wire_id)
-        self.callers[wire_id] = caller
-        self._waiting.setdefault(id, {})[wire_id] = None
+        self.callers[wire_id], self._provider_ids[wire_id] = caller, id
+        for group in id, (id, caller):
+            self._of_run.setdefault(group, deque()).append(wire_id)
         for key in (caller, id, index), (caller, id, None), (caller, wire_id, None):
             self.newest[key] = wire_id
         return wire_id
@@ -89,28 +97,25 @@ class CallIds:
             raise ProtocolError(f"this agent has made no tool call {quote(id)} in this run")
         return wire_id
 
-    def waiting(self, caller: str | None, id: str) -> list[str]:
-        """Returns the unanswered calls that `id` may mean, in the order that results take them."""
+    def waiting(self, caller: str | None, id: str) -> Iterator[str]:
+        """Gives the unanswered calls that `id` may mean, in the order that results take them."""
         self.learn()
-        wire_ids = list(filter(self.is_waiting, self._waiting.get(id, ())))
-        if id in self._waiting:
-            self._waiting[id] = dict.fromkeys(wire_ids)
-        if id not in wire_ids and self.is_waiting(id):
-            return [id]
-        of_run = [each for each in wire_ids if each in self.callers]
-        if (caller, id, None) in self.newest:
-            of_run = [each for each in of_run if self.callers[each] == caller]
-        earlier = [each for each in wire_ids if each not in self.callers]
-        # An earlier run may have left a call without a result for good.
-        return of_run or [
-            each for each in earlier if self._parent_of(each) is self._parent_of(earlier[-1])
-        ]
+        if self._provider_ids.get(id) != id and self.is_waiting(id):
+            return iter([id])
+        queue = self._of_run.get((id, caller) if (caller, id, None) in self.newest else id, deque())
+        # An earlier run may have left a call without a result for good, so the latest come first.
+        earlier = self._earlier.get(id, [])
+        if not self._drop_answered(queue):
+            while earlier and not self._drop_answered(earlier[-1]):
+                earlier.pop()
+            queue = earlier[-1] if earlier else queue
+        return filter(self.is_waiting, queue)
 
     def to_answer(self, caller: str | None, id: str, index: int | None) -> str:
         """Returns the wire id that a result is for, or raises if the thread has no place for it."""
         meant = self.waiting(caller, id) if index is None else [self.own(caller, id, index)]
-        if meant and self.is_waiting(meant[0]):
-            return meant[0]
+        for wire_id in filter(self.is_waiting, meant):
+            return wire_id
         if self.newest.get((caller, id, index), id) in self._answered:
             advice = "if parallel calls share this id, open each with its own `index=`"
             raise ProtocolError(f"the tool call {quote(id)} already has a result; {advice}")
@@ -119,9 +124,11 @@ class CallIds:
             raise ProtocolError(f"there is no tool call {quote(id)} to give a result to")
         return id
 
-    def _parent_of(self, wire_id: str) -> object:
-        call = self._reducer.history.newest_call(wire_id)
-        return None if call is None else call.parent
+    def _drop_answered(self, queue: deque[str]) -> bool:
+        """Shortens a queue until its first call waits, and tells whether it has one."""
+        while queue and not self.is_waiting(queue[0]):
+            self._provider_ids.pop(queue.popleft(), None)
+        return bool(queue)
 
 
 def number_repeated_ids(messages: Iterable[Message]) -> None:

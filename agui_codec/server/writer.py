@@ -302,7 +302,7 @@ class AgentWriter:
     def _call_meant(self, caller: str | None, id: str, taken: Sequence[object]) -> str:
         """Returns the wire id for a subagent or an interrupt. They take waiting calls in order."""
         call_ids = self._run.call_ids
-        waiting = call_ids.waiting(caller, id) or [call_ids.newest.get((caller, id, None), id)]
+        waiting = [*call_ids.waiting(caller, id)] or [call_ids.newest.get((caller, id, None), id)]
         return next((each for each in waiting if each not in taken), waiting[-1])
 
     def _check_active(self) -> None:

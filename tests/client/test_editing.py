@@ -136,6 +136,23 @@ def test_a_sent_message_that_snapshots_drop_and_bring_back_is_not_new(style):
     assert ids(style.wait(session.send(user("Hi"))).new_messages) == ["m"]
 
 
+@pytest.mark.parametrize("content", ["Hi", [{"type": "text", "text": "Hi"}]])
+@pytest.mark.parametrize("between", [[], [snapshot()]])
+def test_sent_messages_that_a_snapshot_renames_are_not_new(style, content, between):
+    stored = [user("Hi", "1"), {"id": "2", "role": "assistant", "content": "a"}, user(content, "3")]
+    told = snapshot(*stored, {"id": "4", "role": "assistant", "content": "a"}, user("Hi", "5"))
+    session, _ = scripted(style, says("a"), [STARTED, *between, told, FINISHED])
+    style.wait(session.send("Hi"))
+    assert ids(style.wait(session.send("Hi")).new_messages) == ["4", "5"]
+
+
+def test_a_streamed_answer_is_new_though_a_snapshot_drops_an_equal_one(style):
+    told = snapshot({"id": "n", "role": "assistant", "content": "a"})
+    session, _ = scripted(style, says("a"), [*says("a", "n")[:-1], told, FINISHED])
+    style.wait(session.send("Hi"))
+    assert ids(style.wait(session.send("Again")).new_messages) == ["n"]
+
+
 def test_url_and_headers_of_a_transport(style, server):
     seen = []
     url = server.script([sse(STARTED, FINISHED)], 200, "text/event-stream", seen)

@@ -5,9 +5,11 @@ import json
 import pytest
 
 from agui_codec import ProtocolError, decode_events
+from agui_codec.client import Session
 from tests.conversation.test_thread import (
     CANCELLED,
     TOOL,
+    Wired,
     answer,
     asks,
     call,
@@ -224,6 +226,9 @@ def test_text_over_an_old_message(thread, wire, kind, role, deltas, is_stopped, 
         (["Hello", "Hello there", "Hello you"], " there you"),
         (["Hello", " there"], " there"),
         (["He", "llo", "Hello"], ""),
+        (["He", "Hello"], ""),
+        (["Hel", "Hello there"], " there"),
+        (["H", "Hel", "He", "llo"], ""),
     ],
 )
 def test_old_text_that_one_run_streams_several_times(thread, wire, tellings, added):
@@ -236,6 +241,27 @@ def test_old_text_that_one_run_streams_several_times(thread, wire, tellings, add
     assert it.warned == ["repeated-message"]
 
 
+@pytest.mark.parametrize("is_watched", [False, True])
+@pytest.mark.parametrize(
+    ("old", "tellings", "added"),
+    [
+        ("Hello", ["He", "Hey"], "HeHey"),
+        ("Hello", ["He", "He"], "HeHe"),
+        ("Hello", ["He", "ly"], "Hely"),
+        ("haha!", ["ha", "haha!"], ""),
+        ("haha!", ["ha", "ha!"], ""),
+    ],
+)
+def test_a_repetition_that_breaks_off(wire, is_watched, old, tellings, added):
+    told = [each for telling in tellings for each in text(*telling)]
+    saved = [{"id": "m", "role": "assistant", "content": old}]
+    transport = Wired.over(wire, [[STARTED, *told, FINISHED]])
+    session = Session(transport, messages=saved, on_warning=bool)
+    run = session.send()
+    list(run.updates() if is_watched else run)  # Deltas are joined unless somebody watches.
+    assert (session.conversation.text_of("m"), run.text) == (old + added, added)
+
+
 class TestSnapshotThatRewritesArguments:
     @pytest.mark.parametrize("arguments", ["", "{}", '{"a":1,"unit":"C"}'])
     def test_keeps_the_result(self, thread, wire, arguments):
@@ -246,6 +272,13 @@ class TestSnapshotThatRewritesArguments:
         it.send()
         assert it.ids == ["a", "r"]
         assert (it.pending, it.warned) == ([], ["missing-result"])
+
+    def test_does_not_make_an_earlier_runs_call_pending_again(self, thread, wire):
+        first = [STARTED, *call('{"a":1}', parentMessageId="a"), asks()]
+        it = thread(wire, [first, [STARTED, snapshot(holder("a", '{"a":1,"b":2}')), FINISHED]])
+        it.send()
+        it.resume({"i": True})
+        assert it.pending == []
 
     def test_gives_it_to_no_other_call(self, thread, wire):
         calls = [*call("[1]", parentMessageId="a"), result(), *call("[2]", parentMessageId="a")]
@@ -288,6 +321,40 @@ class TestTwoCallsWithOneId:
             sent = each.send().input["messages"]
             assert outline(sent) == ["user", ["[1]"], "tool", ["[2]"], "tool"]
             assert [message["content"] for message in sent[2::2]] == ["one", "two"]
+
+    def test_keep_their_order_when_a_snapshot_renames_one(self, thread, wire, with_restored):
+        run = [STARTED, *call("[1]"), result(), *text("Hm.", message_id="t", kind="thought")]
+        run += [*call("[2]", parentMessageId="b"), *call("[3]", parentMessageId="d")]
+        told = snapshot(holder("a", "[1]"), answer("r"), holder("b", "[2]"), holder("d", "[3]"))
+        it = thread(wire, [[*run, told, FINISHED]])
+        it.send()
+        for each in with_restored(it):
+            assert (each.ids, each.pending) == (["a", "r", "t", "b", "d"], ["[2]", "[3]"])
+
+    def test_stay_answered_after_one_was_streamed_again(self, thread, wire):
+        first = [STARTED, *call("[1]"), *call("[2]"), *call("[3]"), asks()]
+        second = [STARTED, *call("[1]"), *map(result, "rst"), *call("[1]"), FINISHED]
+        it = thread(wire, [first, second])
+        it.send("Go.")
+        it.resume({"i": True})
+        assert outline(it.session.messages) == [
+            "user",
+            ["[1]"],
+            "tool",
+            ["[2]"],
+            "tool",
+            ["[3]"],
+            "tool",
+        ]
+
+    @pytest.mark.parametrize(
+        "namesake", [[*call("[1]"), result()], call("[1]", toolCallName="fry")]
+    )
+    def test_are_not_pending_after_a_later_run(self, thread, wire, with_restored, namesake):
+        it = thread(wire, [[STARTED, *namesake, *call("[2]"), asks()]], tools=[TOOL])
+        it.send("Go.")
+        it.resume({"i": True})
+        assert [each.pending for each in with_restored(it, tools=[TOOL])] == [[], []]
 
     def test_in_a_saved_thread(self, thread, wire):
         saved = [holder("a", "[1]"), holder("b", "[2]"), answer("r"), answer("s")]
