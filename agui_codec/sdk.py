@@ -70,6 +70,9 @@ class EventEncoder(_OfficialEncoder):
 
     It always writes SSE text, because SDKs pass it `*/*` and treat the result as text.
     `agui_codec.Encoder` is the one that negotiates.
+
+    It has the same methods as the official encoder, `_encode_sse` included, and they call each
+    other in the same way. A subclass or a patch that was written for that one works on this one.
     """
 
     def __init__(self, accept: str | None = None) -> None:
@@ -79,13 +82,12 @@ class EventEncoder(_OfficialEncoder):
         """Returns `text/event-stream`."""
         return SSE_MEDIA_TYPE
 
-    if TYPE_CHECKING:
+    def encode(self, event: object) -> str:
+        """Returns an official model or a dict as one SSE frame of text."""
+        return self._encode_sse(event)
 
-        def encode(self, event: object) -> str:
-            """Returns an official model or a dict as one SSE frame of text."""
-
-    else:
-        encode = staticmethod(encode_sse_text)
+    def _encode_sse(self, event: object) -> str:
+        return encode_sse_text(event)
 
 
 def read_models(

@@ -1,4 +1,5 @@
 import json
+from importlib import import_module
 
 import orjson
 import pytest
@@ -10,6 +11,7 @@ from agui_codec.sdk import EventEncoder, to_model
 from benchmarks.peers import Peer
 from benchmarks.test_recordings import every_recording
 from benchmarks.workloads import RECORDED, TOKENS, events_of
+from tests.support.python_engine import python_engine
 
 # The official models of 1.0 cannot hold a retired part.
 AS_MODELS = [each for each in RECORDED if b'"binary"' not in each.body]
@@ -67,9 +69,20 @@ class TracedContent(core.TextMessageContentEvent):
     trace_id: str = "4bf92f3577b34da6"
 
 
-def race_official(race, work, models, **options):
-    peer = Peer("official encoder", [encoding(OfficialEncoder().encode, models)], same_text)
-    race(work, encoding(EventEncoder().encode, models), peer, **options)
+def responding(encoder_class, models):
+    """A server makes an encoder for each response."""
+
+    def contender(sink):
+        encoder = encoder_class(accept="*/*")
+        for model in models:
+            sink(encoder.encode(model))
+
+    return contender
+
+
+def race_official(race, work, models, ours=EventEncoder, **options):
+    peer = Peer("official encoder", [responding(OfficialEncoder, models)], same_text)
+    race(work, responding(ours, models), peer, **options)
 
 
 def models_of(body):
@@ -94,3 +107,10 @@ def test_snapshots_of_message_models(race):
 @pytest.mark.parametrize("recording", AS_MODELS, ids=lambda each: each.name)
 def test_models_of_each_recording(race, recording):
     race_official(race, "`sdk.EventEncoder`", models_of(recording.body), recording=recording)
+
+
+@pytest.mark.parametrize("recording", AS_MODELS, ids=lambda each: each.name)
+def test_python_engine_on_each_recording(race, recording):
+    ours = import_module(f"{python_engine.__name__}.sdk").EventEncoder
+    models = models_of(recording.body)
+    race_official(race, "Python engine, `sdk.EventEncoder`", models, ours, recording=recording)

@@ -1,12 +1,15 @@
 """Runs against whichever ag-ui-protocol is installed; `make interop` adds 0.1.x."""
 
+import functools
 import gc
 import re
 import weakref
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from importlib.metadata import version
+from types import SimpleNamespace
 from typing import Annotated
+from unittest import mock
 
 import pytest
 from ag_ui import core, encoder
@@ -189,6 +192,8 @@ def test_recording(recording):
         lambda: custom(None),
         lambda: delta(raw_event=float("nan")),
         lambda: custom([1e-7, 1e-5, 1e16, 1e15, -0.0, float("nan"), float("inf")]),
+        lambda: custom({1: "number", "1": "text"}),
+        lambda: delta(raw_event=[Boundless.model_construct(raw_event=float("inf"))]),
         lambda: custom([1e15, 0.0001, -0.0, float("nan")]),
         lambda: custom([Oven(), Decimal("1.50"), b"bytes", timedelta(1), {1: 2}, (1,)]),
     ],
@@ -196,6 +201,17 @@ def test_recording(recording):
 def test_output_equals_the_official_encoders(build):
     assert EventEncoder().encode(build()) == official(build())
     assert encode_sse(build()) == general_encoders.encode_sse(build())
+
+
+@pytest.mark.skipif(not hasattr(core.BaseEvent, "_omittable_keys"), reason="makes no calls back")
+@pytest.mark.parametrize("build", [delta, thread, lambda: delta(raw_event={"a": [1]}, extra=None)])
+def test_planned_models_are_written_without_the_sdks_serializer(build, monkeypatch):
+    model = build()
+    expected = EventEncoder().encode(model)
+    monkeypatch.setattr(core.BaseEvent.__base__, "_omittable_keys", None)
+    assert EventEncoder().encode(model) == expected
+    with pytest.raises(ValueError, match="not callable"):
+        official(model)
 
 
 @needs_both_engines
@@ -228,6 +244,8 @@ def test_classes_made_for_each_event_are_not_kept_for_ever():
 
 @needs_1_0
 def test_extra_fields():
+    clashing = mutated(delta(), messageId="other", rawEvent=None)
+    assert EventEncoder().encode(clashing) == official(clashing)
     model = delta(trace_id="abc", nothing=None)
     assert '"trace_id":"abc","nothing":null' in official(model)
     assert EventEncoder().encode(model) == official(model)
@@ -240,6 +258,94 @@ def test_always_sse_text(accept):
     assert drop_in.encode(event=from_model(delta())) == official(delta())
     assert not hasattr(drop_in, "encode_binary")
     assert AGUI_MEDIA_TYPE == encoder.AGUI_MEDIA_TYPE
+
+
+def overriding_the_frame(base):
+    class Named(base):
+        def _encode_sse(self, event):
+            return f"event: {event.type.value}\n{super()._encode_sse(event)}"
+
+    return Named().encode(delta())
+
+
+def mixing_in_a_frame(base):
+    class Numbering:
+        def _encode_sse(self, event):
+            return f"id: 1\n{base._encode_sse(self, event=event)}"
+
+    return type("Numbered", (Numbering, base), {})().encode(delta())
+
+
+def overriding_all_else(base):
+    class Twice(base):
+        def __init__(self):
+            self.suffix = "; charset=utf-8"
+
+        def get_content_type(self):
+            return super().get_content_type() + self.suffix
+
+        def encode(self, event):
+            return base.encode(self, event) + self._encode_sse(event)
+
+    return Twice().get_content_type(), Twice().encode(delta())
+
+
+def patching_an_instance_in_use(base):
+    instance = base()
+    encode = instance.encode
+    before = encode(delta())
+    instance._encode_sse = lambda event: event.delta
+    return before, encode(delta()), base().encode(delta())
+
+
+def patching_the_class(name, base):
+    instance, original = base(), getattr(base, name)
+    with mock.patch.object(base, name, autospec=True) as patched:
+        patched.side_effect = lambda self, event: original(self, event).upper()
+        during = instance.encode(delta())
+    return during, instance.encode(delta())
+
+
+@pytest.mark.parametrize(
+    "customize",
+    [
+        overriding_the_frame,
+        mixing_in_a_frame,
+        overriding_all_else,
+        patching_an_instance_in_use,
+        functools.partial(patching_the_class, "encode"),
+        functools.partial(patching_the_class, "_encode_sse"),
+    ],
+)
+def test_customized_encoder_gives_what_the_official_one_gives(customize):
+    assert customize(EventEncoder) == customize(encoder.EventEncoder)
+
+
+def test_every_method_of_the_official_encoder_is_there():
+    methods = {name for name, each in vars(encoder.EventEncoder).items() if callable(each)}
+    assert methods <= vars(EventEncoder).keys()
+
+
+def test_anything_with_model_dump_json_is_an_event():
+    wrapper = SimpleNamespace(model_dump_json=delta().model_dump_json)
+    assert EventEncoder().encode(wrapper) == official(delta())
+
+
+@pytest.mark.parametrize("is_in_use", [False, True])
+def test_patched_model_dump_json_is_followed(is_in_use):
+    class Patched(Shouting):
+        pass
+
+    @functools.wraps(BaseModel.model_dump_json)
+    def masked(self, **options):
+        return BaseModel.model_dump_json(self, **options).replace("SECRET", "***")
+
+    model = delta(Patched, delta="secret")
+    if is_in_use:
+        assert "SECRET" in EventEncoder().encode(model)
+    Patched.model_dump_json = masked
+    assert EventEncoder().encode(model) == official(model)
+    assert "***" in official(model)
 
 
 def test_lone_surrogate_is_escaped():

@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from agui_codec.errors import EncodeError
-from agui_codec.wire.models import is_model, official_json
+from agui_codec.wire.official_json import official_json
 from agui_codec.wire.protobuf.writer import write_event
 from agui_codec.wire.values import Unwritable, model_refusal, plain_event
 
@@ -26,7 +26,7 @@ def encode_sse(event: object) -> bytes:
 def sse_frame_and_event(event: object) -> tuple[bytes, dict[str, Any]]:
     """Returns the SSE frame, and the event that a client will read, which may be `event` itself."""
     plain = plain_event(event)
-    return _frame(_to_json(plain)).encode(), plain
+    return f"data: {_escaped(_to_json(plain))}\n\n".encode(), plain
 
 
 def encode_message(event: object) -> bytes:
@@ -46,13 +46,19 @@ def encode_protobuf(event: object) -> bytes:
         raise EncodeError("cannot encode the event: a frame holds less than 4 GiB") from None
 
 
-def encode_sse_text(event: object) -> str:
+def encode_sse_text(event: object, /) -> str:
     """Returns an SSE frame as text. A model is written as the official encoder writes it."""
     try:
-        text = official_json(event) if is_model(event) else None
+        text = None if type(event) is dict else official_json(event)
     except Exception as error:
         raise model_refusal(event, error).as_error() from None
-    return encode_sse(event).decode() if text is None else _frame(text)
+    if text is None:
+        return encode_sse(event).decode()
+    # pydantic lets no surrogate through, and a character is found far sooner than a pattern.
+    if not text.isascii() and ("\x85" in text or "\u2028" in text or "\u2029" in text):
+        for separator in "\x85\u2028\u2029":
+            text = text.replace(separator, f"\\u{ord(separator):04x}")
+    return f"data: {text}\n\n"
 
 
 def json_bytes(plain: object) -> bytes:
@@ -63,10 +69,6 @@ def json_bytes(plain: object) -> bytes:
 def escape_character(found: re.Match[str]) -> str:
     """Returns the JSON escape for a matched character, for use with `re.sub`."""
     return f"\\u{ord(found[0]):04x}"
-
-
-def _frame(payload: str) -> str:
-    return f"data: {_escaped(payload)}\n\n"
 
 
 def _escaped(text: str) -> str:

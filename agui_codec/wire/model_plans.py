@@ -1,4 +1,4 @@
-"""Decides from a model's pydantic schema whether the native engine may write it without pydantic.
+"""Decides from a model's pydantic schema whether it may be written without its serializer.
 
 A model can hide data in many ways, and pydantic adds new ones. So this module lists the schema
 types and keys that are known to leave a value as it is, and treats everything else as unproven.

@@ -13,6 +13,8 @@ from agui_codec.schema.kinds import Basic, Kind
 from agui_codec.schema.outline import Outline, outline_of
 from agui_codec.schema.protocol import EVENT
 
+# A program may make classes without end, so a table that is keyed by class has this bound.
+MAX_MODEL_CLASSES = 1000
 # Stands in for a value that pydantic does not know, while the cause of a failure is looked for.
 _UNKNOWN_MARKER = "\0unknown type "
 
@@ -81,23 +83,6 @@ def dump_event(model: object) -> object:
             if record.fields[name].kind is Basic.JSON and getattr(model, name, ...) is None:
                 members.setdefault(name, None)
     return members
-
-
-def official_json(model: object) -> str | None:
-    """Returns the JSON text that the official encoder writes for an event.
-
-    The result is None for what `dump_event` can write and that encoder cannot: a pydantic
-    dataclass, or a model that holds a lone surrogate.
-    """
-    dump = getattr(model, "model_dump_json", None)
-    try:
-        return (
-            dump(by_alias=True, exclude_none=not omits_absent_fields(type(model))) if dump else None
-        )
-    except ValueError as error:
-        if "surrogates not allowed" in str(error):
-            return None
-        raise
 
 
 def find_unknown_value(model: object) -> tuple[str, Path] | None:

@@ -45,7 +45,7 @@ from sys import intern
 from agui_codec._base import limits
 from agui_codec.schema.protocol import EVENT
 from agui_codec.wire import general_encoders as general
-from agui_codec.wire.models import is_model
+from agui_codec.wire.models import MAX_MODEL_CLASSES
 from agui_codec.wire.values import dumped_event
 
 
@@ -70,8 +70,7 @@ cdef dict optional_keys_by_type = {
     event_type: frozenset(record.fields) - frozenset(record.required)
     for event_type, record in EVENT.members.items()
 }
-# The plans by model class. A program may make classes without end, so their number is bounded.
-cdef Py_ssize_t max_plans = 1000
+# The plans by model class.
 cdef dict plans = {}
 # Stands for a value that only pydantic can write.
 cdef object UNSURE = object()
@@ -89,12 +88,12 @@ def sse_frame_and_event(event):
     return frame_and_event(event)
 
 
-def encode_sse_text(event):
+def encode_sse_text(event, /):
     """Returns an SSE frame as text. A model is written as the official encoder writes it."""
     frame = sse_frame(event, True)
     if frame is not None:
         return frame
-    return general.encode_sse_text(event) if is_model(event) else encode_sse(event).decode()
+    return encode_sse(event).decode() if type(event) is dict else general.encode_sse_text(event)
 
 
 cdef tuple frame_and_event(event):
@@ -321,10 +320,15 @@ cdef class NativeField:
     cdef str key
     cdef ValueFilter accepted
     cdef bint omits_none
+    # A field such as an event's type has one usual value, which is written out in advance.
+    cdef object constant
+    cdef bytes constant_member
 
     def __init__(self, name, field):
         self.name, self.key = intern(name), intern(field.key)
         self.accepted, self.omits_none = ValueFilter(field.accepted), field.omits_none
+        self.constant, text = next(iter(field.accepted.constants), (UNSURE, ""))
+        self.constant_member = b",%b:%b" % (general.json_bytes(self.key), general.json_bytes(text))
 
 
 @cython.final
@@ -376,10 +380,15 @@ cdef bint write_model(Output* out, model, int levels) except -1:
             return False
         if value is None and field.omits_none:
             continue
+        if value is field.constant:
+            put(out, <char*>field.constant_member, len(field.constant_member))
+            continue
         put_json_key(out, field.key)
         if value is None and not plan.writes_null:
             return False
-        if not write_held(out, field.accepted, value, levels):
+        if type(value) is str and field.accepted.takes_text:
+            put_json_string(out, value)
+        elif not write_held(out, field.accepted, value, levels):
             return False
     extras = extras_of(model)
     if extras and not write_extras(out, plan, extras, levels):
@@ -482,7 +491,7 @@ cdef NativePlan new_plan(model_class):
     from agui_codec.wire.model_plans import plan_model  # Slow to import.
 
     described = plan_model(model_class)
-    if len(plans) >= max_plans:
+    if len(plans) >= MAX_MODEL_CLASSES:
         plans.clear()
     plan = None if described is None else NativePlan(described, getattr(model_class, SERIALIZER))
     plans[model_class] = plan
