@@ -387,7 +387,7 @@ class CallReducer:
         if metadata:
             kept.tool_call["metadata"] = metadata
             set_mark(kept.tool_call, CUT_OFF, False)
-        kept.rewrite(_name_of(new), arguments)
+        self._history.rewrite_call(kept, _name_of(new), arguments)
         self._remove(gone)
         if not retelling.is_rival:
             self._next_answered[event["toolCallId"]] = kept.tool_call

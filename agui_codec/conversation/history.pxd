@@ -93,6 +93,7 @@ cdef class History:
     cdef Entry append(self, dict message)
     cdef extend(self, messages)
     cdef add_call(self, Entry parent, dict tool_call)
+    cdef rewrite_call(self, Call call, name, arguments)
     cdef remove_call(self, Call call)
     cdef add_result(self, dict message, Call call)
     cdef remove_result(self, Entry entry)

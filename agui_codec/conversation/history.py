@@ -202,10 +202,8 @@ class Call:
 
     def rewrite(self, name: str, arguments: str) -> None:
         """Replaces the name and the arguments."""
-        indexed_as = self.signature() if self.is_indexed else None
         function = self.tool_call["function"]
         function["name"], function["arguments"], self._scanner = name, arguments, None
-        self.is_indexed = indexed_as is not None and indexed_as == self.signature()
 
     def signature(self) -> tuple[str, str, str]:
         """Returns a key that two calls share if their ids, names and JSON arguments are equal."""
@@ -322,6 +320,12 @@ class History:
         if parent.message["role"] == "assistant":
             parent.message.setdefault("toolCalls", []).append(tool_call)
             self._index_call(parent, tool_call)
+
+    def rewrite_call(self, call: Call, name: str, arguments: str) -> None:
+        """Replaces the name and the arguments of a call that `twin_of` may have indexed."""
+        call.rewrite(name, arguments)
+        if call.is_indexed:
+            self._twins[call.signature()] = call
 
     def remove_call(self, call: Call) -> None:
         """Removes a call with its results, and its message if that held nothing else."""
