@@ -16,7 +16,7 @@ OLD_SDKS := 0.1.10 0.1.22
 OLDEST_PYDANTIC := 2.11.2
 BUILDING_MODELS := tests/wire/test_model_builder.py tests/pipeline/test_model_reader.py
 
-.PHONY: demo build test lint bench generate interop live sanitize fuzz leaks test-cross dist test-dist clean
+.PHONY: demo build test lint bench generate interop live test-deployed sanitize fuzz leaks test-cross dist test-dist clean
 
 demo: build
 	$(BIN)/agui-codec decode corpus/recordings/pydantic-ai-interrupt.sse
@@ -54,6 +54,10 @@ interop: build $(VENV)/.group-interop node_modules
 # Talks to real frameworks, which it installs under build/live. Needs Node.js.
 live: build $(VENV)/.group-live
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pytest -q tests/live $(ARGS)
+
+# Runs the manual's views on real servers. Needs Linux, nginx and PostgreSQL.
+test-deployed: build $(VENV)/.group-deployed
+	$(BIN)/python -m pytest -q tests/deployed $(ARGS)
 
 # A copy of the tree, so that an instrumented build never replaces the ordinary one.
 define build-copy

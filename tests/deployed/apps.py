@@ -1,0 +1,136 @@
+"""What the application servers load: the manual's views, in projects that have a database."""
+
+import gc
+import os
+import re
+import threading
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from xmlrpc.server import SimpleXMLRPCServer
+
+from tests.deployed import agents
+from tests.deployed.census import census
+
+DOCS = Path(__file__).parents[2] / "docs"
+# Each of these returns how many connections are out of a database pool.
+pool_gauges = []
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+def serving_page(bake):
+    """Runs the examples of docs/serving.md. Only their agent and keep-alive interval are ours."""
+    manual = ModuleType("manual")
+    for code in examples("serving.md"):
+        exec(code, vars(manual))
+    manual.bake = bake
+    if seconds := os.environ.get("DEPLOYED_KEEP_ALIVE"):
+        manual.EventStream = partial(manual.EventStream, keep_alive=float(seconds))
+        manual.EventStreamResponse = partial(manual.EventStreamResponse, keep_alive=float(seconds))
+    return manual
+
+
+def django_project(protocol):
+    from asgiref.sync import sync_to_async
+    from django.conf import settings
+    from django.core.asgi import get_asgi_application
+    from django.core.wsgi import get_wsgi_application
+    from django.db import connections
+    from django.urls import path
+
+    def query():
+        for connection in connections.all():
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT 1")
+
+    def connections_out():
+        stats = connections["pooled"].pool.get_stats()
+        return stats["pool_size"] - stats["pool_available"] if stats.get("requests_num") else 0
+
+    # The async methods of Django's ORM go through `sync_to_async` too.
+    manual = serving_page(agents.baker(query, sync_to_async(query)))
+    urls = ModuleType("urls")
+    urls.urlpatterns = [path("", manual.django_view)]
+    database = {"ENGINE": "django.db.backends.postgresql", "NAME": "postgres"}
+    unpooled = f"{os.environ['PGAPPNAME']} unpooled"
+    pool = {"min_size": 1, "max_size": 10, "timeout": 5}
+    settings.configure(
+        ROOT_URLCONF=urls,
+        ALLOWED_HOSTS=["127.0.0.1"],
+        MIDDLEWARE=[
+            "django.middleware.gzip.GZipMiddleware",
+            "django.middleware.csrf.CsrfViewMiddleware",
+        ],
+        LOGGING_CONFIG=None,
+        DATABASES={
+            "default": database | {"OPTIONS": {"application_name": unpooled}},
+            "pooled": database | {"OPTIONS": {"pool": pool}},
+        },
+    )
+    pool_gauges.append(connections_out)
+    return get_asgi_application() if protocol == "asgi" else get_wsgi_application()
+
+
+def flask_project():
+    import flask
+    from flask_sqlalchemy import SQLAlchemy
+    from sqlalchemy import create_engine, text
+    from sqlalchemy.orm import scoped_session, sessionmaker
+
+    def query():
+        assert flask.request.path == "/"
+        db.session.execute(text("SELECT 1"))
+        thread_session.execute(text("SELECT 1"))
+
+    app = serving_page(agents.baker(query)).flask_app
+    # Flask-SQLAlchemy binds a session to the app's context, and SQLAlchemy alone to the thread.
+    url = app.config["SQLALCHEMY_DATABASE_URI"] = "postgresql+psycopg:///postgres"
+    app.config["SQLALCHEMY_ENGINE_OPTIONS"] = {"pool_timeout": 5}
+    db = SQLAlchemy(app)
+    engine = create_engine(url, pool_timeout=5)
+    thread_session = scoped_session(sessionmaker(engine))
+    app.teardown_appcontext(lambda error: thread_session.remove())
+    with app.app_context():
+        pool_gauges.extend([db.engine.pool.checkedout, engine.pool.checkedout])
+    return app
+
+
+def gateway():
+    manual = ModuleType("gateway")
+    (code,) = [code for code in examples("gateway.md") if "\nAGENT_URL = " in code]
+    exec(code, vars(manual))
+    manual.AGENT_URL = os.environ["DEPLOYED_AGENT_URL"]
+    return manual.app
+
+
+APPS = {
+    "django-wsgi": partial(django_project, "wsgi"),
+    "django-asgi": partial(django_project, "asgi"),
+    "flask": flask_project,
+    "fastapi": lambda: serving_page(agents.baker()).fastapi_app,
+    "aiohttp": lambda: serving_page(agents.baker()).aiohttp_app,
+    "gateway": gateway,
+}
+
+
+def holdings():
+    return {**census(), "connection out of its pool": sum(gauge() for gauge in pool_gauges)}
+
+
+def create_app():
+    """Returns the app that the environment names, and opens a side door for the tests."""
+    app = APPS[os.environ["DEPLOYED_APP"]]()
+    # An idle server may not collect for hours, so nothing may depend on the collector to close it.
+    # Freezing also keeps all that was imported out of the census, which makes that quick.
+    gc.disable()
+    gc.freeze()
+    address = "127.0.0.1", int(os.environ["DEPLOYED_CONTROL_PORT"])
+    control = SimpleXMLRPCServer(address, logRequests=False, allow_none=True)
+    control.register_function(holdings)
+    control.register_function(agents.give_order)
+    control.register_function(lambda ids: [agents.records[each] for each in ids], "records")
+    threading.Thread(target=control.serve_forever, name="control", daemon=True).start()
+    return app
