@@ -1,13 +1,17 @@
-"""Builds the native engine. Everything else about the package is in pyproject.toml.
+"""Builds the native engine and the page for PyPI. All the rest is in pyproject.toml.
 
 AGUI_CODEC_BUILD chooses what is built: `auto` (the default) compiles on CPython when a C compiler
 works, `native` fails otherwise, and `pure` compiles nothing.
 
 The engine is one shared object. It holds a module for each .pyx under src/, and for each .py of
 the package that has a .pxd beside it.
+
+AGUI_CODEC_SOURCE_URL is where this revision is published, as `https://HOST/OWNER/NAME/tree/COMMIT`.
+The release workflow sets it, and the page's links lead there.
 """
 
 import os
+import re
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +37,10 @@ DIRECTIVES = {
     "cdivision": True,
     "freethreading_compatible": True,
 }
+# Code is matched too, so that nothing in it is taken for a link.
+CODE_OR_RELATIVE_LINK = re.compile(
+    r"```.*?```|`[^`]*`|(?P<image>!?)\[(?P<text>[^][]*)\]\((?!\w+:|#)(?P<path>[^)\s]+)\)", re.DOTALL
+)
 
 
 class BuildWhereCompilerWorks(build_ext):
@@ -127,4 +135,46 @@ def extensions() -> list[Extension]:
     ]
 
 
-setup(ext_modules=extensions(), cmdclass={"build_ext": BuildWhereCompilerWorks})
+def source_url() -> str | None:
+    """GitHub's own variables would name the repository of whoever installs us in a workflow."""
+    if url := os.environ.get("AGUI_CODEC_SOURCE_URL"):
+        if not re.fullmatch(r"https://\S+/tree/[^/\s]+", url):
+            raise SystemExit(f"AGUI_CODEC_SOURCE_URL must be https://.../tree/COMMIT, not {url!r}")
+        return url
+    # An sdist remembers the URL that it was built with.
+    sdist = Path("PKG-INFO")
+    metadata = sdist.read_text("utf-8") if sdist.exists() else ""
+    found = re.search(r"^Project-URL: Source, (\S+)$", metadata, re.MULTILINE)
+    return found and found[1]
+
+
+def file_url(source: str, path: str, view: str = "blob") -> str:
+    repository, _, commit = source.rpartition("/tree/")
+    return f"{repository}/{view}/{commit}/{path}"
+
+
+def pypi_page(source: str | None) -> str:
+    """Returns the README without its relative links, which PyPI would resolve against itself."""
+
+    def rewritten(found: re.Match[str]) -> str:
+        image, text, path = found.groups()
+        if path is None:
+            return found[0]
+        if source is None:
+            return f"{text} (`{path}`)"
+        return f"{image}[{text}]({file_url(source, path, 'raw' if image else 'blob')})"
+
+    return CODE_OR_RELATIVE_LINK.sub(rewritten, Path("README.md").read_text("utf-8"))
+
+
+def project_urls(source: str | None) -> dict[str, str]:
+    return {"Source": source, "Changelog": file_url(source, "CHANGELOG.md")} if source else {}
+
+
+setup(
+    ext_modules=extensions(),
+    cmdclass={"build_ext": BuildWhereCompilerWorks},
+    long_description=pypi_page(source_url()),
+    long_description_content_type="text/markdown",
+    project_urls=project_urls(source_url()),
+)

@@ -1,6 +1,7 @@
 """Installs the files in dist/ into fresh environments, outside the checkout."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -42,6 +43,21 @@ def test_install(tmp_path, source, environment, engine):
     output_of([python, "-m", "pip", "install", "--no-cache-dir", source()], tmp_path, **environment)
     assert output_of([python, "-"], tmp_path) == f"{engine} 94\n"
     assert f"({engine} engine)" in output_of([tmp_path / "bin/agui-codec", "--version"], tmp_path)
+
+
+def test_wheel_passes_the_tests_that_cibuildwheel_runs(tmp_path):
+    """Those tests get only the files and the packages that its settings name."""
+    project = pytest.importorskip("tomllib").loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    settings = project["tool"]["cibuildwheel"]
+    for name in settings["test-sources"]:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, tmp_path / name)
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    programs = tmp_path / "venv" / "bin"
+    packages = [built("*linux*.whl"), *settings["test-requires"]]
+    output_of([programs / "python", "-m", "pip", "install", *packages], tmp_path)
+    environment = {"PATH": f"{programs}:{os.environ['PATH']}", "AGUI_TEST_EXAMPLES": "5"}
+    command = ["sh", "-c", settings["test-command"]]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | environment, check=True)
 
 
 def test_release_build_fails_without_a_compiler(tmp_path):
