@@ -22,12 +22,15 @@ from collections.abc import (
 )
 from contextlib import closing, suppress
 from contextvars import Context
+from functools import partial
 from time import monotonic
 from typing import TypeAlias, TypeGuard
 
 from agui_codec.pipeline.async_iterator import closers
 from agui_codec.server.body import BodyEncoder
 from agui_codec.server.event_loop import Notifier, RunningLoop
+from agui_codec.server.greenlets import adapt_to_gevent
+from agui_codec.server.request_scope import RequestScope, is_django_request, within_asgi_request
 
 _logger = logging.getLogger("agui_codec")
 
@@ -85,12 +88,17 @@ class ProducerThread:
     no lock is taken while both are busy.
     """
 
-    def __init__(self, source: Source, body: BodyEncoder, context: Context) -> None:
+    def __init__(
+        self, source: Source, body: BodyEncoder, context: Context, scope: RequestScope
+    ) -> None:
         self.chunks: deque[bytes] = deque()
         self.is_done = False
         self._source = source
         self._body = body
         self._context = context
+        self._scope = scope
+        # A greenlet is never preempted, so it must give way for its chunk to be written.
+        self._give_way = adapt_to_gevent()
         self._is_stopped = False
         self._bytes_ahead = 0
         self._drained = threading.Event()
@@ -148,10 +156,11 @@ class ProducerThread:
 
     def _run(self) -> None:
         try:
-            if isinstance(self._source, AsyncIterable):
-                asyncio.run(self._run_async())
-            else:
-                self._run_sync(self._source)
+            with self._scope.on_run_thread():
+                if isinstance(self._source, AsyncIterable):
+                    self._scope.run_loop(self._run_async)
+                else:
+                    self._run_sync(self._source)
         except BaseException as error:
             # SystemExit, for example, would end only this thread, and the client would not know.
             failure = RuntimeError(f"the producer raised {type(error).__name__}")
@@ -175,7 +184,7 @@ class ProducerThread:
             if self._put(chunk):
                 await asyncio.to_thread(self._wait_for_room)
 
-        task = ProducerTask(self._source, self._body, None, self._context, write)
+        task = ProducerTask(self._source, self._body, None, self._context, write, self._scope)
         self._interrupt = task.stop_from_thread
         if self._is_stopped:
             task.stop()
@@ -186,6 +195,8 @@ class ProducerThread:
         self.chunks.append(chunk)
         if self._wake_consumer is not None:
             self._wake()
+        if self._give_way is not None:
+            self._give_way()
         self._bytes_ahead += len(chunk)
         return self._bytes_ahead > _MAX_BYTES_AHEAD
 
@@ -207,7 +218,8 @@ class ProducerTask:
     """Runs one producer from a new task, and passes its chunks to `write`.
 
     Only `stop` cancels that task, so the producer's own cleanup can await. The same task writes, so
-    an event is out before the producer is asked for the next.
+    an event is out before the producer is asked for the next. `scope` is that of the run's thread,
+    if the loop is the run's own.
     """
 
     def __init__(
@@ -217,6 +229,7 @@ class ProducerTask:
         keep_alive: float | None,
         context: Context,
         write: Write,
+        scope: RequestScope | None = None,
     ) -> None:
         self.loop = RunningLoop()
         self.body = body
@@ -227,6 +240,7 @@ class ProducerTask:
         self._source = source
         self._context = context
         self._write = write
+        self._scope = scope
         self._thread: ProducerThread | None = None
         self._is_stopped = False
         self._is_in_producer = False
@@ -262,13 +276,17 @@ class ProducerTask:
         self.loop.call_from_thread(self.stop)
 
     async def _run(self) -> None:
-        source = self._source
+        source, scope = self._source, None
+        if is_in_memory(source):
+            return await self._from_memory(source)
         if isinstance(source, AsyncIterable):
-            await self._from_async(source)
-        elif is_in_memory(source):
-            await self._from_memory(source)
+            run = partial(self._from_async, source)
         else:
-            await self._from_thread(source)
+            scope = RequestScope()
+            run = partial(self._from_thread, source, scope)
+        if self._scope is None and is_django_request():
+            return await within_asgi_request(run, scope)
+        return await run()
 
     def _end(self) -> None:
         self.is_done = True
@@ -329,8 +347,8 @@ class ProducerTask:
                 if self._is_stopped:
                     return
 
-    async def _from_thread(self, source: Iterable[object]) -> None:
-        self._thread = thread = ProducerThread(source, self.body, self._context)
+    async def _from_thread(self, source: Iterable[object], scope: RequestScope) -> None:
+        self._thread = thread = ProducerThread(source, self.body, self._context, scope)
         if self._is_stopped:
             thread.stop()
         thread.start()

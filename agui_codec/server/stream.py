@@ -18,6 +18,7 @@ from agui_codec.server.drivers import (
     iter_task_chunks,
     run_inline,
 )
+from agui_codec.server.request_scope import RequestScope, flask_app_context
 from agui_codec.wire.media import SSE_MEDIA_TYPE, negotiate
 
 _LONGEST_KEEP_ALIVE = 24 * 3600
@@ -141,12 +142,17 @@ class EventStream:
         if is_in_memory(source):
             yield from run_inline(source, self._body)
         elif self._keep_alive is None and not isinstance(source, AsyncIterable):
-            yield from _in_context(self._context, run_inline(source, self._body))
+            yield from _in_context(self._context, _in_app_context(run_inline(source, self._body)))
         else:
             # Only from another thread can a keep-alive be sent while the producer blocks.
-            thread = ProducerThread(source, self._body, self._context)
-            thread.start()
-            yield from thread.iter_chunks(self._keep_alive)
+            scope = RequestScope()
+            thread = ProducerThread(source, self._body, self._context, scope)
+            scope.lend()
+            try:
+                thread.start()
+                yield from thread.iter_chunks(self._keep_alive)
+            finally:
+                scope.recall()
 
 
 class _AsyncBodyIterator:
@@ -168,6 +174,11 @@ class _AsyncBodyIterator:
     async def aclose(self) -> None:
         await self._chunks.aclose()
         await self._stream.aclose()
+
+
+def _in_app_context(chunks: Generator[bytes, None, None]) -> Generator[bytes, None, None]:
+    with flask_app_context():
+        yield from chunks
 
 
 def _in_context(

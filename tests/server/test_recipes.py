@@ -3,48 +3,29 @@
 import asyncio
 import gc
 import json
-import re
 import threading
 from contextlib import contextmanager
-from types import ModuleType
 
-import django
 import httpx2
 import pytest
 from aiohttp import web
-from django.conf import settings
 from django.core.asgi import get_asgi_application
 from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.core.wsgi import get_wsgi_application
-from django.urls import re_path
 from werkzeug.serving import make_server
 
 from agui_codec import read_events
 from agui_codec.client import HttpTransport, Session
 from agui_codec.server import RunWriter
-from tests.support import ROOT, SSE, both_wires
+from tests.server.manual import serving_page
+from tests.support import SSE, both_wires
 from tests.support.runs import STARTED, run_input
 from tests.support.server import eventually
 
 
 @pytest.fixture(scope="module")
 def manual():
-    page = (ROOT / "docs" / "serving.md").read_text("utf-8")
-    module = ModuleType("manual")
-    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(code, vars(module))
-    # Django sets itself up once in a process.
-    urls = ModuleType("urls")
-    urls.urlpatterns = [re_path("", module.django_view)]
-    middleware = [
-        "django.middleware.gzip.GZipMiddleware",
-        "django.middleware.csrf.CsrfViewMiddleware",
-    ]
-    settings.configure(
-        ROOT_URLCONF=urls, ALLOWED_HOSTS=["127.0.0.1"], MIDDLEWARE=middleware, LOGGING_CONFIG=None
-    )
-    django.setup()
-    return module
+    return serving_page()
 
 
 @contextmanager
