@@ -32,12 +32,16 @@ cdef class EventReader(EventDecoder):
     ) except -1
 
     @cython.final
+    cdef inline int _name_stages(self, Pipeline pipeline) except -1
+
+    @cython.final
     @cython.locals(phase=int)
     cdef int _choose(self, uint64_t delivered_kinds, uint64_t built_kinds) except -1
 
     @cython.final
     @cython.locals(unwanted=uint64_t)
     cdef int _leave_out_unwanted(self) except -1
+    cpdef push(self, chunk)
     cpdef finish(self)
     cdef _produce(self)
 

@@ -93,6 +93,7 @@ class EventReader(EventDecoder):
         # The two share one handler, so that the stream has one bound on logged warnings.
         self._pipeline = new_pipeline(middleware, self.on_warning)
         self.view = self._pipeline.view
+        self._name_stages(self._pipeline)
         # This says whether the pipeline may hold more. A delta then need not look at the pipeline.
         self._has_more = False
         # This is the item that a continuation belongs to, if that is a chunk.
@@ -103,6 +104,13 @@ class EventReader(EventDecoder):
             wanted = _delivered_kinds(types)
             # A middleware sees every event.
             self._choose(wanted, kinds.ALL_KINDS if self._pipeline._middleware else wanted)
+
+    def _name_stages(self, pipeline: Pipeline) -> None:
+        self._prefetch_for_checks(0, pipeline)
+        self._prefetch_for_checks(1, pipeline.view)
+        self._prefetch_for_checks(2, pipeline.output)
+        self._prefetch_for_checks(3, pipeline._verifier)
+        self._prefetch_for_checks(4, pipeline._verifier._flags)
 
     def _choose(self, delivered_kinds: int, built_kinds: int) -> None:
         """Says which kinds of checked event are given, and which of those sent must be whole."""
@@ -117,6 +125,11 @@ class EventReader(EventDecoder):
         # While half a character is held back, every event is looked at for the other half.
         unwanted = 0 if self._pipeline.output.holds_half_a_character() else self._unwanted_kinds
         self._leave_out(unwanted, unwanted & ~_KINDS_THAT_ARE_READ)
+
+    def push(self, chunk: object) -> None:
+        """Adds the next piece of the body, any bytes-like object. It may end anywhere."""
+        # CPython calls a class's own compiled method faster than one that it inherits.
+        Incremental.push(self, chunk)
 
     # These three say that a reader, unlike a decoder, never gives an error in an event's place.
 

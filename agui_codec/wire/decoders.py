@@ -143,6 +143,9 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         It shows one of the latter in the view alone, and gives True in its place.
         """
 
+    def _prefetch_for_checks(self, place: int, stage: object) -> None:
+        """Names one of five objects that the native engine fetches while it reads an event."""
+
     # A continuation is a clean delta or chunk that only adds text to the item that came last. The
     # native engine gives those without the pipeline. This engine never does.
 

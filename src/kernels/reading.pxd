@@ -45,3 +45,7 @@ cdef extern from "buffer.h":
 
 cdef extern from "text.h":
     object utf8_text "agui_utf8"(Cursor at, Py_ssize_t size)
+
+
+cdef extern from "prefetch.h":
+    void prefetch "agui_prefetch"(const void* at, size_t size)

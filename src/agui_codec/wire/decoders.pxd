@@ -35,6 +35,10 @@ cdef class EventDecoder(Decoder):
     cdef int _set_up(self, content_type, max_frame_size, on_warning, bint keep_raw) except -1
 
     @cython.final
+    cdef inline void _prefetch_for_checks(self, int place, stage) noexcept:
+        self.stream.stages[place] = <void*>stage
+
+    @cython.final
     cdef inline bint _gave_continuation(self) noexcept:
         return self.stream.is_continuation
 

@@ -1,6 +1,7 @@
 """The native engine's decoders, which turn the chunks of a body into frames or events."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.ref cimport PyObject
 from libc.string cimport memset
 
 from agui_codec._base.reporting cimport handler_or_log
@@ -13,8 +14,8 @@ from agui_codec.wire.framer cimport (
 )
 from agui_codec.wire.json_reader cimport read_json_event
 from agui_codec.wire.protobuf.proto_reader cimport read_proto_event
-from agui_codec.wire.walk cimport expect_bytes, forget_stream, forget_values
-from kernels.reading cimport Cursor, utf8_text
+from agui_codec.wire.walk cimport OBJECT_SIZE, expect_bytes, forget_stream, forget_values
+from kernels.reading cimport Cursor, prefetch, utf8_text
 from kernels.slots cimport fill_slot, new_instance, slot_offset
 
 from collections import deque
@@ -188,6 +189,12 @@ cdef class EventDecoder(Decoder):
         forget_stream(&self.stream)
         return Decoder.stop(self)
 
+    cdef _accept(self, chunk):
+        # Among many streams, this one's state has left the processor's cache since its last turn.
+        prefetch(<void*>self, <char*>&self.frame_size - <char*><void*>self + OBJECT_SIZE // 2)
+        Decoder._accept(self, chunk)
+        prefetch(self.stream.continued[0], OBJECT_SIZE)
+
     cdef _produce(self):
         self.stream.is_continuation = False
         if is_drained(self):
@@ -225,7 +232,7 @@ cdef inline object read_line_ahead(EventDecoder decoder):
     cdef Span payload
     if not payload_ahead(decoder, &payload):
         return None
-    event = read_json_event(&decoder.stream, &payload, True, decoder.view)
+    event = read_json_event(&decoder.stream, &payload, True, <PyObject*>decoder.view)
     if event is not None:
         pass_frame(decoder, payload)
         decoder.frame_offset, decoder.frame_size = decoder.payload_offset, payload.size
@@ -235,8 +242,8 @@ cdef inline object read_line_ahead(EventDecoder decoder):
 
 cdef inline object read_natively(EventDecoder decoder, Span payload):
     if decoder.is_sse:
-        return read_json_event(&decoder.stream, &payload, False, decoder.view)
-    return read_proto_event(&decoder.stream, payload, decoder.view)
+        return read_json_event(&decoder.stream, &payload, False, <PyObject*>decoder.view)
+    return read_proto_event(&decoder.stream, payload, <PyObject*>decoder.view)
 
 
 cdef object read_whole(EventDecoder decoder, Span payload):
@@ -264,7 +271,7 @@ def decode_message(data, *, on_warning=None):
     memset(&stream, 0, sizeof(stream))
     stream.keep_raw, stream.continued_kind = True, -1
     try:
-        event = read_proto_event(&stream, Span(<Cursor>message, len(message)), None)
+        event = read_proto_event(&stream, Span(<Cursor>message, len(message)), <PyObject*>None)
     finally:
         forget_stream(&stream)
     return event or read_frame(message, None, True, handler_or_log(on_warning)) or None

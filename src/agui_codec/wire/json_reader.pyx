@@ -10,7 +10,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t
 from libc.string cimport memcmp, memset
 
-from agui_codec.schema.names cimport Name, NameTable, find_name, find_quoted, name_table
+from agui_codec.schema.names cimport Name, NameTable, find_quoted, name_table
 from agui_codec.schema.rules cimport (
     ANY_JSON,
     CHOICE,
@@ -44,9 +44,9 @@ from agui_codec.wire.json_tokens cimport (
 from agui_codec.wire.layouts cimport Layout, layout_with_literal, root_of
 from agui_codec.wire.walk cimport (
     Walk,
+    begin_event,
     begin_walk,
     check_last,
-    choose_builder,
     clean_event,
     end_layout,
     end_list,
@@ -114,7 +114,7 @@ def read_json_object(bytes document not None):
     return members
 
 
-cdef object read_json_event(StreamState* stream, Span* text, bint is_open_ended, EventView view):
+cdef object read_json_event(StreamState* stream, Span* text, bint is_open_ended, PyObject* view):
     """Returns the event, or None to leave it to the Python code. A clean one is shown in `view`.
 
     An open-ended text goes on past its payload, which a blank line ends. It is cut down to that.
@@ -127,12 +127,12 @@ cdef object read_json_event(StreamState* stream, Span* text, bint is_open_ended,
         stack_close(&walk.stack)
 
 
-cdef inline object read_event(Walk* walk, Span* text, bint is_open_ended, EventView view):
+cdef inline object read_event(Walk* walk, Span* text, bint is_open_ended, PyObject* view):
     cdef Cursor at = skip_space(walk, text.start)
     if at == walk.end or at[0] != c"{":
         return None
     cdef Layout* layout = open_event(walk, &at)
-    choose_builder(walk, layout.record)
+    begin_event(walk, layout.record)
     at = follow_layouts(walk, at, &layout, &layout.next, MAX_DEPTH)
     if at != NULL and at[0] == c"}" and is_clean_so_far(walk, layout):
         is_whole = ends_payload(walk, at + 1, text, is_open_ended)
@@ -154,20 +154,19 @@ cdef inline bint ends_payload(Walk* walk, Cursor at, Span* text, bint is_open_en
 
 
 cdef inline Layout* open_event(Walk* walk, Cursor* at) noexcept:
-    """Does what `open_record` does, but first tries the type of the stream's latest event."""
-    cdef Name* last = walk.stream.type
-    cdef Layout* layout
-    if last != NULL and walk.end - at[0] > 8 and memcmp(at[0], b'{"type":', 8) == 0:
-        value = skip_space(walk, at[0] + 8)
-        if starts_with(value, walk.end, last.quoted, last.size + 2):
-            layout = layout_with_name(walk, root_of(walk.table, walk.stream.record), any_event.tag)
-            if layout != NULL and push_shared(&walk.stack, last.text):
-                at[0] = value + last.size + 2
-                return layout
-    layout = open_record(walk, at, any_event, MAX_DEPTH)
-    if layout.key_count:
-        walk.stream.type = find_name(names, <object>walk.stack.start[0])
-        walk.stream.record = layout.record
+    """Does what `open_record` does, in fewer steps for a type that comes first and is known."""
+    cdef Cursor after = NULL
+    cdef Name* tag = NULL
+    if walk.end - at[0] > 8 and memcmp(at[0], b'{"type":', 8) == 0:
+        tag = name_at(walk, skip_space(walk, at[0] + 8), &after)
+    if tag == NULL:
+        return open_record(walk, at, any_event, MAX_DEPTH)
+    cdef Layout** known = &walk.table.by_event_type[tag.index]
+    if known[0] != NULL and push_shared(&walk.stack, tag.text):
+        at[0] = after
+        return known[0]
+    cdef Layout* layout = open_record(walk, at, any_event, MAX_DEPTH)
+    known[0] = layout if layout.key_count else NULL
     return layout
 
 

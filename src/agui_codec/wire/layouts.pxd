@@ -1,6 +1,7 @@
 from cpython.ref cimport PyObject
 from libc.stdint cimport int8_t, uint8_t
 
+from agui_codec.schema.names cimport MAX_NAMES
 from agui_codec.schema.rules cimport MAX_RECORDS, ROLE_COUNT, Member, Rule
 from kernels.building cimport Template
 from kernels.reading cimport Cursor
@@ -49,6 +50,8 @@ cdef struct LayoutTable:
     bint has_full_pool
     # Each record's layouts start from its own root. Those of open JSON start from the first.
     Layout[MAX_RECORDS + 1] roots
+    # For the name of an event's type, this is the layout of its `type` key, or NULL.
+    Layout* by_event_type[MAX_NAMES]
     Layout* buckets[BUCKETS]
     Pool of_protocol
     Pool of_open_json

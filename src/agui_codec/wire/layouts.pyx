@@ -82,6 +82,7 @@ cdef void empty_full_pools(LayoutTable* table) noexcept:
     table.has_full_pool = False
     if table.of_protocol.count == POOL_SIZE:
         empty(&table.of_protocol)
+        memset(table.by_event_type, 0, sizeof(table.by_event_type))
     if table.of_open_json.count == POOL_SIZE:
         empty(&table.of_open_json)
 

@@ -52,7 +52,7 @@ from kernels.building cimport (
     stack_open,
 )
 from kernels.inspecting cimport has_surrogate
-from kernels.reading cimport Cursor, is_utf8
+from kernels.reading cimport Cursor, is_utf8, prefetch
 
 
 cdef extern from "Python.h":
@@ -64,6 +64,9 @@ cdef enum:
     VALUE_SLOTS = 256
     # The cache of values repays its making only if this much is waiting to be read.
     BYTES_FOR_A_CACHE = 8192
+    STAGE_SLOTS = 5
+    # This many bytes cover an id, or the busy part of a stage.
+    OBJECT_SIZE = 128
 
 
 # This is all that a reader remembers of one stream. No other stream can reach it.
@@ -75,9 +78,6 @@ cdef struct StreamState:
     uint64_t unbuilt_kinds
     # The short strings that recur, as in LangGraph's raw events. It is NULL while the stream idles.
     PyObject** values
-    # The latest event's type, which the next nearly always repeats, and its record.
-    Name* type
-    Rule* record
     # No stage needs to see a delta or a chunk of this kind that has these very objects as its id
     # and its fixed fields. The pipeline says so after each event.
     int continued_kind
@@ -89,6 +89,8 @@ cdef struct StreamState:
     PyObject* builder
     # The latest ids. A delta's id is then the very object that its start event had.
     PyObject* ids[ID_SLOTS]
+    # These are the addresses of what checks the other events. They are only ever prefetched.
+    void* stages[STAGE_SLOTS]
 
 
 cdef struct Walk:
@@ -144,10 +146,22 @@ cdef inline int begin_walk(Walk* walk, StreamState* stream, Cursor start, Cursor
     return 0
 
 
-cdef inline void choose_builder(Walk* walk, Rule* record) noexcept:
-    if record != NULL and walk.stream.unwanted_kinds >> record.kind & 1:
+cdef inline void begin_event(Walk* walk, Rule* record) noexcept:
+    """Chooses how much to build, once the event's type is known."""
+    if record == NULL:
+        return
+    if record.kind != walk.stream.continued_kind:
+        prefetch_checks(walk.stream)
+    if walk.stream.unwanted_kinds >> record.kind & 1:
         walk.builds_open_json = False
         walk.builds = not walk.stream.unbuilt_kinds >> record.kind & 1
+
+
+cdef inline void prefetch_checks(StreamState* stream) noexcept:
+    """The stages then arrive while the event is read, and not one by one as each is reached."""
+    cdef int i
+    for i in range(STAGE_SLOTS):
+        prefetch(stream.stages[i], OBJECT_SIZE)
 
 
 cdef inline object given_up():
@@ -226,7 +240,7 @@ cdef inline bint is_clean_so_far(Walk* walk, Layout* layout) noexcept:
     return walk.is_clean and layout.is_complete and walk.items_left >= layout.key_count
 
 
-cdef inline object clean_event(Walk* walk, Layout* layout, EventView view):
+cdef inline object clean_event(Walk* walk, Layout* layout, PyObject* view):
     """Finishes an event whose values are all on the stack, and shows it in `view`, if any.
 
     The result is True for an event that is only checked, and False for one that is dropped. For a
@@ -241,7 +255,7 @@ cdef inline object clean_event(Walk* walk, Layout* layout, EventView view):
         if layout.record.phase == kinds.CHUNK:
             return <object>walk.stack.start[layout.places[DELTA]]
         return built_continuation(walk, layout)
-    if view is None:
+    if view == Py_None:
         return built_event(walk, layout)
     # Halves of a character are joined, and warned of, in built events.
     if not walk.builds and layout.places[DELTA] >= 0:
@@ -254,7 +268,7 @@ cdef inline object clean_event(Walk* walk, Layout* layout, EventView view):
     event = built_event(walk, layout)
     # This may run a finalizer, so no layout is used after it.
     if event is not None:
-        show(view, event, &found)
+        show(<EventView>view, event, &found)
     return event
 
 

@@ -1,6 +1,7 @@
-from agui_codec.schema.event_kinds cimport EventView
+from cpython.ref cimport PyObject
+
 from agui_codec.wire.walk cimport StreamState
 from kernels.reading cimport Span
 
 
-cdef object read_proto_event(StreamState* stream, Span frame, EventView view)
+cdef object read_proto_event(StreamState* stream, Span frame, PyObject* view)

@@ -53,9 +53,9 @@ from agui_codec.wire.protobuf.wire_table cimport (
 )
 from agui_codec.wire.walk cimport (
     Walk,
+    begin_event,
     begin_walk,
     check_last,
-    choose_builder,
     clean_event,
     end_layout,
     end_list,
@@ -96,7 +96,7 @@ cdef Message* envelope = envelope_table()
 cdef Field* base_field = base_field_table()
 
 
-cdef object read_proto_event(StreamState* stream, Span frame, EventView view):
+cdef object read_proto_event(StreamState* stream, Span frame, PyObject* view):
     """Returns the event, or None to leave it to the Python code. A clean one is shown in `view`."""
     cdef Walk walk
     begin_walk(&walk, stream, frame.start, frame.start + frame.size)
@@ -106,14 +106,14 @@ cdef object read_proto_event(StreamState* stream, Span frame, EventView view):
         stack_close(&walk.stack)
 
 
-cdef inline object read_event(Walk* walk, Cursor at, Cursor end, EventView view):
+cdef inline object read_event(Walk* walk, Cursor at, Cursor end, PyObject* view):
     cdef Cursor base_end = NULL
     cdef Field* arm = read_arm(envelope, &at, end)
     at = scan_field(at, end, base_field.tag, &base_end) if arm != NULL else NULL
     if at == NULL:
         return None
     cdef Layout* layout = root_of(walk.table, member_at(any_event, arm.name).rule)
-    choose_builder(walk, layout.record)
+    begin_event(walk, layout.record)
     if not read_fields(walk, base_field.message, at, base_end, &layout, MAX_DEPTH):
         return given_up()
     # The type is the first value, and must be that of the arm.
