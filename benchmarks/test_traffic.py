@@ -109,3 +109,16 @@ RUNS = {"16 interleaved messages": interleaved_messages, "1,000 small patches": 
 def test_checked_traffic(race, name):
     chunks = chunked(written(RUNS[name]()))
     race(f"`read_events`, {name}", looping_over(read_events, chunks), by_hand(chunks))
+
+
+@pytest.mark.parametrize(
+    ("name", "added"),
+    [("an unknown field", {"model": "gpt-4o"}), ("a null `rawEvent`", {"rawEvent": None})],
+)
+def test_irregular_traffic(race, name, added):
+    def agrees(ours, theirs):
+        return [each | added for each in ours] == theirs
+
+    chunks = chunked(written(each | added for each in EVENTS))
+    ours = looping_over(read_events, chunks, on_warning=bool)
+    race(f"`read_events`, {name} in every event", ours, by_hand(chunks, agrees=agrees))

@@ -1,3 +1,8 @@
+cimport cython
+
+cdef Py_ssize_t _SHOWN_OF_A_NAME, _SHOWN_KEYS
+
+
 cdef class BoundedWarnings:
     cdef object _show
     cdef Py_ssize_t _count
@@ -8,3 +13,8 @@ cdef class _LoggedWarnings(BoundedWarnings):
 
 
 cpdef handler_or_log(on_warning)
+cpdef label(name)
+
+
+@cython.locals(text=str, step=str, count=Py_ssize_t)
+cpdef str pointer(path)

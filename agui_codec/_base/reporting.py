@@ -87,5 +87,10 @@ def label(name: str) -> str:
 
 def pointer(path: Iterable[str | int]) -> str:
     """Returns a path as a JSON pointer, clipped and escaped."""
-    steps = [f"/{label(str(key)).replace('~', '~0').replace('/', '~1')}" for key in path]
-    return "".join(steps[:_SHOWN_KEYS]) + ("/..." if len(steps) > _SHOWN_KEYS else "")
+    text = ""
+    for count, key in enumerate(path):
+        if count == _SHOWN_KEYS:
+            return f"{text}/..."
+        step = label(str(key))
+        text = f"{text}/{step.replace('~', '~0').replace('/', '~1')}"
+    return text

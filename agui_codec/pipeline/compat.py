@@ -6,10 +6,9 @@ stand for an absent field.
 
 import os
 import re
-from typing import NamedTuple, TypeGuard
+from typing import TypeGuard
 
 from agui_codec._base.hints import Json, JsonObject, Path
-from agui_codec._base.objects import without
 from agui_codec._base.reporting import quote
 from agui_codec.pipeline.enforcement import Warn
 from agui_codec.schema import event_kinds as kinds
@@ -29,15 +28,19 @@ _OUR_VERSION = tuple(map(int, PROTOCOL_VERSION.split(".")))
 _CARRIED_OVER = ("type", "mimeType", "data", "url", "filename")
 
 
-class _NullPlaces(NamedTuple):
+class _NullPlaces:
     """Says where older producers send null for "absent". Any other optional null is fatal.
 
     It lists an object's own such keys, and the objects and lists of objects beneath it.
     """
 
-    keys: tuple[str, ...]
-    objects: "dict[str, _NullPlaces]" = {}  # noqa: RUF012
-    lists: "dict[str, _NullPlaces]" = {}  # noqa: RUF012
+    def __init__(
+        self,
+        keys: tuple[str, ...],
+        objects: "dict[str, _NullPlaces] | None" = None,
+        lists: "dict[str, _NullPlaces] | None" = None,
+    ) -> None:
+        self.keys, self.objects, self.lists = keys, objects or {}, lists or {}
 
 
 _ANY_EVENT = ("rawEvent", "subagentRunId")
@@ -108,8 +111,6 @@ class Compatibility:
         elif event_type == "MESSAGES_SNAPSHOT":
             event = upgrade_messages(event, (), self._warn)
         places = _NULLS_BY_TYPE.get(event_type, _NULLS_OF_OTHER_TYPES)
-        if places is _NULLS_OF_OTHER_TYPES and None not in event.values():
-            return event
         # Unknown types count as one place, or a peer could have us remember any number.
         root = event_type if event_type in EVENT.members else ""
         return self._without_nulls(event, places, (root,))
@@ -149,8 +150,7 @@ class Compatibility:
 
     def _without_nulls(self, members: JsonObject, places: _NullPlaces, path: Path) -> JsonObject:
         """Returns the same object unless it holds a tolerated null."""
-        if None in members.values():
-            members = self._without_null_keys(members, places, path)
+        members = self._without_null_keys(members, places, path)
         for key, beneath in places.objects.items():
             if isinstance(held := members.get(key), dict):
                 inner = self._without_nulls(held, beneath, (*path, key))
@@ -178,16 +178,20 @@ class Compatibility:
     ) -> JsonObject:
         if places is _MEDIA_PART and members.get("type") not in _MEDIA_TYPES:
             return members
-        nulls = [key for key in places.keys if members.get(key, "absent") is None]
-        for key in nulls:
-            place = (*(step for step in path if isinstance(step, str)), key)
-            # Producers have always echoed an absent state as null.
-            if place not in self._reported_nulls and key != "state":
-                self._reported_nulls.add(place)
-                self._warn(
-                    "null-field", (*path[1:], key), "null was read as absent; omit it instead"
-                )
-        return without(members, *nulls) if nulls else members
+        kept = members
+        for key in places.keys:
+            if key in members and members[key] is None:
+                kept = dict(members) if kept is members else kept
+                del kept[key]
+                self._report_null((*path, key))
+        return kept
+
+    def _report_null(self, path: Path) -> None:
+        place = tuple([step for step in path if isinstance(step, str)])
+        # Producers have always echoed an absent state as null.
+        if place not in self._reported_nulls and path[-1] != "state":
+            self._reported_nulls.add(place)
+            self._warn("null-field", path[1:], "null was read as absent; omit it instead")
 
 
 def _replacing(members: JsonObject, key: str, value: Json) -> JsonObject:

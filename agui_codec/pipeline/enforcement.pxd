@@ -1,6 +1,8 @@
 cimport cython
 
-from agui_codec.schema.outline cimport Outline
+from agui_codec.schema.outline cimport Outline, outline_of
+
+cdef dict _FIELDS_BY_TYPE
 
 
 @cython.final
@@ -22,6 +24,11 @@ cdef class _Stripper:
     cdef _record(self, members, record, tuple path)
     cdef _lose_member(self, Py_ssize_t count_before, tuple path, unknown)
     cdef bint _has_room(self) except -1
+
+
+@cython.locals(fields=dict, known=dict)
+cdef dict without_unknown_fields(dict event, event_type)
+cdef int check_size(event) except -1
 
 
 @cython.locals(stripper=_Stripper)

@@ -22,6 +22,9 @@ Warn: TypeAlias = Callable[[str, Path, str], None]
 # A check raises `Violation`, or returns.
 Check: TypeAlias = Callable[[object], None]
 
+UNKNOWN_FIELD = "stripped, since the field is unknown"
+
+_FIELDS_BY_TYPE = {name: dict(record.fields) for name, record in EVENT.members.items()}
 _BAD_ESCAPE = re.compile("~(?![01])")
 _JSON_NAMES = {dict: "an object", list: "an array", bool: "a boolean", type(None): "null"}
 
@@ -61,6 +64,18 @@ def enforce(value: object, kind: Kind, warn: Warn) -> JsonObject | None:
             check(kept)
         return kept
     return value
+
+
+def without_unknown_fields(event: JsonObject, event_type: str) -> JsonObject | None:
+    """Returns a copy of an event without its own unknown fields, or None if it has none."""
+    fields, known = _FIELDS_BY_TYPE.get(event_type), None
+    if fields is None:
+        return None
+    for key in event:
+        if key not in fields:
+            known = known or event.copy()
+            del known[key]
+    return known
 
 
 def check_size(event: JsonObject) -> None:
@@ -288,8 +303,7 @@ class _Stripper:
             field, count, where = record.fields.get(key), len(self.losses), (*path, key)
             if field is None and not record.is_open:
                 if self._has_room():
-                    note = "stripped, since the field is unknown"
-                    self.losses.append(("unknown-field", where, note))
+                    self.losses.append(("unknown-field", where, UNKNOWN_FIELD))
                 continue
             stripped = member if field is None else self.strip(member, field.kind, where)
             if not isinstance(stripped, _Unknown):

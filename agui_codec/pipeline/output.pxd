@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
+cimport agui_codec._base.reporting as reporting
 cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.schema.event_kinds cimport EventView
 
@@ -20,3 +21,4 @@ cdef class PipelineOutput:
     cdef bint holds_half_a_character(self) noexcept
     cdef inline int _add(self, event) except -1
     cdef _join_halves(self, EventView view)
+    cdef str _describe(self, str where, note)

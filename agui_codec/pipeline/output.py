@@ -3,20 +3,16 @@
 import re
 from typing import Any
 
+from agui_codec._base import reporting
 from agui_codec._base.hints import Path
 from agui_codec._base.objects import only
-from agui_codec._base.reporting import (
-    MAX_WARNINGS_PER_EVENT,
-    OnWarning,
-    StreamWarning,
-    label,
-    pointer,
-)
+from agui_codec._base.reporting import MAX_WARNINGS_PER_EVENT, OnWarning, StreamWarning
 from agui_codec.errors import ProtocolError
 from agui_codec.pipeline.enforcement import Violation, Warn
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.event_kinds import BY_DELTA_TYPE, KINDS, STREAMED, EventView, Item
 
+_new_tuple = tuple.__new__
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BY_END_TYPE = {item.end: item for item in STREAMED}
 
@@ -86,16 +82,17 @@ class PipelineOutput:
         if self._warning_count > MAX_WARNINGS_PER_EVENT:
             path, note = (), "further warnings about this event are left out"
         if self._warning_count <= MAX_WARNINGS_PER_EVENT + 1:
-            where = pointer(path)
-            self.on_warning(StreamWarning(kind, where, self._describe(where, note)))
+            where = reporting.pointer(path)
+            # The class's own constructor is Python code, and costs as much as the wording.
+            self.on_warning(_new_tuple(StreamWarning, (kind, where, self._describe(where, note))))
 
     def error(self, violation: Violation) -> ProtocolError:
-        where = pointer(violation.path)
+        where = reporting.pointer(violation.path)
         message = self._describe(where, violation.problem)
         return ProtocolError(message, index=self.index, event_type=self._view.type, path=where)
 
     def _describe(self, where: str, note: str) -> str:
-        event_type = f" ({label(self._view.type)})" if self._view.type else ""
+        event_type = f" ({reporting.label(self._view.type)})" if self._view.type else ""
         return f"event {self.index}{event_type}{f' at {where}' if where else ''}: {note}"
 
 

@@ -6,6 +6,7 @@ from agui_codec._base.exclusive cimport Exclusive
 from agui_codec.schema cimport clean
 cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.pipeline cimport compat
+cimport agui_codec.pipeline.enforcement as enforcement
 from agui_codec.pipeline.chunks cimport ChunkExpander
 from agui_codec.pipeline.compat cimport Compatibility
 from agui_codec.pipeline.output cimport PipelineOutput
@@ -49,6 +50,9 @@ cdef class Pipeline(Exclusive):
     cdef Compatibility _compatibility_stage(self)
     cdef _translated(self, event)
     cdef bint _enforce(self, event) except -1
+
+    @cython.locals(known=dict)
+    cdef bint _has_only_added_fields(self, dict event) except -1
 
     @cython.final
     cdef inline int _order(self) except -1

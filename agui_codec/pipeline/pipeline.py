@@ -13,10 +13,10 @@ from typing import Any, TypeAlias
 from agui_codec._base import hints, reporting
 from agui_codec._base.exclusive import Exclusive
 from agui_codec.errors import InvalidEventError, TruncatedRunError
-from agui_codec.pipeline import compat
+from agui_codec.pipeline import compat, enforcement
 from agui_codec.pipeline.chunks import ChunkExpander
 from agui_codec.pipeline.compat import Compatibility
-from agui_codec.pipeline.enforcement import Violation, check_size, enforce, expected
+from agui_codec.pipeline.enforcement import UNKNOWN_FIELD, Violation, enforce, expected
 from agui_codec.pipeline.ordering import Verifier
 from agui_codec.pipeline.output import PipelineOutput
 from agui_codec.schema import clean
@@ -157,7 +157,7 @@ class Pipeline(Exclusive):
             raise event
         members = as_dict(event)
         self._note_type(members)
-        check_size(members)
+        enforcement.check_size(members)
         return self._compatibility_stage().translate(members, self.view.type)
 
     def _start_run(self, event: hints.JsonObject) -> None:
@@ -184,10 +184,25 @@ class Pipeline(Exclusive):
     def _enforce(self, event: object) -> bool:
         """Tells whether anything is left of the event, which the view then shows."""
         self._note_type(event)
+        if type(event) is dict and self._has_only_added_fields(event):
+            return True
         event = enforce(event, EVENT, self.output.warn)
         if event is not None:
             self.view.show(event)
         return event is not None
+
+    def _has_only_added_fields(self, event: hints.JsonObject) -> bool:
+        """Does what `enforce` would to an event that is clean but for fields of its producer's own.
+
+        Some producers add those to every delta, where the general walk would cost the most.
+        """
+        known = enforcement.without_unknown_fields(event, self.view.type)
+        if known is None or not clean.show_if_clean(self.view, known):
+            return False
+        for key in list(event):
+            if key not in known:
+                self.output.warn("unknown-field", (key,), UNKNOWN_FIELD)
+        return True
 
     def _order(self) -> None:
         if self._chunks is None and self.view.phase == kinds.CHUNK:

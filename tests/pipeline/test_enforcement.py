@@ -10,6 +10,7 @@ from tests.support.runs import (
     STARTED,
     check,
     chunk,
+    delta,
     end,
     event,
     fed,
@@ -25,6 +26,20 @@ STEP = event("STEP_STARTED", stepName="mix")
 
 def patch(*operations):
     return event("STATE_DELTA", delta=list(operations))
+
+
+def test_fields_that_a_producer_adds_to_every_delta_are_stripped():
+    kept = [start("text", "m"), delta("text", "m", "a"), delta("text", "m", "b"), end("text", "m")]
+    sent = [{"model": "x"} | each | {"content": "ab"} for each in kept]
+    outcome = in_run(*sent)
+    assert outcome.events[1:-1] == kept
+    assert outcome.warned == [("unknown-field", "/model"), ("unknown-field", "/content")] * 4
+    assert all("model" in each for each in sent)
+
+
+def test_added_field_hides_no_fault():
+    outcome = check(STARTED, STEP | {"model": "x", "stepName": 7})
+    assert (outcome.error.index, outcome.error.path) == (1, "/stepName")
 
 
 def test_unknown_event_is_dropped_wherever_it_is():

@@ -151,7 +151,7 @@ def test_event_with_a_warning_does_not_slow_those_after_it(monkeypatch):
     enforced, enforce = [], pipeline.enforce
     monkeypatch.setattr(pipeline, "enforce", lambda *given: enforced.append(1) or enforce(*given))
     step = {"type": "CUSTOM", "name": "n", "value": 1}
-    sent = [STARTED, step | {"extra": 1}, step | {"rawEvent": None}, *[step] * 30]
-    with pytest.raises(CodecError, match="after 33 events"):
+    sent = [STARTED, {"type": "NEW"}, step | {"extra": 1}, step | {"rawEvent": None}, *[step] * 30]
+    with pytest.raises(CodecError, match="after 34 events"):
         list(read_events(sse(*sent), on_warning=bool))
     assert enforced == [1]

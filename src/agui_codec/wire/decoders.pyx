@@ -1,7 +1,7 @@
 """The native engine's decoders, which turn the chunks of a body into frames or events."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
-from cpython.ref cimport PyObject
+from cpython.object cimport Py_TYPE, PyObject
 from libc.string cimport memset
 
 from agui_codec._base.reporting cimport handler_or_log
@@ -191,7 +191,7 @@ cdef class EventDecoder(Decoder):
 
     cdef _accept(self, chunk):
         # Among many streams, this one's state has left the processor's cache since its last turn.
-        prefetch(<void*>self, <char*>&self.frame_size - <char*><void*>self + OBJECT_SIZE // 2)
+        prefetch(<void*>self, Py_TYPE(self).tp_basicsize)
         Decoder._accept(self, chunk)
         prefetch(self.stream.continued[0], OBJECT_SIZE)
 
