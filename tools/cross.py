@@ -49,6 +49,8 @@ _TESTS = [
     "tests/server/test_stream.py",
     "tests/wire",
 ]
+# trio cannot start under Wine, and reaches no native code that asyncio does not.
+_SELECTION = ["-k", "not trio"]
 
 
 def test_debian(machine: str, architecture: str) -> str:
@@ -197,7 +199,7 @@ def _run_tests(
         "AGUI_TEST_EXAMPLES": os.environ.get("AGUI_TEST_EXAMPLES", "20"),
         "PYTHONPATH": str(packages),
     }
-    output = run(*python, "-m", "pytest", "-q", *_TESTS, cwd=installed, **environment)
+    output = run(*python, "-m", "pytest", "-q", *_SELECTION, *_TESTS, cwd=installed, **environment)
     (installed.parent / "tests.log").write_text(output)
     return output.splitlines()[-1]
 

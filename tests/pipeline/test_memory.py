@@ -99,11 +99,13 @@ class TestNativeCode:
         check_no_leak(work, 200)
 
     def test_models(self):
+        pytest.importorskip("ag_ui")
         models = [to_model(each) for each in EVENTS[:9]]
         check_no_leak(lambda: [(EventEncoder().encode(m), PROTOBUF.encode(m)) for m in models], 400)
 
     @both_wires
     def test_building_models(self, wire):
+        pytest.importorskip("ag_ui")
         deltas = [delta("text", "m", f"part {n}", metadata={"n": [n]}) for n in range(5)]
         body = wire.body([STARTED, start("text", "m"), *deltas, end("text", "m"), FINISHED])
 

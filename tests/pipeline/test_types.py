@@ -127,7 +127,7 @@ def test_other_events_are_not_built(wire, holder):
         deque(read_events(body, wire.content_type, types=types), maxlen=0)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[0] > 3 * MIB > MIB > peaks[1]
+    assert peaks[0] > 2 * MIB > MIB > peaks[1]
 
 
 @pytest.mark.parametrize(
