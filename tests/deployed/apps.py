@@ -4,7 +4,7 @@ import gc
 import os
 import re
 import threading
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 from types import ModuleType
 from xmlrpc.server import SimpleXMLRPCServer
@@ -33,6 +33,11 @@ def serving_page(bake):
     return manual
 
 
+def looks_up_user(headers):
+    """Says whether a request queries the database before its run does. Those on one wire do."""
+    return headers["accept"] == "text/event-stream"
+
+
 def django_project(protocol):
     from asgiref.sync import sync_to_async
     from django.conf import settings
@@ -46,6 +51,11 @@ def django_project(protocol):
             with connection.cursor() as cursor:
                 cursor.execute("SELECT 1")
 
+    def view(request):
+        if looks_up_user(request.headers):
+            query()
+        return manual.django_view(request)
+
     def connections_out():
         stats = connections["pooled"].pool.get_stats()
         return stats["pool_size"] - stats["pool_available"] if stats.get("requests_num") else 0
@@ -53,7 +63,7 @@ def django_project(protocol):
     # The async methods of Django's ORM go through `sync_to_async` too.
     manual = serving_page(agents.baker(query, sync_to_async(query)))
     urls = ModuleType("urls")
-    urls.urlpatterns = [path("", manual.django_view)]
+    urls.urlpatterns = [path("", wraps(manual.django_view)(view))]
     database = {"ENGINE": "django.db.backends.postgresql", "NAME": "postgres"}
     unpooled = f"{os.environ['PGAPPNAME']} unpooled"
     pool = {"min_size": 1, "max_size": 10, "timeout": 5}
@@ -93,6 +103,7 @@ def flask_project():
     engine = create_engine(url, pool_timeout=5)
     thread_session = scoped_session(sessionmaker(engine))
     app.teardown_appcontext(lambda error: thread_session.remove())
+    app.before_request(lambda: query() if looks_up_user(flask.request.headers) else None)
     with app.app_context():
         pool_gauges.extend([db.engine.pool.checkedout, engine.pool.checkedout])
     return app
@@ -117,7 +128,7 @@ APPS = {
 
 
 def holdings():
-    return {**census(), "connection out of its pool": sum(gauge() for gauge in pool_gauges)}
+    return {**census(), "database connection out of its pool": sum(gauge() for gauge in pool_gauges)}
 
 
 def create_app():

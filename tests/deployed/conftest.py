@@ -54,7 +54,9 @@ def leaving_nothing(database):
 
     @contextmanager
     def check(server):
-        before, log_start = holdings(server), server.log.stat().st_size
+        # No earlier run excuses a database connection, not even the server's first.
+        held, log_start = holdings(server), server.log.stat().st_size
+        before = Counter({name: held[name] for name in held if not name.startswith("database")})
         try:
             yield
             left = wait_until(lambda: holdings(server) - before, lambda left: not left)
