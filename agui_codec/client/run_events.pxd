@@ -1,35 +1,57 @@
 cimport cython
 
 from agui_codec._base.exclusive cimport Exclusive
-from agui_codec.wire.decoders cimport EventDecoder
 from agui_codec.conversation.thread cimport ThreadState
+from agui_codec.pipeline.adapters cimport decoder_behind
+from agui_codec.pipeline.chunks cimport ChunkedItem
 from agui_codec.pipeline.pipeline cimport Pipeline
+cimport agui_codec.pipeline.reader as readers
+from agui_codec.pipeline.reader cimport EventChecker
 cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.schema.event_kinds cimport EventView
-from agui_codec.pipeline.reader cimport EventChecker
+from agui_codec.wire.decoders cimport EventDecoder
 
 
 @cython.final
-cdef class FoldLock(Exclusive):
-    cdef public bint is_closed
+cdef class RunRecord(Exclusive):
+    cdef readonly ThreadState thread
+    cdef readonly bint is_closed
+    cdef bint is_sent
+    cdef readonly object status, error
+    cdef readonly object input
+    cdef Pipeline pipeline
+    cdef object _added, _listener, _left, _run_id, _ending
+    cdef long long _checkpoint
+    cdef dict _transcript
 
-    cdef inline bint enter(self) except -1
-    cdef inline int leave(self) except -1
+    cpdef mark_sent(self, sent_input)
+    cdef observe(self, event, results)
+    cpdef end(self, status, error)
+    cdef bint _take_turn(self) except -1
+    cdef _begin(self, sent_input)
+    cdef _end(self, status, error)
 
 
 cdef class FoldingChecker(EventChecker):
-    cdef ThreadState _thread
-    cdef FoldLock _fold_lock
-    cdef object _observe
+    cdef RunRecord _record
+    cdef ChunkedItem _chunked
+    cdef object _results, _continuation
 
     @cython.final
     cdef inline next_from(self, sent)
 
-    @cython.locals(view=EventView)
+    @cython.locals(decoder=EventDecoder, chunked=ChunkedItem)
+    cdef _accept(self, chunk)
+
+    @cython.final
+    @cython.locals(pipeline=Pipeline, view=EventView, item=ChunkedItem)
+    cdef inline int _tell_what_continues(self, EventDecoder decoder) except -1
+
+    @cython.locals(record=RunRecord, view=EventView, is_delta=bint, is_continuation=bint)
     cdef _produce(self)
 
-    @cython.locals(kind=int)
-    cdef int _fold(self, event) except -1
+    @cython.locals(thread=ThreadState, kind=int)
+    cdef int _fold(self, event, bint is_viewed) except -1
 
 
 @cython.final
@@ -38,6 +60,6 @@ cdef class RunIterator(Exclusive):
     cdef object _connection, _sent, _on_closed
     cdef bint _is_closed
 
-    cdef _step(self)
+    cdef inline _step(self)
     cdef _let_go(self)
     cdef _disconnect(self)

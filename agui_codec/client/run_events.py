@@ -1,15 +1,31 @@
-"""The compiled part of a session's run: the work that is done for every event."""
+"""The compiled part of a session's run: how each event is folded, and how the run ends."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from time import monotonic, sleep
-from typing import TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from agui_codec._base.exclusive import Exclusive
+from agui_codec._base.reporting import OnWarning, quote
+from agui_codec.client.updates import RunStatus
+from agui_codec.conversation.editing import Listener
+from agui_codec.conversation.request import Request, not_sent
 from agui_codec.conversation.thread import ThreadState
-from agui_codec.events import Event
-from agui_codec.pipeline.pipeline import Pipeline
+from agui_codec.errors import (
+    CodecError,
+    DecodeError,
+    InvalidEventError,
+    ProtocolError,
+    RunFailedError,
+    TruncatedRunError,
+)
+from agui_codec.events import Event, Message, RunAgentInput, TokenUsage
+from agui_codec.pipeline import reader as readers
+from agui_codec.pipeline.adapters import decoder_behind
+from agui_codec.pipeline.chunks import ChunkedItem
+from agui_codec.pipeline.ordering import Ending, ending_of
+from agui_codec.pipeline.pipeline import Middleware
 from agui_codec.pipeline.reader import EventChecker
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.wire.decoders import EventDecoder
@@ -24,56 +40,185 @@ class RunClosed(Exception):
     """Unwinds the reading of a run that has been closed."""
 
 
-class FoldLock(Exclusive):
-    """Lets a run's reader and whoever closes the run change the thread only in turn."""
-
-    def __init__(self) -> None:
-        self._start()
-        self.is_closed = False
-
-    def run(self, change: Callable[..., None], *arguments: object) -> None:
-        """Calls `change` while holding the lock."""
-        deadline = None
-        while not self.enter():
-            deadline = deadline or monotonic() + _LONGEST_FOLD
-            if self.is_closed and monotonic() > deadline:
-                return  # The reader ends the run once the callback has returned.
-            sleep(0)
-        try:
-            change(*arguments)
-        finally:
-            self.leave()
-
-    def enter(self) -> bool:
-        """Takes the lock if it is free, and tells whether it was."""
-        return self._try_to_claim()
-
-    def leave(self) -> None:
-        """Releases the lock."""
-        self._release()
+class _RunResults(Protocol):
+    result: Any
+    usage: list[TokenUsage]
 
 
-class FoldingChecker(EventChecker):
-    """Checks events and folds each as it is delivered. `observe` gets a run's first and last."""
+class RunRecord(Exclusive):
+    """What one run has done to its thread, and the rules for how it ends.
+
+    It is also a lock, so the run's reader and whoever closes the run change the thread in turn.
+    """
 
     def __init__(
         self,
-        pipeline: Pipeline,
-        decoder: EventDecoder | None,
+        request: Request,
         thread: ThreadState,
-        fold_lock: FoldLock,
-        observe: Callable[[Event], None],
+        middleware: Iterable[Middleware],
+        on_warning: OnWarning,
     ) -> None:
-        self._join(pipeline, decoder)
-        self._thread = thread
-        self._fold_lock = fold_lock
-        self._observe = observe
+        self._start()
+        self.thread = thread
+        self.pipeline = readers.new_pipeline(middleware, on_warning)
+        self.input = request.input
+        self.is_closed = self.is_sent = False
+        self.status: RunStatus | None = None
+        self.error: Exception | None = None
+        self._added = request.added
+        self._listener: Listener | None = None
+        self._checkpoint = 0
+        # The thread's messages when the run ended: those from before it, and the others.
+        self._left: tuple[list[Message], list[Message]] | None = None
+        # These describe the latest run in the response, which may replay earlier ones first.
+        self._run_id: str | None = None
+        self._ending: Ending | None = None
+        self._transcript: dict[str, list[str]] = {}
+
+    def text(self) -> str:
+        """Returns the text of the assistant messages that the run streamed."""
+        if self.status is None:
+            self.thread.reducer.flush()
+        return "\n\n".join(filter(None, map("".join, self._transcript.values())))
+
+    def new_messages(self) -> list[Message]:
+        """Returns the messages that the agent has added."""
+        if not self.is_sent:
+            return []
+        older, newer = self._left or self.thread.reducer.split_at(self._checkpoint)
+        return not_sent(newer, older, self.input["messages"], self._transcript)
+
+    def listen(self, listener: Listener) -> None:
+        """Has the reducer tell `listener` of each change that the run makes from now on."""
+        self._listener = listener
+        if self._take_turn():
+            try:
+                if self.is_sent and self.status is None:
+                    self.thread.reducer.flush()
+                    self.thread.reducer.editor.listener = listener
+            finally:
+                self._release()
+
+    def mark_sent(self, sent_input: RunAgentInput) -> None:
+        """Notes that the response has begun, which adds the request's new messages."""
+        if self._take_turn():
+            try:
+                if not self.is_sent and self.status is None:
+                    self._begin(sent_input)
+            finally:
+                self._release()
+
+    def observe(self, event: Event, results: _RunResults) -> None:
+        """Takes a run's first or last event, from the reader that holds the lock."""
+        if event["type"] == "RUN_STARTED":
+            self._run_id, self._transcript, results.usage = event["runId"], {}, []
+            self._ending = self.error = results.result = None
+            self.thread.reducer.transcribe_into(self._transcript)
+        elif event["type"] == "RUN_FINISHED":
+            self._ending, results.result = ending_of(event), event.get("result")
+            results.usage = event.get("usage", [])
+        elif event["type"] == "RUN_ERROR":
+            message = f"the agent failed: {quote(event['message'])}"
+            self._ending, self.error = "failed", RunFailedError(message, code=event.get("code"))
+            results.usage = event.get("usage", results.usage)
+
+    def complete(self) -> None:
+        """Ends a run whose response ended after `RUN_FINISHED` or `RUN_ERROR`."""
+        self.end(self._ending, self.error)
+
+    def take_error(self, error: Exception, sent_input: RunAgentInput) -> bool:
+        """Records the error that ended the reading. Returns False if it must also be raised."""
+        if isinstance(error, RunClosed) or self.is_closed:
+            return True
+        if isinstance(error, TruncatedRunError):
+            self.mark_sent(sent_input)
+            self.end("truncated", error)
+            return True
+        is_breach = isinstance(error, (DecodeError, InvalidEventError, ProtocolError))
+        self.end("unsent" if not self.is_sent else "rejected" if is_breach else "truncated", error)
+        return False
+
+    def abandon(self) -> None:
+        """Ends the run from any thread. No event is folded after this."""
+        self.is_closed = True
+        if self.status is None and self._take_turn():
+            try:
+                if self.is_sent:
+                    self._end(
+                        "truncated", TruncatedRunError("the run was abandoned before it ended")
+                    )
+                else:
+                    self._end("unsent", None)
+            finally:
+                self._release()
+
+    def end(self, status: RunStatus | None, error: Exception | None) -> None:
+        """Ends the run, unless it has ended."""
+        if self._take_turn():
+            try:
+                self._end(status, error)
+            finally:
+                self._release()
+
+    def _take_turn(self) -> bool:
+        """Waits for the lock. Returns False to a closer that is inside a callback of the fold."""
+        deadline = None
+        while not self._try_to_claim():
+            deadline = deadline or monotonic() + _LONGEST_FOLD
+            if self.is_closed and monotonic() > deadline:
+                return False  # The reader ends the run once the callback has returned.
+            sleep(0)
+        return True
+
+    def _begin(self, sent_input: RunAgentInput) -> None:
+        self.is_sent, self.input = True, sent_input
+        tools = {tool["name"] for tool in sent_input.get("tools", ())}
+        self.thread.begin_response(self._added, tools)
+        self._checkpoint = self.thread.reducer.checkpoint()
+        if self._listener is not None:
+            self.thread.reducer.flush()
+            self.thread.reducer.editor.listener = self._listener
+
+    def _end(self, status: RunStatus | None, error: Exception | None) -> None:
+        if self.status is not None:
+            return
+        # Once the run that was asked for has ended, nothing is lost with the connection.
+        is_cut = error is not None and isinstance(error, TruncatedRunError)
+        if is_cut and self._ending and self._run_id in (self.input["runId"], None):
+            status, error = self._ending, self.error
+        if self.error not in (None, error) and isinstance(error, CodecError):
+            error.args = (f"{error}; before that, {self.error}",)
+        try:
+            if self.is_sent:
+                self.thread.reducer.transcribe_into(None)
+                if not self._ending:
+                    self.thread.cut_run()  # It may warn, and the handler may raise.
+        finally:
+            if self.is_sent:
+                self.thread.reducer.editor.listener = None
+                self._left = self.thread.reducer.split_at(self._checkpoint)
+            self.error, self.status = error, status
+
+
+class FoldingChecker(EventChecker):
+    """Checks the events of a response, and folds each as it is delivered.
+
+    If `sent` has a decoder, deltas that only continue the latest item skip the pipeline.
+    """
+
+    def __init__(self, sent: object, record: RunRecord, results: _RunResults) -> None:
+        self._record, self._results = record, results
+        self._join(self._record.pipeline, decoder_behind(sent))
+        # This is the item that a continuation belongs to, if that is a chunk.
+        self._chunked: ChunkedItem | None = None
+        # This is a continuation that waits to be delivered.
+        self._continuation: Any = None
 
     def next_from(self, sent: Iterator[object]) -> Event | None:
         """Reads from `sent` until there is an event to deliver. Returns None at the end."""
         event = self._produce() if self._pipeline.has_more else None
         while event is None and not self._is_finished:
-            if self._fold_lock.is_closed:
+            if self._record.is_closed:
                 raise RunClosed
             item = next(sent, self)
             if item is self:
@@ -83,33 +228,65 @@ class FoldingChecker(EventChecker):
             event = self._produce()
         return event
 
+    def release_decoder(self) -> None:
+        """Has the decoder give whole events again, since its transport may read on."""
+        if self._decoder is not None:
+            self._decoder._expect_no_continuation()
+
+    def _accept(self, chunk: Any) -> None:
+        decoder = self._decoder
+        if decoder is not None and decoder._gave_continuation():
+            chunked = self._chunked
+            self._continuation = chunk if chunked is None else chunked.delta_event(chunk)
+            return
+        EventChecker._accept(self, chunk)
+        if decoder is not None:
+            self._tell_what_continues(decoder)
+
+    def _tell_what_continues(self, decoder: EventDecoder) -> None:
+        pipeline = self._pipeline
+        view = pipeline.view
+        self._chunked = item = None if pipeline._chunks is None else pipeline._chunks.latest
+        if not pipeline._passed_plain_delta() or view.subagent is not None:
+            decoder._expect_no_continuation()
+        elif item is None:
+            decoder._expect_continuations(view.kind, view.item_id, None, None)
+        else:
+            decoder._expect_continuations(item.kind, item.id, item.first_fixed, item.second_fixed)
+
     def _produce(self) -> Event | None:
-        if self._fold_lock.is_closed:
+        record, view = self._record, self._pipeline.view
+        if record.is_closed:
             raise RunClosed
-        view = self._pipeline.view
-        viewed, delta = view.event, view.delta
-        event: Event | None = EventChecker._produce(self)
+        event: Event | None = self._continuation
+        viewed, self._continuation = view.event, None
+        is_continuation = event is not None
         if event is None:
-            return None
-        if not self._fold_lock.enter():
+            event = EventChecker._produce(self)
+            if event is None:
+                return None
+        if not record._try_to_claim():
             raise RunClosed
         try:
-            if self._fold_lock.is_closed:
+            if record.is_closed:
                 raise RunClosed
-            # The pipeline's view has all that a delta needs, so its dict is not read again.
-            if delta is None or not (
-                event is viewed and self._thread.reducer.append_delta(view, event, delta)
-            ):
-                self._fold(event)
+            # For a continuation, the view still has the kind and the id of the delta before it.
+            is_delta = is_continuation or (event is viewed and view.phase == kinds.DELTA)
+            if not (is_delta and record.thread.reducer.append_delta(view, event, is_continuation)):
+                self._fold(event, event is viewed)
         finally:
-            self._fold_lock.leave()
+            record._release()
         return event
 
-    def _fold(self, event: Event) -> None:
-        kind = self._thread.reducer.apply(event)
-        self._thread.observe(event, kind)
+    def _fold(self, event: Event, is_viewed: bool) -> None:
+        thread, kind = self._record.thread, self._pipeline.view.kind
+        if is_viewed:
+            thread.reducer.apply_as(event, kind)
+        else:
+            kind = thread.reducer.apply(event)
+        thread.observe(event, kind)
         if kind in (kinds.RUN_STARTED, kinds.RUN_FINISHED, kinds.RUN_ERROR):
-            self._observe(event)
+            self._record.observe(event, self._results)
 
 
 # It yields a checker and the events as they were sent, once, and is then told how reading ended.
@@ -132,16 +309,19 @@ class RunIterator(Exclusive):
         return self
 
     def __next__(self) -> Event:
-        if not self._try_to_claim():
-            if self._is_closed:
-                raise StopIteration
+        event = None
+        if self._try_to_claim():
+            try:
+                event = self._step()
+            finally:
+                self._release()
+                if self._is_closed:
+                    self._disconnect()
+        elif not self._is_closed:
             raise already_running()
-        try:
-            return self._step()
-        finally:
-            self._release()
-            if self._is_closed:
-                self._disconnect()
+        if event is None:
+            raise StopIteration
+        return event
 
     def close(self) -> None:
         """Abandons the run, unless it has ended."""
@@ -150,7 +330,7 @@ class RunIterator(Exclusive):
             self._on_closed()
             self._disconnect()
 
-    def _step(self) -> Event:
+    def _step(self) -> Event | None:
         if self._checker is None:
             self._checker, self._sent = next(self._connection)
         try:
@@ -158,11 +338,10 @@ class RunIterator(Exclusive):
         except BaseException as error:
             self._let_go()
             self._connection.throw(error)
-            raise StopIteration from None
+            return None
         if event is None:
             self._let_go()
             next(self._connection, None)
-            raise StopIteration
         return event
 
     def _let_go(self) -> None:

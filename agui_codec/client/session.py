@@ -7,6 +7,7 @@ from agui_codec._base.hints import ObjectLike
 from agui_codec._base.objects import new_id
 from agui_codec._base.reporting import OnWarning, handler_or_log, quote
 from agui_codec.client.run import AsyncRun, BaseRun, Run, TransportT
+from agui_codec.client.run_events import RunRecord
 from agui_codec.client.transport import AsyncTransport, Transport
 from agui_codec.conversation.content import tool_content
 from agui_codec.conversation.conversation import Conversation
@@ -15,7 +16,7 @@ from agui_codec.conversation.request import checked_interrupt, make_request, res
 from agui_codec.conversation.thread import ThreadState
 from agui_codec.errors import ProtocolError
 from agui_codec.events import Interrupt, Message, ToolCall
-from agui_codec.pipeline.pipeline import Middleware, Pipeline
+from agui_codec.pipeline.pipeline import Middleware
 
 RunT = TypeVar("RunT", bound=BaseRun[Any, Any])
 
@@ -104,10 +105,9 @@ class _BaseSession(Generic[TransportT, RunT]):
         again. The options hold for this run only.
         """
         self._check_idle()
-        entries = resume_entries(self._thread.interrupts, {}, (), {})
-        return self._new_run(
-            content, entries, run_id, parent_run_id, forwarded_props, tools, context
-        )
+        if self._thread.interrupts:
+            resume_entries(self._thread.interrupts, {}, (), {})  # It refuses, and names one.
+        return self._new_run(content, (), run_id, parent_run_id, forwarded_props, tools, context)
 
     def resume(
         self,
@@ -180,19 +180,22 @@ class _BaseSession(Generic[TransportT, RunT]):
         # Each run gets a handler of its own, since the default one logs only its first warnings.
         on_warning = self.conversation.on_warning = handler_or_log(self._on_warning)
         props = self.forwarded_props if props is None else props
-        fields = {
+        fields: dict[str, object] = {
             "threadId": self.thread_id,
             "runId": new_id() if run_id is None else run_id,
-            "parentRunId": parent_run_id,
-            "state": self.state,
-            "tools": list(self.tools if tools is None else tools),
-            "context": list(self.context if context is None else context),
-            "forwardedProps": {} if props is None else props,
-            "resume": resume or None,
         }
+        if parent_run_id is not None:
+            fields["parentRunId"] = parent_run_id
+        if (state := self.state) is not None:
+            fields["state"] = state
+        fields["tools"] = list(self.tools if tools is None else tools)
+        fields["context"] = list(self.context if context is None else context)
+        fields["forwardedProps"] = {} if props is None else props
+        if resume:
+            fields["resume"] = resume
         request = make_request(self._thread, content, fields, on_warning)
-        pipeline = Pipeline(middleware=self._middleware, on_warning=on_warning)
-        self._run = self._RUN_CLASS(self._transport, request, self._thread, pipeline)
+        record = RunRecord(request, self._thread, self._middleware, on_warning)
+        self._run = self._RUN_CLASS(self._transport, record)
         return self._run
 
 

@@ -141,8 +141,11 @@ class DeltaBuffer:
 
     def _take_text(self) -> str:
         """Removes the text from its item, since a string with one reference can grow in place."""
-        text, self._fields[self._key] = self._fields.get(self._key), ""
-        return text if type(text) is str else ""
+        text = self._fields.get(self._key)
+        if type(text) is not str or not text:
+            return ""
+        self._fields[self._key] = ""
+        return text
 
 
 def flush_buffers(buffers: dict[str, DeltaBuffer]) -> None:

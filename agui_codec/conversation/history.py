@@ -58,6 +58,14 @@ class MessageList:
         self.activities: dict[Entry, None] = {}
         self.reasoning: dict[Entry, None] = {}
 
+    def __dealloc__(self) -> None:
+        """Compiled, this breaks the entries' cycles, which would be left to the collector."""
+        entry: Any = self._head
+        while entry is not None:
+            following = entry.next
+            entry.previous = entry.next = entry.last_result = entry.call = None
+            entry = following
+
     def in_order(self) -> list[Entry]:
         """Returns the entries in order."""
         entries = []

@@ -35,7 +35,8 @@ from agui_codec.schema.event_kinds import KINDS, EventView
 _KINDS = KINDS  # Compiled, this name is a C variable.
 # Where reasoning and an answer share an id, the answer keeps it, since calls refer to it.
 REASONING_SUFFIX = "-reasoning"
-_STARTS = ("TEXT_MESSAGE_START", "REASONING_MESSAGE_START")
+# These are its type, its id and its text.
+_KEYS_OF_A_BARE_DELTA = 3
 
 _MessageStart: TypeAlias = TextMessageStartEvent | ReasoningMessageStartEvent
 _RunBoundary: TypeAlias = RunStartedEvent | RunFinishedEvent | RunErrorEvent
@@ -56,6 +57,8 @@ class Reducer:
         # By the message id in the events.
         self._text_buffers: dict[str, DeltaBuffer] = {}
         self._reasoning_buffers: dict[str, DeltaBuffer] = {}
+        # This is the buffer of the latest event, if that went through `append_delta`.
+        self._continued: DeltaBuffer | None = None
         self._transcript: dict[str, list[str]] | None = None
         # The ids of the messages that this run has streamed. Those that had text before it may be
         # replays.
@@ -71,13 +74,16 @@ class Reducer:
         self.calls.restore_state(state[1])
 
     def apply(self, event: Any) -> int:
-        """Folds one event, and returns its kind, or -1 for a type that the protocol lacks.
+        """Folds one event, and returns its kind, or -1 for a type that the protocol lacks."""
+        kind = _KINDS.get(event["type"], -1)
+        self.apply_as(event, kind)
+        return kind
 
-        The kind, which no type checker can follow, tells which `TypedDict` the event is.
-        """
+    def apply_as(self, event: Any, kind: int) -> None:
+        """Folds an event whose kind is known, and tells which `TypedDict` it is."""
         if type(event) is not dict:
             event = dict(event)  # Compiled, only an exact dict is read without method calls.
-        kind = _KINDS.get(event["type"], -1)
+        self._continued = None
         if 0 <= kind < kinds.SPAN:
             self._fold_streamed(event, kind - kind % kinds.PHASES, kind % kinds.PHASES)
         elif kind == kinds.STATE_DELTA:
@@ -90,15 +96,20 @@ class Reducer:
             self._fold_run_boundary(event)
         else:
             self._fold_unstreamed(event, kind)
-        return kind
 
-    def append_delta(self, view: EventView, event: Event, delta: str) -> bool:
-        """Folds the delta that a view shows. Returns False if it must go through `apply`."""
-        buffer = self._buffers_of(view.kind - kinds.DELTA).get(view.item_id)
+    def append_delta(self, view: EventView, event: Any, is_continuation: bool) -> bool:
+        """Folds a delta of the item that a view shows. Returns False if it needs `apply`.
+
+        A continuation is a delta of the same item as the event before it.
+        """
+        if not is_continuation or self._continued is None:
+            self._continued = self._buffers_of(view.kind - kinds.DELTA).get(view.item_id)
+        buffer = self._continued
         if buffer is None:
             return False
-        buffer.add(delta)
-        if view.has_metadata:
+        members = event if type(event) is dict else dict(event)
+        buffer.add(members["delta"])
+        if len(members) > _KEYS_OF_A_BARE_DELTA:
             self.editor.merge_metadata(buffer.item, event)
         return True
 
@@ -178,7 +189,9 @@ class Reducer:
         if buffer is None and is_call:
             buffer = self.calls.open_buffer(event)
         elif buffer is None:
-            buffer = self._open_buffer(item_id, event, item == kinds.REASONING)
+            is_reasoning = item == kinds.REASONING
+            entry = self._streamed_entry(item_id, is_reasoning)
+            buffer = self._open_buffer(entry, event, is_reasoning, False)
         if buffer is not None:
             if not is_end:
                 buffer.add(event["delta"])
@@ -212,20 +225,22 @@ class Reducer:
     def _close_buffers(self) -> None:
         if self._text_buffers or self._reasoning_buffers or self.calls.buffers:
             self.flush()
+            self._continued = None
             self._text_buffers.clear()
             self._reasoning_buffers.clear()
             self.calls.buffers.clear()
 
     def _start_message(self, event: _MessageStart, is_reasoning: bool) -> None:
         message_id = event["messageId"]
-        if self._streamed_entry(message_id, is_reasoning) is None:
+        entry = self._streamed_entry(message_id, is_reasoning)
+        if entry is None:
             own_id = self._claim_id(event, is_reasoning)
             message: Any = {"id": own_id, "role": event.get("role", "assistant"), "content": ""}
             for key in ("name", "subagentRunId"):
                 if key in event:
                     message[key] = event.get(key)
-            self.history.append(message)
-        buffer = self._open_buffer(message_id, event, is_reasoning)
+            entry = self.history.append(message)
+        buffer = self._open_buffer(entry, event, is_reasoning, True)
         if buffer is not None:
             self.editor.merge_metadata(buffer.item, event)
 
@@ -245,11 +260,13 @@ class Reducer:
         self.editor.warn(event, "shared-id", ("messageId",), note)
         return reasoning_id if is_reasoning else message_id
 
-    def _open_buffer(self, message_id: str, event: Event, is_reasoning: bool) -> DeltaBuffer | None:
+    def _open_buffer(
+        self, entry: Entry | None, event: Any, is_reasoning: bool, is_start: bool
+    ) -> DeltaBuffer | None:
         """Returns a new buffer for a message's text, or warns that there is no such message."""
+        message_id = event["messageId"]
         buffers = self._reasoning_buffers if is_reasoning else self._text_buffers
         editing.close_buffer(buffers, message_id)
-        entry = self._streamed_entry(message_id, is_reasoning)
         if entry is None or entry.message["role"] == "activity":
             self.editor.warn_skipped(event, "messageId", "text message")
             return None
@@ -258,7 +275,7 @@ class Reducer:
         buffer = entry.buffer or DeltaBuffer(self.editor, message, None)
         entry.buffer = buffers[message_id] = buffer
         buffer.transcript = self._transcript_of(message)
-        buffer.replay = self._replay_of(message, event["type"] in _STARTS)
+        buffer.replay = self._replay_of(message, is_start)
         return buffer
 
     def _transcript_of(self, message: Message) -> list[str] | None:
@@ -269,14 +286,15 @@ class Reducer:
 
     def _replay_of(self, message: Message, is_start: bool) -> TextReplay | None:
         """Text that a run starts over an older message's may be that same text again."""
-        text, replay = message.get("content"), self._streamed.get(message["id"])
-        if message["id"] not in self._streamed:
+        message_id, text = message["id"], message.get("content")
+        replay = self._streamed.get(message_id)
+        if message_id not in self._streamed:
             replay = TextReplay(text) if is_start and text and type(text) is str else None
         elif replay is not None and is_start and text and type(text) is str:
             replay.reopen(text)
         elif replay is not None and not replay.is_decided and replay.text != text:
             replay = None  # A snapshot has replaced the text.
-        self._streamed[message["id"]] = replay
+        self._streamed[message_id] = replay
         return replay
 
     def _end_replays(self, was_stopped: bool) -> None:

@@ -1,6 +1,14 @@
 cimport cython
 
+from agui_codec._base.objects cimport new_id
 from agui_codec.conversation.history cimport Call, Entry, History
+from agui_codec.conversation.thread cimport ThreadState
+
+
+@cython.final
+cdef class Request:
+    cdef readonly dict input
+    cdef readonly list added
 
 
 @cython.final
@@ -12,8 +20,13 @@ cdef class Repaired:
     cpdef warn(self, on_warning)
 
 
+@cython.locals(repaired=Repaired, history=list, new=list, has_content=bint)
+cpdef Request make_request(ThreadState thread, content, dict fields, on_warning)
+
+
 @cython.locals(repaired=Repaired, history=History, entry=Entry, entries=list, behind=dict)
 cpdef Repaired repair(list old, list new, list resumed)
+cdef _as_messages(content)
 cdef bint _has_tool_use(list messages) except -1
 
 

@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Container, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
-from typing import NamedTuple
 
 from agui_codec._base.objects import copied, new_id
 from agui_codec._base.reporting import OnWarning, StreamWarning, pointer, quote
@@ -49,11 +48,11 @@ _INSTANT = re.compile(
 )
 
 
-class Request(NamedTuple):
+class Request:
     """The input of a run, and the messages that join the thread once the agent answers."""
 
-    input: RunAgentInput
-    added: Sequence[Message]
+    def __init__(self, input: RunAgentInput, added: list[Message]) -> None:
+        self.input, self.added = input, added
 
 
 class Repaired:
@@ -78,12 +77,12 @@ class Repaired:
 
 
 def make_request(
-    thread: ThreadState, content: object, fields: Mapping[str, object], on_warning: OnWarning
+    thread: ThreadState, content: object, fields: dict[str, object], on_warning: OnWarning
 ) -> Request:
     """Makes a thread's next request, and leaves the thread as it is.
 
     `content` is that of a new user message, a message, a list of messages, or None. `fields` has
-    all of the input but its messages, with None for what is absent.
+    the rest of the input, and is used up.
     """
     history = thread.messages()
     given = _as_messages(content)
@@ -96,9 +95,8 @@ def make_request(
     has_content = given is None and content is not None
     if has_content:
         messages[-1] = {**new[0], "content": content}
-    unchecked = {key: value for key, value in fields.items() if value is not None}
-    unchecked["messages"], unchecked["protocolVersion"] = messages, PROTOCOL_VERSION
-    run_input = checked_input(unchecked, on_warning)
+    fields["messages"], fields["protocolVersion"] = messages, PROTOCOL_VERSION
+    run_input = checked_input(fields, on_warning)
     if has_content:
         repaired.added[-1] = run_input["messages"][-1]
     thread.check_answered({tool["name"] for tool in run_input["tools"]}, new)

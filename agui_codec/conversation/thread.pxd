@@ -1,5 +1,6 @@
 cimport cython
 
+from agui_codec._base.objects cimport copied
 from agui_codec.conversation.history cimport Call, Entry, History
 from agui_codec.conversation.reducer cimport Reducer
 from agui_codec.schema cimport event_kinds as kinds
@@ -22,6 +23,8 @@ cdef class ThreadState:
 
     @cython.locals(call=Call)
     cdef list _answerable_calls(self, call_ids)
+    cpdef check_answered(self, frontend_tools, list new)
+    cpdef begin_response(self, list added, frontend_tools)
     cpdef int observe(self, event, int kind) except -1
     cdef _restore(self, interrupts)
     cdef _finish(self, outcome, run_id)
@@ -36,3 +39,4 @@ cdef class ThreadState:
 
 @cython.locals(call=Call)
 cdef bint _looks_complete(tool_call) except -1
+cdef bint _has_user_message(list messages) except -1

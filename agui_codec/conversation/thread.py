@@ -87,7 +87,7 @@ class ThreadState:
                 return True
         return False
 
-    def check_answered(self, frontend_tools: Collection[str], new: Sequence[Message]) -> None:
+    def check_answered(self, frontend_tools: Collection[str], new: list[Message]) -> None:
         """Raises `ProtocolError` if the application owes a result that `new` does not give.
 
         Some agents never report their own tools' results, so only frontend tools hold a run up.
@@ -104,15 +104,16 @@ class ThreadState:
             elif is_ours and self._pending[call_id] and call_id not in awaiting_approval:
                 raise ProtocolError(f"the tool call {quote(call_id)} needs an answer() first")
 
-    def begin_response(self, added: Sequence[Message], frontend_tools: Collection[str]) -> None:
+    def begin_response(self, added: list[Message], frontend_tools: Collection[str]) -> None:
         """Adds a request's new messages to the thread, once the agent has begun to answer it."""
         for message in added:
             self.reducer.add(copied(message))
-        if _has_user_message(added):
+        if self._pending and _has_user_message(added):
             self._pending = {}
         # This comes from what can be saved, so that a restored thread begins the run alike.
         resumed = calls_to_resume(self.messages(), self.interrupts) if self.interrupts else []
-        self._interrupted = self._unanswered_ids(resumed) if resumed else set()
+        if resumed or self._interrupted:
+            self._interrupted = self._unanswered_ids(resumed)
         # A null state was sent as absent, which the agent takes for an empty object.
         if self.reducer.state is None:
             self.reducer.state = {}
@@ -208,7 +209,9 @@ class ThreadState:
             self._stop()
             return
         declared = outcome.get("pendingToolCallIds") if outcome["type"] == "success" else None
-        self._pending = dict.fromkeys(declared or of_run, True)
+        self._pending = {}
+        for call_id in declared or of_run:  # Compiled, this beats `dict.fromkeys`.
+            self._pending[call_id] = True
         self._are_declared, self._is_stopped, self._is_running = bool(declared), False, False
         self._update_marks()
 
@@ -334,7 +337,7 @@ def _has_text(message: Message) -> bool:
     return message["role"] == "assistant" and bool(message.get("content"))
 
 
-def _has_user_message(messages: Sequence[Message]) -> bool:
+def _has_user_message(messages: list[Message]) -> bool:
     return "user" in [message["role"] for message in messages]
 
 

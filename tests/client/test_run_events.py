@@ -1,14 +1,16 @@
 """What a run folds from each event, and that the caller may then do anything to the event."""
 
-from contextlib import nullcontext
+import asyncio
+import sys
+from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
 
-from agui_codec import decode_events, read_events
-from agui_codec.client import Conversation, Session
+from agui_codec import ENGINE, adecode_events, check_events, decode_events, read_events
+from agui_codec.client import AsyncSession, Conversation, Session
 from tests.support import both_wires, sse
-from tests.support.runs import FINISHED, STARTED, delta, end, start
+from tests.support.runs import FINISHED, STARTED, chunk, delta, end, snapshot, start
 
 RECORDINGS = sorted((Path(__file__).parents[2] / "corpus" / "recordings").glob("*.sse"))
 
@@ -79,3 +81,72 @@ def test_a_handler_that_raises_stop_iteration_does_not_end_the_run_quietly():
     with pytest.raises(RuntimeError):
         run.wait()
     assert run.status == "truncated"
+
+
+def deltas_in_turn():
+    """Most of these continue the item before them, which lets them skip the pipeline."""
+    told = snapshot({"id": "m", "role": "assistant", "content": "A"})
+    events = [start("text", "m"), start("thought", "t"), start("call", "c")]
+    for kind, item_id in ("text", "m"), ("thought", "t"), ("call", "c"), ("text", "m"):
+        events += [delta(kind, item_id, each) for each in "123"]
+    events += [told, *(delta("text", "m", each) for each in "456")]
+    events += [end("text", "m"), end("thought", "t"), end("call", "c")]
+    events += [chunk("text", "n", delta=each) for each in "abc"]
+    events += [chunk("text", delta="d"), chunk("text", delta="e", metadata={"k": 1})]
+    events += [chunk("call", "d", toolCallName="bake", delta=each) for each in "[12]"]
+    return [STARTED, *events, FINISHED]
+
+
+class AsyncRecorded(Recorded):
+    @asynccontextmanager
+    async def run(self, input):
+        async def chunks():
+            yield self.arguments[0]
+
+        async with aclosing(adecode_events(chunks(), *self.arguments[1:])) as events:
+            yield events
+
+
+@both_wires
+@pytest.mark.parametrize("is_async", [False, True])
+def test_deltas_that_continue_an_item(wire, is_async):
+    async def read(run):
+        return [each async for each in run]
+
+    arguments = wire.body(deltas_in_turn()), wire.content_type
+    if is_async:
+        session = AsyncSession(AsyncRecorded(*arguments), on_warning=bool)
+        events = asyncio.run(read(session.send()))
+    else:
+        session = Session(Recorded(*arguments), on_warning=bool)
+        events = list(session.send())
+    assert events == list(check_events(deltas_in_turn()))
+    assert [each.get("content") for each in session.messages] == ["A456", "123", "abcde", None]
+    assert session.messages[2]["metadata"] == {"k": 1}
+    assert session.pending_tool_calls[0]["function"]["arguments"] == "[12]"
+
+
+def test_a_transport_may_read_on_after_its_run():
+    chunks, rest = [chunk("text", "m", delta=each) for each in "abcd"], []
+
+    class Draining:
+        @contextmanager
+        def run(self, input):
+            events = decode_events(sse(STARTED, *chunks))
+            try:
+                yield events
+            finally:
+                rest.extend(events)
+
+    with Session(Draining()).send() as run:
+        next(each for each in run if each.get("delta") == "b")
+    assert rest == chunks[2:]
+
+
+@pytest.mark.skipif(ENGINE != "native", reason="The Python engine leaves this to the collector.")
+def test_a_dropped_session_frees_its_messages_at_once():
+    session = Session(Recorded(sse(*deltas_in_turn())), on_warning=bool)
+    session.send("Hi").wait()
+    messages, unshared = session.messages, [{}]
+    del session
+    assert set(map(sys.getrefcount, messages)) == set(map(sys.getrefcount, unshared))
