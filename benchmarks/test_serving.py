@@ -15,8 +15,8 @@ from agui_codec import encode_sse
 from agui_codec.sdk import to_model
 from agui_codec.server import EventStream, RunWriter, parse_run_input
 from benchmarks.peers import Peer
-from benchmarks.test_recordings import long_recordings
-from benchmarks.workloads import RECORDINGS, events_of
+from benchmarks.test_recordings import long_recordings, over
+from benchmarks.workloads import RECORDED, RECORDINGS, events_of
 
 
 def same_events(ours, theirs):
@@ -61,10 +61,14 @@ def test_event_stream(race, recording, source):
     race(f"`EventStream`, {source}", ours, peer, recording=recording)
 
 
-@long_recordings
-@pytest.mark.parametrize("door", ["send_to", "async for"])
-def test_async_event_stream(race, recording, door):
+@over([each for each in RECORDED if not each.warns])
+@pytest.mark.parametrize(
+    ("door", "source"), [("send_to", "models"), ("async for", "models"), ("async for", "dicts")]
+)
+def test_async_event_stream(race, recording, door, source):
+    """The official encoder takes only models, which it is given ready-made."""
     models = [to_model(event) for event in events_of(recording.body)]
+    items = models if source == "models" else events_of(b"".join(official_body(models)))
 
     async def pull(body, write):
         async for chunk in body:
@@ -80,14 +84,14 @@ def test_async_event_stream(race, recording, door):
         return contender
 
     def ours(write):
-        stream = EventStream(async_agent(models))
+        stream = EventStream(async_agent(items))
         return stream.send_to(write) if door == "send_to" else pull(stream, write)
 
     theirs = writing(lambda write: pull(official_async_body(models), write))
     loop = asyncio.new_event_loop()
     try:
         peer = Peer("official encoder", [theirs], same_events)
-        race(f"`EventStream`, `{door}`", writing(ours), peer, recording=recording)
+        race(f"`EventStream`, `{door}`, {source}", writing(ours), peer, recording=recording)
     finally:
         loop.close()
 

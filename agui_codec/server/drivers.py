@@ -1,7 +1,8 @@
 """Runs a producer to its end, and closes it whatever happens.
 
 There are three drivers. `run_inline` runs a sync producer in the caller's thread, `ProducerThread`
-runs a producer in a thread of its own, and `ProducerTask` writes from a task on the event loop.
+runs a producer in a thread of its own, and `ProducerTask` writes from a task on the event loop. A
+`PulledProducerTask` is such a task for `async for`.
 """
 
 import asyncio
@@ -15,6 +16,7 @@ from collections.abc import (
     AsyncIterator,
     Awaitable,
     Callable,
+    Coroutine,
     Generator,
     Iterable,
     Iterator,
@@ -28,7 +30,7 @@ from typing import TypeAlias, TypeGuard
 
 from agui_codec.pipeline.async_iterator import closers
 from agui_codec.server.body import BodyEncoder
-from agui_codec.server.event_loop import Notifier, RunningLoop
+from agui_codec.server.event_loop import Notifier, PausingTask, RunningLoop, Task
 from agui_codec.server.greenlets import adapt_to_gevent
 from agui_codec.server.request_scope import RequestScope, is_django_request, within_asgi_request
 
@@ -248,10 +250,19 @@ class ProducerTask:
         self._is_sending_keep_alive = False
         self._last_write = monotonic()
         self._items_until_turn = _WRITES_PER_TURN
+        self._keep_alive = keep_alive
+        self._timers: list[Task] = []
+        self._start()
+
+    def _start(self) -> None:
         self._task = self.loop.spawn(self._run, self._end)
-        self._timers = (
-            [self.loop.spawn(lambda: self._send_keep_alives(keep_alive))] if keep_alive else []
-        )
+        self._start_keep_alives()
+
+    def _start_keep_alives(self) -> None:
+        """Starts the task that sends keep-alives, unless there is one or none are due."""
+        interval, self._keep_alive = self._keep_alive, None
+        if interval:
+            self._timers.append(self.loop.spawn(partial(self._send_keep_alives, interval)))
 
     async def join(self) -> None:
         """Waits until the producer has ended and is closed."""
@@ -275,18 +286,18 @@ class ProducerTask:
         """Calls `stop` on the task's loop, from any thread."""
         self.loop.call_from_thread(self.stop)
 
-    async def _run(self) -> None:
+    def _run(self) -> Coroutine[object, None, None]:
         source, scope = self._source, None
         if is_in_memory(source):
-            return await self._from_memory(source)
+            return self._from_memory(source)
         if isinstance(source, AsyncIterable):
             run = partial(self._from_async, source)
         else:
             scope = RequestScope()
             run = partial(self._from_thread, source, scope)
         if self._scope is None and is_django_request():
-            return await within_asgi_request(run, scope)
-        return await run()
+            return within_asgi_request(run, scope)
+        return run()
 
     def _end(self) -> None:
         self.is_done = True
@@ -396,13 +407,16 @@ class ProducerTask:
                 continue
             self._is_sending_keep_alive = True
             try:
-                await self._write(self.body.keep_alive)
+                await self._write_keep_alive()
             except Exception as error:
                 self._lose_client(error)
             finally:
                 self._is_sending_keep_alive, self._last_write = False, monotonic()
                 self.changed.notify()
             await self.loop.sleep(0)
+
+    async def _write_keep_alive(self) -> None:
+        await self._write(self.body.keep_alive)
 
     def _lose_client(self, error: Exception) -> None:
         if not isinstance(error, OSError):
@@ -416,29 +430,72 @@ class ProducerTask:
             self._task.cancel()
 
 
-async def iter_task_chunks(start: Callable[[Write], ProducerTask]) -> AsyncGenerator[bytes, None]:
+class PulledProducerTask(ProducerTask):
+    """Runs one producer for a consumer that iterates, and pauses at each chunk until it returns."""
+
+    _task: PausingTask
+
+    def __init__(
+        self, source: Source, body: BodyEncoder, keep_alive: float | None, context: Context
+    ) -> None:
+        self.offered: deque[bytes] = deque()
+        self._is_awaited = False
+        super().__init__(source, body, keep_alive, context, self._offer_failure)
+        self.resume = self._task.resume
+
+    def stop(self) -> None:
+        super().stop()
+        self._task.release()
+
+    async def wait_for_chunk(self, wants_turn: bool) -> None:
+        """Waits until a chunk is offered or the producer is done. `resume` gave `wants_turn`."""
+        self._start_keep_alives()
+        self._is_awaited, self._last_write = True, monotonic()
+        try:
+            while not (self.offered or self.is_done):
+                await (self.loop.sleep(0) if wants_turn else self.changed.wait())
+                wants_turn = not self.offered and self.resume()
+        finally:
+            self._is_awaited = False
+
+    def _start(self) -> None:
+        # A run that never waits is spared the task that sends keep-alives.
+        self._task = self.loop.spawn_pausing(self._run, self._end)
+
+    def _send(self, chunk: bytes) -> Coroutine[object, None, None]:
+        if not chunk or self._is_stopped or self.body.has_failed:
+            return super()._send(chunk)
+        self.offered.append(chunk)
+        if self._is_awaited:
+            self.changed.notify()
+        return self._task.pause()
+
+    async def _offer_failure(self, chunk: bytes) -> None:
+        """Nothing follows a failure, and at a loop's shutdown nobody may be left to take it."""
+        self.offered.append(chunk)
+        self.changed.notify()
+        await self.loop.sleep(0)
+
+    async def _write_keep_alive(self) -> None:
+        if self._is_awaited and not self.offered:
+            self.offered.append(self.body.keep_alive)
+
+
+async def iter_task_chunks(start: Callable[[], PulledProducerTask]) -> AsyncGenerator[bytes, None]:
     """Yields the chunks of the task that `start` makes, which waits until the next is asked for."""
-    offered: list[bytes] = []
-
-    async def write(chunk: bytes) -> None:
-        offered.append(chunk)
-        task.changed.notify()
-        # The consumer has usually taken the chunk by the loop's next turn, which saves a wake-up.
-        await task.loop.sleep(0)
-        # Nothing follows a failure, and at a loop's shutdown nobody may be left to take it.
-        while offered and not task.body.has_failed:
-            await taken.wait()
-
-    task = start(write)
-    taken = Notifier(task.loop)
+    task = start()
+    offered, resume = task.offered, task.resume
     try:
         while offered or not task.is_done:
-            if offered:
-                yield offered[0]
-                del offered[0]
-                taken.notify()
-            else:
-                await task.changed.wait()
+            for _ in range(_WRITES_PER_TURN):
+                wants_turn = not offered and resume()
+                if not (offered or task.is_done):
+                    await task.wait_for_chunk(wants_turn)
+                if not offered:
+                    break
+                yield offered.popleft()
+            # If the producer has ended within `resume`, its task ends in this turn.
+            await task.loop.sleep(0)
     finally:
         task.stop()
         await task.join()

@@ -10,6 +10,7 @@ from agui_codec.server.body import BodyEncoder, DescribeError
 from agui_codec.server.drivers import (
     ProducerTask,
     ProducerThread,
+    PulledProducerTask,
     Source,
     Write,
     aclose_source,
@@ -88,14 +89,15 @@ class EventStream:
         return chunks
 
     def __aiter__(self) -> "_AsyncBodyIterator":
-        return _AsyncBodyIterator(self, iter_task_chunks(self._start_task))
+        return _AsyncBodyIterator(self, iter_task_chunks(self._start_pulled_task))
 
     async def send_to(self, write: Write) -> None:
         """Sends the whole stream by awaiting `write` with each chunk.
 
         An `OSError` from `write` means that the client has left, and is not raised.
         """
-        task = self._start_task(write)
+        source = self._take_source()
+        self._task = task = ProducerTask(source, self._body, self._keep_alive, self._context, write)
         try:
             await task.join()
         finally:
@@ -132,10 +134,10 @@ class EventStream:
         self._is_taken = True
         return self._source
 
-    def _start_task(self, write: Write) -> ProducerTask:
+    def _start_pulled_task(self) -> PulledProducerTask:
         source = self._take_source()
-        self._task = ProducerTask(source, self._body, self._keep_alive, self._context, write)
-        return self._task
+        self._task = task = PulledProducerTask(source, self._body, self._keep_alive, self._context)
+        return task
 
     def _iter_blocking(self) -> Generator[bytes, None, None]:
         source = self._take_source()

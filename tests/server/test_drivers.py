@@ -8,6 +8,7 @@ from itertools import count
 
 import pytest
 
+from agui_codec import decode_events
 from agui_codec.server import EventStream, drivers
 from tests.server.doors import async_source, by_aiter, by_iter, by_send_to, every_door
 from tests.support import SSE, both_wires, run_python
@@ -128,6 +129,146 @@ def test_an_async_source_keeps_one_task(door):
         yield FINISHED
 
     assert SSE.encode(FINISHED) in door(EventStream(produce(), keep_alive=0.001))
+
+
+@pytest.mark.parametrize("door", [by_aiter, by_send_to])
+def test_an_async_source_has_a_task_and_a_context_of_its_own(door):
+    async def produce():
+        token = user.set("agent")
+        for item in (STARTED, TICK, TICK, FINISHED):
+            inside.add((asyncio.current_task(), user.get()))
+            yield item
+            await asyncio.sleep(0.001 if len(outside) == 2 else 0)
+        user.reset(token)
+
+    inside, outside = set(), []
+    take(door, EventStream(produce()), lambda _: outside.append(asyncio.current_task()))
+    ((task, name),) = inside
+    assert (name, len(outside), task in outside) == ("agent", 4, door is by_send_to)
+
+
+@both_loops
+@pytest.mark.parametrize("is_async", [False, True])
+def test_async_for_gives_every_chunk_and_leaves_no_task(backend, is_async):
+    events = [STARTED, *[TICK, []] * 100, FINISHED]
+
+    async def main():
+        before = {task.id for task in anyio.get_running_tasks()}
+        stream = EventStream(async_source(events) if is_async else iter(events))
+        assert b"".join([chunk async for chunk in stream]) == SSE.body(filter(None, events))
+        await turns(3)
+        assert {task.id for task in anyio.get_running_tasks()} <= before
+
+    anyio.run(main, backend=backend)
+
+
+def test_async_for_takes_few_turns_of_the_loop_but_starves_no_other_task():
+    async def count_turns():
+        while True:
+            turn_count[0] += 1
+            await asyncio.sleep(0)
+
+    async def main():
+        counting = asyncio.create_task(count_turns())
+        async for _ in EventStream(async_source([STARTED, *[TICK] * 640, FINISHED])):
+            pass
+        counting.cancel()
+
+    turn_count = [0]
+    asyncio.run(main())
+    assert 10 <= turn_count[0] <= 20
+
+
+def test_async_for_sends_keep_alives_while_the_source_spins():
+    async def produce():
+        yield STARTED
+        while KEEP_ALIVE not in chunks:
+            await asyncio.sleep(0)
+        yield FINISHED
+
+    chunks = []
+    take(by_aiter, EventStream(produce(), keep_alive=0.001), chunks.append)
+    assert chunks[-1] == SSE.encode(FINISHED)
+
+
+@pytest.mark.parametrize("delay", range(4))
+@pytest.mark.parametrize("wait", ["future", "turn", "none"])
+@pytest.mark.parametrize("canceller", ["consumer", "source"])
+def test_cancelling_the_task_of_a_source_reaches_it_and_spares_the_consumer(delay, wait, canceller):
+    """This is how a timeout or a task group works that the source holds across a yield."""
+
+    async def produce():
+        tasks.append(asyncio.current_task())
+        try:
+            yield STARTED
+            if canceller == "source":
+                tasks[0].cancel()
+            while True:
+                if wait != "none":
+                    await (futures[0] if wait == "future" else asyncio.sleep(0))
+                yield TICK
+        except asyncio.CancelledError:
+            raise LookupError from None
+
+    async def main():
+        futures.append(asyncio.get_running_loop().create_future())
+        chunks = aiter(EventStream(produce(), describe_error=repr))
+        await anext(chunks)
+        await turns(delay)
+        if canceller == "consumer":
+            tasks[0].cancel()
+        return [chunk async for chunk in chunks]
+
+    tasks, futures = [], []
+    assert b"LookupError" in asyncio.run(asyncio.wait_for(main(), 30))[-1]
+
+
+@pytest.mark.parametrize("delay", range(8))
+def test_cleanup_survives_a_consumer_that_is_cancelled_at_any_moment(delay, caplog):
+    async def produce():
+        try:
+            yield STARTED
+            await asyncio.sleep(0)
+            yield TICK
+            await asyncio.Event().wait()
+        finally:
+            await turns(20)
+            saved.append(True)
+
+    async def pull():
+        async for _ in EventStream(produce()):
+            pass
+
+    async def main():
+        task = asyncio.create_task(pull())
+        await turns(delay + 1)
+        while task.cancel():
+            await asyncio.sleep(0)
+        await until(lambda: len(asyncio.all_tasks()) == 1)
+
+    saved = []
+    asyncio.run(main())
+    assert (saved, caplog.records) == ([True], [])
+
+
+def test_sources_may_wait_for_one_future_and_read_each_other():
+    async def produce(shared):
+        yield STARTED
+        await shared
+        yield FINISHED
+
+    async def relay(shared):
+        async for chunk in EventStream(produce(shared)):
+            yield list(decode_events(chunk))
+
+    async def read(source):
+        return b"".join([chunk async for chunk in EventStream(source)])
+
+    async def main():
+        shared = asyncio.ensure_future(turns(10))
+        return await asyncio.gather(read(produce(shared)), read(relay(shared)), shared)
+
+    assert asyncio.run(main())[:2] == [SSE.body([STARTED, FINISHED])] * 2
 
 
 class Endless:
