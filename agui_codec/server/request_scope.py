@@ -90,6 +90,8 @@ class RequestScope:
             # asgiref hides Django's language, time zone and URLs from a thread that it did not
             # move them to, and has no public way to move them.
             getattr(bridge, "_restore_context", bool)(copy_context())
+            # This is where an async view sent its sync calls, and it ended with the view.
+            bridge.AsyncToSync.executors.current = None
         try:
             self._borrow()
             with flask_app_context():

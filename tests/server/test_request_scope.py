@@ -8,7 +8,7 @@ import threading
 import flask
 import pytest
 import sqlalchemy
-from asgiref.sync import sync_to_async
+from asgiref.sync import async_to_sync, sync_to_async
 from django.core.asgi import get_asgi_application
 from django.core.wsgi import get_wsgi_application
 from django.db import connection, connections, transaction
@@ -217,6 +217,13 @@ def test_a_request_that_is_killed_leaves_its_connection_to_the_run(opened, use_a
     has_ended.set()
     eventually(lambda: seen and opened[0].connection is None)
     assert seen == [[("acme",)]]
+
+
+def test_the_producer_of_an_async_view_may_run_a_loop_of_its_own():
+    async def view():
+        return EventStream(sync_agent(lambda: asyncio.run(sync_to_async(lambda: None)())))
+
+    assert b"".join(async_to_sync(view)()) == SSE.body(RUN)
 
 
 @every_door
