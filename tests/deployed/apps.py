@@ -128,7 +128,8 @@ APPS = {
 
 
 def holdings():
-    return {**census(), "database connection out of its pool": sum(gauge() for gauge in pool_gauges)}
+    connections_out = sum(gauge() for gauge in pool_gauges)
+    return {**census(), "database connection out of its pool": connections_out}
 
 
 def create_app():
