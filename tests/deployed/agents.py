@@ -1,8 +1,9 @@
 """The agents behind the manual's views, which a test steers from its own process.
 
 An agent queries the database, says `GREETING`, and is silent until it gets an order. On "talk" it
-sends tokens slowly, and on "flood" as fast as it may. On "finish" it sends `LAST_TOKENS` more, and
-ends its run. The first message of the thread says whether the agent is "sync" or "async".
+sends tokens slowly, on "rush" as fast as it may, and on "flood" large ones as fast as it may. On
+"finish" it sends `LAST_TOKENS` more, and ends its run. The first message of the thread says whether
+the agent is "sync" or "async".
 """
 
 import asyncio
@@ -37,14 +38,18 @@ def script(run_input, record):
         return run.text(token(record["tokens"], padding))
 
     yield run.text(GREETING)
-    while record["order"] != "finish" and record["tokens"] < MOST_TOKENS:
-        if record["order"] == "flood":
-            yield next_token(FLOOD_PADDING)
-        elif record["order"] == "talk":
+    while (order := record["order"]) != "finish":
+        if order is None:
+            yield 0.1
+        elif order == "talk":
             yield next_token()
             yield 0.02
+        elif order == "rush":
+            yield next_token()
+        elif order == "flood" and record["tokens"] < MOST_TOKENS:
+            yield next_token(FLOOD_PADDING)
         else:
-            yield 0.1
+            break
     for _ in range(LAST_TOKENS):
         yield next_token()
     yield run.finish()

@@ -178,6 +178,15 @@ def test_leaving_stops_a_talking_agent_and_no_other(visit, route, kind):
         visitor.finish()
 
 
+@both_kinds
+def test_leaving_stops_an_agent_that_never_waits(visit, kind):
+    for visitor in visit("direct", kind):
+        visitor.order("rush")
+        assert visitor.next_delta() == token(1)
+        visitor.close()
+        assert visitor.end() == "stopped"
+
+
 @both_routes
 def test_leaving_stops_a_silent_agent(visit, route):
     # Only an async agent can be stopped while it waits.
