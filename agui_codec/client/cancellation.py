@@ -130,8 +130,11 @@ class _TrioWait(Wait):
 
 def running_asyncio_loop() -> AbstractEventLoop | None:
     """Returns the asyncio loop that runs in this thread, if there is one."""
-    asyncio = sys.modules.get("asyncio")
-    return None if asyncio is None else asyncio._get_running_loop()
+    try:
+        loop: AbstractEventLoop = sys.modules["asyncio"].get_running_loop()
+    except (KeyError, RuntimeError):
+        return None
+    return loop
 
 
 def wait_of_this_task() -> Wait:

@@ -186,10 +186,13 @@ class Exchange:
         self.timeouts = timeouts
         self.deadline = Deadline(timeouts.timeout)
         self.is_aborted = False
+        # While the request waits for the client's pool, this says how to make that pool larger.
+        self.pool_advice: str | None = None
         # This ends the current wait: for a connection, for the agent, or for a refusal's body.
         self._wait = Deadline(timeouts.connect_timeout)
         self._may_be_sent = False
-        self._response: SyncResponse | AsyncResponse | None = None
+        # The response is not kept, since that cycle would keep a closed client's pool alive.
+        self._request: _SentRequest | None = None
         self._excerpt = ""
         self._excerpt_decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -210,7 +213,7 @@ class Exchange:
 
         If it is not, the caller passes its body to `add_to_excerpt`, and then raises `refusal`.
         """
-        self._response, self._may_be_sent = response, True
+        self._request, self._may_be_sent = response.request, True
         is_stream = response.is_success and response.format_problem() is None
         self._wait = Deadline(None if is_stream else _EXCERPT_SECONDS)
         return is_stream
@@ -240,13 +243,17 @@ class Exchange:
         """Translates the errors that are raised before the response's headers have arrived."""
         try:
             yield
+        except ConfigError:
+            raise
         except Exception as error:
             problem = f"the run could not be started at {self.endpoint.safe_url}"
             if self.is_aborted:
                 raise TransportError("the run was abandoned before its answer began") from None
-            if not self._may_be_sent and (self.deadline.has_passed or self._wait.has_passed):
-                name = "timeout" if self.deadline.has_passed else "connect_timeout"
-                raise TransportError(f"{problem}: no connection {self._within(name)}") from None
+            is_late = self.deadline.has_passed or self._wait.has_passed
+            # httpx's pool is given our timeout, and speaks for a transport that reports nothing.
+            pool_gave_up = type(error).__name__ == "PoolTimeout" and self.timeouts.longest_connect
+            if pool_gave_up or (is_late and not self._may_be_sent):
+                raise TransportError(f"{problem}: {self._why_no_connection()}") from None
             self._fail(TransportError, problem, error)
 
     @contextmanager
@@ -273,6 +280,15 @@ class Exchange:
         detail = f" {quote(text)}" if text else ""
         raise error_class(f"{problem}: {type(error).__name__}{detail}") from cause
 
+    def _why_no_connection(self) -> str:
+        name = "connect_timeout"
+        if self.deadline.has_passed or self.timeouts.connect_timeout is None:
+            name = "timeout"
+        late, advice = f"no connection {self._within(name)}", self.pool_advice
+        if advice is None:
+            return late
+        return f"{late}, since the client's connection pool is full; {advice}"
+
     def _within(self, timeout: str) -> str:
         return f"within its {timeout} of {getattr(self.timeouts, timeout):g} s"
 
@@ -280,7 +296,7 @@ class Exchange:
         """Covers the credentials that the caller's own client added to the request, too."""
         url, headers = self.endpoint.url, list(self.endpoint.headers.items())
         with suppress(AttributeError, RuntimeError):
-            request = self._response.request if self._response else _request_of(error)
+            request = _request_of(error) if self._request is None else self._request
             url, headers = str(request.url), [*headers, *request.headers.items()]
         return Redactor(url, headers, self.endpoint.auth or ())
 

@@ -7,7 +7,6 @@ The caller's thread then reads the body, and ending the run early shuts the sock
 from __future__ import annotations
 
 import socket
-import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
@@ -15,7 +14,6 @@ from contextvars import copy_context
 from functools import partial
 from itertools import chain
 from queue import Empty, SimpleQueue
-from types import FrameType
 from typing import Any, Literal, TypeVar
 
 from agui_codec.client.http.exchange import Exchange, SyncResponse
@@ -25,9 +23,6 @@ from agui_codec.pipeline.adapters import DecoderOptions, decode_events
 T = TypeVar("T")
 Post = Callable[[Exchange, "SocketGuard"], AbstractContextManager[SyncResponse]]
 _Reply = tuple[Literal["returned", "raised", "give up", "recheck time"], Any]
-
-# A library's connection is at most this many stack frames above our callback.
-_CALLBACK_DEPTH = 6
 
 
 class HttpRun:
@@ -225,22 +220,6 @@ class SocketGuard:
             with suppress(OSError):
                 # SSLSocket's own method would drop TLS state that the reader is using.
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
-
-
-def attribute_of_caller(name: str) -> object:
-    """Returns the attribute `name` of the nearest `self` on the call stack that has it, or None.
-
-    Neither httpx nor requests says which pooled connection a request took until its response
-    begins. Without this, a disconnect still ends the run, but the connection stays open until then.
-    """
-    frame: FrameType | None = sys._getframe(1)
-    for _ in range(_CALLBACK_DEPTH):
-        if frame is None:
-            break
-        if (found := getattr(frame.f_locals.get("self"), name, None)) is not None:
-            return found
-        frame = frame.f_back
-    return None
 
 
 class _HelperThread:

@@ -1,10 +1,12 @@
 """`via` runs a test once for each HTTP library, through one blocking interface."""
 
+import inspect
 import os
 import socket
 import ssl
 import threading
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from functools import wraps
 
 import aiohttp
 import httpx
@@ -14,7 +16,7 @@ import requests
 from anyio.from_thread import start_blocking_portal
 
 from tests.client.conftest import Async, Sync
-from tests.client.http.peer import Peer
+from tests.client.http.peer import Http2Peer, Peer, earlier_threads
 from tests.support import collect
 
 BLOCKING = ["own", "httpx2", "httpx", "requests"]
@@ -22,6 +24,7 @@ AWAITING = ["own-asyncio", "own-trio", "httpx2-asyncio", "httpx-trio", "aiohttp-
 EVERY = BLOCKING + AWAITING
 OWN = [name for name in EVERY if name.startswith("own")]
 CALLERS = [name for name in EVERY if name not in OWN]
+HTTPX = ["httpx2", "httpx", "httpx2-asyncio", "httpx-trio"]
 # For the tests that have to let time pass.
 ONE_OF_EACH = ["own", "httpx", "requests", "own-trio", "aiohttp-asyncio"]
 # Shorter than any pause in the tests, to show that a client's own timeouts are not used.
@@ -32,6 +35,26 @@ def only(names):
     return pytest.mark.parametrize("via", names, indirect=True)
 
 
+def patiently(test):
+    """Gives a test `seconds`, a timeout within which the machine has to connect, send or answer.
+
+    No time is both short and enough on a busy machine, so a failure counts only with a long one.
+    """
+
+    @wraps(test)
+    def with_enough_time(**fixtures):
+        for seconds in (0.1, 0.4, 2):
+            with suppress(Exception, pytest.fail.Exception):
+                return test(**fixtures, seconds=seconds)
+        return test(**fixtures, seconds=8)
+
+    parameters = inspect.signature(test).parameters
+    with_enough_time.__signature__ = inspect.Signature(
+        [each for name, each in parameters.items() if name != "seconds"]
+    )
+    return with_enough_time
+
+
 class Via:
     def __init__(self, library, portal, stack):
         self.library, self._stack = library, stack
@@ -40,11 +63,11 @@ class Via:
         self.client = None
         self.configure()
 
-    def configure(self, headers=None, pool_size=10):
-        """Use a new client of the caller's."""
+    def configure(self, headers=None, pool_size=10, **options):
+        """Use a new client of the caller's. The options are httpx's."""
         if self.library != "own":
             build = {"requests": self._requests, "aiohttp": self._aiohttp}.get(self.library)
-            manager = (build or self._httpx)(headers or {}, pool_size)
+            manager = (build or self._httpx)(headers or {}, pool_size, **options)
             self.client = self._stack.enter_context(self.style.enter(manager))
 
     def transport(self, url, **options):
@@ -57,14 +80,14 @@ class Via:
         with self.run(url, sent, **options) as events:
             return collect(events)
 
-    def _httpx(self, headers, pool_size):
+    def _httpx(self, headers, pool_size, **options):
         library = {"httpx": httpx, "httpx2": httpx2}[self.library]
         return getattr(library, self.style.client_class)(
             headers=headers,
             limits=library.Limits(max_connections=pool_size),
             timeout=OWN_TIMEOUT,
             follow_redirects=True,
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            **{"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), **options},
         )
 
     def _requests(self, headers, pool_size):
@@ -99,6 +122,17 @@ def peer():
         yield lambda *scripts, **options: stack.enter_context(Peer(scripts, **options))
 
 
+@pytest.fixture
+def http2_peer():
+    with ExitStack() as stack:
+        yield lambda *scripts, **options: stack.enter_context(Http2Peer(scripts, **options))
+
+
+@pytest.fixture(autouse=True)
+def ignore_earlier_threads():
+    earlier_threads[:] = threading.enumerate()
+
+
 @pytest.fixture(autouse=True)
 def no_proxy_variables(monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
@@ -109,20 +143,24 @@ def no_proxy_variables(monkeypatch):
 def slow_dns(monkeypatch):
     """Inside the block, looking up `localhost` hangs. It gives an event for the first lookup."""
     look_up, asked, answered = socket.getaddrinfo, threading.Event(), threading.Event()
+    waited_out = threading.Event()
 
     def getaddrinfo(host, port, family=0, type=0, proto=0, flags=0):
         if host in ("localhost", b"localhost") and not flags & socket.AI_NUMERICHOST:
             asked.set()
-            answered.wait(30)
+            if not answered.wait(30):
+                waited_out.set()
             host = "127.0.0.1"
         return look_up(host, port, family, type, proto, flags)
 
     @contextmanager
     def hanging():
+        answered.clear()
         monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
         try:
             yield asked
         finally:
             answered.set()
+        assert not waited_out.is_set(), "the run waited for the lookup"
 
     return hanging

@@ -6,6 +6,10 @@ import threading
 import time
 from contextlib import suppress
 
+import h2.config
+import h2.connection
+import h2.events
+
 from tests.support import sse
 from tests.support.runs import FINISHED, STARTED
 from tests.support.server import eventually
@@ -31,8 +35,17 @@ WHOLE_RUN = [head(), chunk(sse(*RUN)), END]
 FALLS_SILENT = [head(), chunk(sse(STARTED))]
 
 
+# Those of other tests, which conftest.py notes before each test.
+earlier_threads = []
+
+
+def helper_threads():
+    threads = set(threading.enumerate()).difference(earlier_threads)
+    return [each for each in threads if each.name == "agui_codec HTTP"]
+
+
 def no_thread_is_left():
-    eventually(lambda: not any(each.name == "agui_codec HTTP" for each in threading.enumerate()))
+    eventually(lambda: not helper_threads())
 
 
 class Peer:
@@ -84,6 +97,51 @@ class Peer:
                     if step is CLOSE:
                         return
                     _take(step, connection)
+
+
+class Http2Peer(Peer):
+    """Speaks HTTP/2. A script's steps are bytes of the body, events to wait for, and END.
+
+    `running` holds the numbers of the requests that were neither finished, reset nor disconnected.
+    """
+
+    def __init__(self, scripts, tls=None):
+        super().__init__(scripts, tls)
+        self.running = set()
+
+    def _serve(self, connection):
+        protocol = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
+        protocol.initiate_connection()
+        numbers, scripts = {}, {}
+        with suppress(OSError), connection:
+            while data := connection.recv(65536):
+                for event in protocol.receive_data(data):
+                    if isinstance(event, h2.events.RequestReceived):
+                        scripts[event.stream_id] = next(self._scripts, [])
+                        numbers[event.stream_id] = number = len(self.requests)
+                        self.requests.append(dict(event.headers))
+                        self.running.add(number)
+                    elif isinstance(event, h2.events.StreamReset):
+                        self.running.discard(numbers[event.stream_id])
+                    elif isinstance(event, h2.events.StreamEnded):
+                        stream = event.stream_id
+                        self._answer(connection, protocol, stream, scripts[stream], numbers[stream])
+                connection.sendall(protocol.data_to_send())
+        self.running.difference_update(numbers.values())
+
+    def _answer(self, connection, protocol, stream, script, number):
+        if script:
+            headers = [(":status", "200"), ("content-type", "text/event-stream")]
+            protocol.send_headers(stream, headers)
+        for step in script:
+            if step is END:
+                self.running.discard(number)
+                protocol.end_stream(stream)
+            elif isinstance(step, bytes):
+                protocol.send_data(stream, step)
+            else:
+                _take(step, connection)
+            connection.sendall(protocol.data_to_send())
 
 
 def _read_request(incoming):

@@ -1,6 +1,7 @@
 """What callers put on their clients keeps working: hooks, signing, mocks and context."""
 
 import asyncio
+import gc
 import gzip
 import hashlib
 import io
@@ -16,7 +17,8 @@ import requests
 
 from agui_codec import ConfigError, TransportError, TruncatedRunError
 from agui_codec.client import AsyncHttpTransport, HttpTransport
-from tests.client.http.peer import END, RUN, SECRET, WHOLE_RUN, chunk, head
+from tests.client.http.conftest import patiently
+from tests.client.http.peer import END, FALLS_SILENT, RUN, SECRET, WHOLE_RUN, chunk, head
 from tests.support import sse
 from tests.support.runs import run_input
 
@@ -110,19 +112,21 @@ def test_mock_transport(library):
     assert aread("http://127.0.0.1/", library.AsyncClient(transport=mock)) == RUN
 
 
-def test_slow_transport_of_another_kind_may_have_sent_the_run():
+@patiently
+def test_slow_transport_of_another_kind_may_have_sent_the_run(seconds):
     async def slow(_):
         await anyio.sleep(60)
 
     client = httpx2.AsyncClient(transport=httpx2.MockTransport(slow))
     with pytest.raises(TruncatedRunError, match="its timeout"):
-        aread("http://127.0.0.1/", client, connect_timeout=0.01, timeout=0.1)
+        aread("http://127.0.0.1/", client, connect_timeout=seconds / 2, timeout=seconds)
 
 
-def test_requests_adapter_of_another_kind():
+@patiently
+def test_requests_adapter_of_another_kind(seconds):
     class Canned(requests.adapters.BaseAdapter):
         def send(self, request, **_):
-            time.sleep(0.1)
+            time.sleep(seconds)
             response = requests.Response()
             response.status_code, response.raw = 200, io.BytesIO(sse(*RUN))
             response.headers.update(SSE_HEADERS)
@@ -133,7 +137,20 @@ def test_requests_adapter_of_another_kind():
 
     session = requests.Session()
     session.mount("http://", Canned())
-    assert read("http://127.0.0.1/", session, connect_timeout=0.05) == RUN
+    assert read("http://127.0.0.1/", session, connect_timeout=seconds / 2) == RUN
+
+
+def test_stopped_run_does_not_keep_a_closed_sessions_connections_open(peer):
+    server = peer(FALLS_SILENT, WHOLE_RUN)
+    gc.disable()
+    try:
+        session = requests.Session()
+        with HttpTransport(server.url, client=session).run(run_input()) as events:
+            next(events)
+        assert read(server.url, session) == RUN
+        server.sees_every_connection_closed()
+    finally:
+        gc.enable()
 
 
 def test_client_of_the_other_kind_is_refused():

@@ -9,8 +9,8 @@ import httpx2
 import pytest
 
 from agui_codec import TransportError, TruncatedRunError
-from agui_codec.client.http import httpx_adapter
-from tests.client.http.conftest import OWN, only
+from agui_codec.client.http import httpx_adapter, httpx_connection
+from tests.client.http.conftest import OWN, only, patiently
 from tests.client.http.peer import FALLS_SILENT, RUN, WHOLE_RUN
 from tests.support.runs import STARTED
 
@@ -70,8 +70,9 @@ def test_a_truststore_context_is_never_shared(via, https_peer, contexts_made, mo
     assert len(contexts_made) == 2
 
 
-def test_timeout_ends_a_read_through_tls(via, https_peer):
-    events, error = via.collect(https_peer(FALLS_SILENT), timeout=0.6)
+@patiently
+def test_timeout_ends_a_read_through_tls(via, https_peer, seconds):
+    events, error = via.collect(https_peer(FALLS_SILENT), timeout=seconds)
     assert (events, type(error)) == ([STARTED], TruncatedRunError)
 
 
@@ -85,19 +86,20 @@ def test_proxy_variables_are_honoured(via, peer, monkeypatch):
     assert (len(proxy.requests), len(agent.requests)) == (1, 1)
 
 
-def test_a_proxy_that_opens_no_tunnel_was_sent_no_run(via, peer, monkeypatch):
+@patiently
+def test_a_proxy_that_opens_no_tunnel_was_sent_no_run(via, peer, monkeypatch, seconds):
     proxy = peer([])
     monkeypatch.setenv("HTTPS_PROXY", proxy.url)
     with pytest.raises(TransportError, match="no connection within its timeout"):
-        via.collect(f"https://127.0.0.1:{peer().port}/", timeout=0.5)
+        via.collect(f"https://127.0.0.1:{peer().port}/", timeout=seconds)
     assert proxy.requests[0].startswith(b"CONNECT ")
     proxy.sees_every_connection_closed()
 
 
 def test_connection_has_tcp_keep_alive(via, peer, monkeypatch):
-    connections, keep_alive = [], httpx_adapter._keep_alive
+    connections, keep_alive = [], httpx_connection._keep_alive
     monkeypatch.setattr(
-        httpx_adapter, "_keep_alive", lambda each: (connections.append(each), keep_alive(each))
+        httpx_connection, "_keep_alive", lambda each: (connections.append(each), keep_alive(each))
     )
     with via.run(peer(FALLS_SILENT).url):
         (connection,) = connections

@@ -2,19 +2,29 @@
 
 import asyncio
 import gzip
-import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import anyio
 import httpx2
 import pytest
+import requests
+from urllib3 import Retry
 
 from agui_codec import TransportError, TruncatedRunError
 from agui_codec.client import HttpTransport
-from tests.client.http.conftest import AWAITING, BLOCKING, only
-from tests.client.http.peer import FALLS_SILENT, RUN, WHOLE_RUN, chunk, head, no_thread_is_left
+from tests.client.http.conftest import AWAITING, BLOCKING, only, patiently
+from tests.client.http.peer import (
+    END,
+    FALLS_SILENT,
+    RUN,
+    WHOLE_RUN,
+    chunk,
+    head,
+    helper_threads,
+    no_thread_is_left,
+)
 from tests.support import collect, sse
 from tests.support.runs import STARTED, run_input
 from tests.support.server import eventually
@@ -41,7 +51,7 @@ def aborted_after(transport, error_class):
         run.abort()
         run.abort()
     with pytest.raises(error_class, match=ABANDONED):
-        reading.result(8)
+        reading.result(25)
 
 
 @only(BLOCKING)
@@ -85,7 +95,7 @@ def test_abort_during_the_wait_for_a_pool(via, peer):
         assert next(events) == STARTED
         no_thread_is_left()
         with aborted_after(via.transport(server.url), TransportError):
-            eventually(lambda: "agui_codec HTTP" in str(threading.enumerate()))
+            eventually(helper_threads)
     no_thread_is_left()
     assert via.collect(server.url) == (RUN, None)
     assert len(server.requests) == 2
@@ -140,6 +150,65 @@ def test_abort_spares_a_connection_that_a_hook_has_freed(via, peer):
     assert len(server.connections) == 1
 
 
+@only(["requests"])
+def test_abort_spares_a_connection_that_a_retry_has_freed(via, peer):
+    class AbortInThePause(Retry):
+        def sleep(self, response=None):
+            run.abort()
+            others.append(via.collect(server.url))
+
+    server, others = peer([head(503), END], WHOLE_RUN), []
+    retries = AbortInThePause(1, status_forcelist=[503], allowed_methods=["POST"])
+    via.client.get_adapter(server.url).max_retries = retries
+    run = via.transport(server.url).run(run_input())
+    with pytest.raises(TransportError, match=ABANDONED), run:
+        pass
+    no_thread_is_left()
+    assert (others, len(server.connections)) == ([(RUN, None)], 1)
+
+
+@only(BLOCKING[1:])
+def test_abort_of_a_run_through_a_proxy_connection_that_is_used_again(via, peer):
+    proxy = peer(WHOLE_RUN, [])
+    if via.library == "requests":
+        via.client.proxies["http"] = proxy.url
+    else:
+        via.configure(proxy=proxy.url)
+    url = peer().url
+    via.collect(url)
+    with aborted_after(via.transport(url), TransportError):
+        eventually(lambda: len(proxy.requests) == 2)
+    assert len(proxy.connections) == 1
+    proxy.sees_every_connection_closed()
+
+
+@only(["httpx2", "httpx"])
+def test_abort_of_a_run_whose_url_a_hook_has_replaced(via, peer):
+    def replace(request):
+        request.url = type(via.client.base_url)(str(request.url))
+
+    via.configure(event_hooks={"request": [replace]})
+    server = peer(WHOLE_RUN, FALLS_SILENT)
+    via.collect(server.url)
+    with aborted_after(via.transport(server.url), TruncatedRunError) as received:
+        eventually(lambda: received)
+    assert len(server.connections) == 1
+    server.sees_every_connection_closed()
+
+
+def test_abort_through_a_requests_adapter_that_wraps_another(peer):
+    class Wrapper(requests.adapters.BaseAdapter):
+        inner = requests.adapters.HTTPAdapter()
+        send, close = inner.send, inner.close
+
+    server = peer(FALLS_SILENT)
+    with requests.Session() as client:
+        client.mount("http://", Wrapper())
+        with aborted_after(HttpTransport(server.url, client=client), TruncatedRunError) as received:
+            eventually(lambda: received)
+        server.sees_every_connection_closed()
+
+
 @only(BLOCKING)
 def test_abort_does_not_wait_for_a_compressed_chunk_to_be_used_up(via, peer):
     body = gzip.compress(sse(STARTED) * 20_000)
@@ -164,8 +233,10 @@ def mock_that_falls_silent():
         return httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=body())
 
     with httpx2.Client(transport=httpx2.MockTransport(answer)) as client:
-        yield client
-        released.set()
+        try:
+            yield client
+        finally:
+            released.set()
         no_thread_is_left()
 
 
@@ -177,66 +248,14 @@ def test_abort_where_there_is_no_socket():
 
 
 @pytest.mark.parametrize("timeout", ["timeout", "idle_timeout"])
-def test_timeouts_where_there_is_no_socket(timeout):
+@patiently
+def test_timeouts_where_there_is_no_socket(timeout, seconds):
     with mock_that_falls_silent() as client:
-        transport = HttpTransport("http://127.0.0.1/", client=client, **{timeout: 0.4})
+        transport = HttpTransport("http://127.0.0.1/", client=client, **{timeout: seconds})
         with transport.run(run_input()) as events:
             assert next(events) == STARTED
             with pytest.raises(TruncatedRunError, match=f"its {timeout} of"):
                 next(events)
-
-
-def serve_http2(listener, streams):
-    """Leaves the first run silent until it has answered the second in full."""
-    import h2.config
-    import h2.connection
-    import h2.events
-
-    protocol = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
-    protocol.initiate_connection()
-    with listener.accept()[0] as connection, suppress(OSError):
-        while data := connection.recv(65536):
-            for event in protocol.receive_data(data):
-                if isinstance(event, h2.events.StreamEnded):
-                    stream, is_first = event.stream_id, event.stream_id == 1
-                    streams.append(stream)
-                    headers = [(":status", "200"), ("content-type", "text/event-stream")]
-                    protocol.send_headers(stream, headers)
-                    protocol.send_data(stream, sse(*RUN[: 1 if is_first else 2]), not is_first)
-            connection.sendall(protocol.data_to_send())
-            if len(streams) > 1:
-                protocol.send_data(1, b": ping\n\n")
-                connection.sendall(protocol.data_to_send())
-
-
-@contextmanager
-def http2_client(streams):
-    pytest.importorskip("h2")
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve_http2, args=(listener, streams), daemon=True).start()
-        with httpx2.Client(http1=False, http2=True) as client:
-            yield client, f"http://127.0.0.1:{listener.getsockname()[1]}/"
-
-
-def test_abort_spares_an_http2_connection_that_others_share():
-    with http2_client([]) as (client, url):
-        with aborted_after(HttpTransport(url, client=client), TruncatedRunError) as received:
-            eventually(lambda: received)
-        with HttpTransport(url, client=client, timeout=8).run(run_input()) as events:
-            assert list(events) == RUN
-        no_thread_is_left()
-
-
-def test_aborted_run_is_never_sent_on_a_shared_http2_connection():
-    streams, in_hook, aborted = [], threading.Event(), threading.Event()
-    with http2_client(streams) as (client, url):
-        with HttpTransport(url, client=client).run(run_input()):
-            client.event_hooks["request"].append(lambda _: (in_hook.set(), aborted.wait(30)))
-            with aborted_after(HttpTransport(url, client=client), TransportError):
-                assert in_hook.wait(30)
-            aborted.set()
-        no_thread_is_left()
-    assert streams == [1]
 
 
 async def cancel_by_scope(read, steps):

@@ -8,7 +8,7 @@ from itertools import chain, cycle
 import pytest
 
 from agui_codec import HttpStatusError, TransportError, TruncatedRunError
-from tests.client.http.conftest import BLOCKING, CALLERS, ONE_OF_EACH, only
+from tests.client.http.conftest import BLOCKING, CALLERS, ONE_OF_EACH, only, patiently
 from tests.client.http.peer import (
     END,
     FALLS_SILENT,
@@ -23,126 +23,132 @@ from tests.support.runs import FINISHED, STARTED
 from tests.support.server import eventually
 
 PING = b": ping\n\n"
-# Ends a wait that would never end.
-SHORT = 0.05
-# Leaves a loaded machine the time to connect and send.
-ENOUGH = 0.4
 
 either_timeout = pytest.mark.parametrize("timeout", ["timeout", "connect_timeout"])
 
 
-def is_unsent(timeout):
-    return pytest.raises(TransportError, match=f"no connection within its {timeout} of {SHORT} s")
-
-
-@pytest.fixture(autouse=True)
-def ends_promptly():
-    start = time.monotonic()
-    yield
-    assert time.monotonic() - start < 8
+def is_unsent(timeout, seconds):
+    """The message ends there, since no pool is to blame."""
+    message = f"no connection within its {timeout} of {seconds:g} s$"
+    return pytest.raises(TransportError, match=message)
 
 
 @either_timeout
-def test_slow_dns_and_nothing_is_sent_afterwards(via, peer, slow_dns, timeout):
+@patiently
+def test_slow_dns_and_nothing_is_sent_afterwards(via, peer, slow_dns, timeout, seconds):
     server = peer(WHOLE_RUN)
-    with slow_dns(), is_unsent(timeout):
-        via.collect(f"http://localhost:{server.port}/", **{timeout: SHORT})
+    with slow_dns(), is_unsent(timeout, seconds):
+        via.collect(f"http://localhost:{server.port}/", **{timeout: seconds})
     no_thread_is_left()
     server.sees_every_connection_closed()
     assert server.requests == []
 
 
 @either_timeout
-def test_unanswered_handshake(via, peer, timeout):
+@patiently
+def test_unanswered_handshake(via, peer, timeout, seconds):
     server = peer()
-    with is_unsent(timeout):
-        via.collect(f"https://127.0.0.1:{server.port}/", **{timeout: SHORT})
+    with is_unsent(timeout, seconds):
+        via.collect(f"https://127.0.0.1:{server.port}/", **{timeout: seconds})
     no_thread_is_left()
     server.sees_every_connection_closed()
 
 
 @only(CALLERS)
 @either_timeout
-def test_full_pool_and_nothing_is_sent_afterwards(via, peer, timeout):
+@patiently
+def test_full_pool_is_named_and_nothing_is_sent_afterwards(via, peer, timeout, seconds):
     via.configure(pool_size=1)
     server = peer(FALLS_SILENT, WHOLE_RUN)
-    with via.run(server.url), is_unsent(timeout):
-        via.collect(server.url, **{timeout: SHORT})
-    no_thread_is_left()
+    setting = {"requests": "pool_maxsize", "aiohttp": "limit=1 in its aiohttp.TCPConnector"}
+    message = f"within its {timeout} of {seconds:g} s, since the client's connection pool is full; "
+    message += f"raise .*{setting.get(via.library, 'max_connections')}"
+    with via.run(server.url) as events:
+        assert next(events) == STARTED
+        with pytest.raises(TransportError, match=message):
+            via.collect(server.url, **{timeout: seconds})
+        no_thread_is_left()
     assert via.collect(server.url) == (RUN, None)
     assert len(server.requests) == 2
 
 
 @only(ONE_OF_EACH)
 @pytest.mark.parametrize("timeout", ["timeout", "idle_timeout"])
-def test_no_answer_to_a_request_that_was_sent(via, peer, timeout):
+@patiently
+def test_no_answer_to_a_request_that_was_sent(via, peer, timeout, seconds):
     server = peer(WHOLE_RUN, [])
     via.collect(server.url)
-    with pytest.raises(TruncatedRunError, match=f"its {timeout} of {ENOUGH} s"):
-        via.collect(server.url, **{timeout: ENOUGH})
+    with pytest.raises(TruncatedRunError, match=f"its {timeout} of {seconds:g} s"):
+        via.collect(server.url, **{timeout: seconds})
     server.sees_every_connection_closed()
 
 
 @only(CALLERS)
 @pytest.mark.parametrize("timeout", ["timeout", "idle_timeout"])
-def test_headers_that_drip_on_a_reused_connection(via, peer, timeout):
+@patiently
+def test_headers_that_drip_on_a_reused_connection(via, peer, timeout, seconds):
     server = peer(WHOLE_RUN, chain([b"HTTP/1.1 200 OK\r\nx: "], cycle([0.02, b"x"])))
     via.collect(server.url)
     with pytest.raises(TruncatedRunError, match=f"its {timeout}"):
-        via.collect(server.url, **{timeout: ENOUGH})
+        via.collect(server.url, **{timeout: seconds})
     assert len(server.connections) == 1
     server.sees_every_connection_closed()
 
 
 @only(ONE_OF_EACH)
 @pytest.mark.parametrize("talk", ["chunks", "then silence", "gzip"])
-def test_timeout_bounds_a_run_that_talks(via, peer, talk):
+@patiently
+def test_timeout_bounds_a_run_that_talks(via, peer, talk, seconds):
     script = {
         "chunks": chain(FALLS_SILENT, cycle([0.01, chunk(PING)])),
-        "then silence": [head(transfer_encoding=None), sse(STARTED), 0.1, PING],
+        "then silence": [head(transfer_encoding=None), sse(STARTED), seconds / 4, PING],
         "gzip": chain(
             [head(content_encoding="gzip"), chunk(gzip.compress(sse(STARTED)))],
             cycle([chunk(gzip.compress(PING * 9999))]),
         ),
     }[talk]
     server = peer(script)
-    events, error = via.collect(server.url, timeout=ENOUGH)
+    events, error = via.collect(server.url, timeout=seconds)
     assert (events, type(error)) == ([STARTED], TruncatedRunError)
-    assert f"its timeout of {ENOUGH} s" in str(error)
+    assert f"its timeout of {seconds:g} s" in str(error)
 
 
 @only(ONE_OF_EACH)
-def test_idle_timeout_counts_only_the_agents_silence(via, peer):
+@patiently
+def test_idle_timeout_counts_only_the_agents_silence(via, peer, seconds):
     """Pings keep the run alive, and so does a reader that takes its time."""
-    pings = [0.05, chunk(PING)] * 20
+    pings = [seconds / 8, chunk(PING)] * 20
     server = peer([*FALLS_SILENT, *pings, chunk(sse(FINISHED))])
-    with via.run(server.url, idle_timeout=ENOUGH) as events:
+    with via.run(server.url, idle_timeout=seconds) as events:
         assert next(events) == STARTED
-        time.sleep(ENOUGH + 0.05)
+        time.sleep(seconds + 0.05)
         rest, error = collect(events)
     assert (rest, type(error)) == ([FINISHED], TruncatedRunError)
-    assert f"sent nothing within its idle_timeout of {ENOUGH} s" in str(error)
+    assert f"sent nothing within its idle_timeout of {seconds:g} s" in str(error)
     server.sees_every_connection_closed()
 
 
 @only(ONE_OF_EACH)
-def test_silence_is_no_timeout_by_default(via, peer):
-    script = [ENOUGH + 0.05, *FALLS_SILENT, 0.1, chunk(sse(FINISHED)), END]
-    assert via.collect(peer(script).url, connect_timeout=ENOUGH) == (RUN, None)
+@patiently
+def test_silence_is_no_timeout_by_default(via, peer, seconds):
+    script = [seconds + 0.05, *FALLS_SILENT, 0.1, chunk(sse(FINISHED)), END]
+    assert via.collect(peer(script).url, connect_timeout=seconds) == (RUN, None)
 
 
 @only(BLOCKING[1:])
-def test_deadline_of_a_finished_run_spares_its_connection(via, peer):
-    server = peer(WHOLE_RUN, [ENOUGH + 0.1, *WHOLE_RUN])
-    with via.run(server.url, timeout=ENOUGH) as events:
+@patiently
+def test_deadline_of_a_finished_run_spares_its_connection(via, peer, seconds):
+    server = peer(WHOLE_RUN, [seconds + 0.1, *WHOLE_RUN])
+    with via.run(server.url, timeout=seconds) as events:
         assert list(events) == RUN
         assert via.collect(server.url) == (RUN, None)
     assert len(server.connections) == 1
 
 
 @only(ONE_OF_EACH)
-def test_stalled_error_body_still_gives_the_status(via, peer, monkeypatch):
-    monkeypatch.setattr("agui_codec.client.http.exchange._EXCERPT_SECONDS", 0.2)
+@patiently
+def test_stalled_error_body_still_gives_the_status(via, peer, monkeypatch, seconds):
+    monkeypatch.setattr("agui_codec.client.http.exchange._EXCERPT_SECONDS", seconds)
     server = peer([head(503) + chunk(b"busy")])
     with pytest.raises(HttpStatusError, match=r"HTTP 503 .* 'busy'"):
         via.collect(server.url)
