@@ -35,6 +35,8 @@ class BaseRun(Generic[TransportT, IteratorT]):
         self.usage: list[TokenUsage] = []
         self._transport = transport
         self._record = record
+        # What a sync transport's `run` gave, while it is in use.
+        self._connection: object = None
         # The reference is weak, so that leaving a loop drops the iterator and its connection.
         self._events: Callable[[], IteratorT | None] | None = None
         self._updates: UpdateQueue | None = None
@@ -77,7 +79,7 @@ class BaseRun(Generic[TransportT, IteratorT]):
 
     def _hand_out(self, events: IteratorT) -> IteratorT:
         """Notes a new iterator, which is empty if the run has ended."""
-        if self.status is not None:
+        if self._record.status is not None or self._has_lost_its_reader():
             self._record.abandon()
         self._events = weakref.ref(events)
         return events
@@ -91,9 +93,6 @@ class Run(BaseRun[Transport, RunIterator]):
 
     Nothing is sent until then, and leaving the loop early abandons the run.
     """
-
-    # What the transport's `run` gave, while it is in use.
-    _connection: object = None
 
     def __iter__(self) -> ClosingIterator[Event]:
         return self._live_iterator() or self._hand_out(RunIterator(self._read(), self._stop))

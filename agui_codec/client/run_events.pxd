@@ -25,7 +25,7 @@ cdef class RunRecord(Exclusive):
     cdef dict _transcript
 
     cpdef mark_sent(self, sent_input)
-    cdef observe(self, event, results)
+    cdef observe(self, event, int kind, results)
     cpdef end(self, status, error)
     cdef bint _take_turn(self) except -1
     cdef _begin(self, sent_input)
@@ -50,8 +50,9 @@ cdef class FoldingChecker(EventChecker):
     @cython.locals(record=RunRecord, view=EventView, is_delta=bint, is_continuation=bint)
     cdef _produce(self)
 
+    @cython.final
     @cython.locals(thread=ThreadState, kind=int)
-    cdef int _fold(self, event, bint is_viewed) except -1
+    cdef inline int _fold(self, event, bint is_viewed) except -1
 
 
 @cython.final

@@ -108,16 +108,16 @@ class RunRecord(Exclusive):
             finally:
                 self._release()
 
-    def observe(self, event: Event, results: _RunResults) -> None:
+    def observe(self, event: Any, kind: int, results: _RunResults) -> None:
         """Takes a run's first or last event, from the reader that holds the lock."""
-        if event["type"] == "RUN_STARTED":
+        if kind == kinds.RUN_STARTED:
             self._run_id, self._transcript, results.usage = event["runId"], {}, []
             self._ending = self.error = results.result = None
             self.thread.reducer.transcribe_into(self._transcript)
-        elif event["type"] == "RUN_FINISHED":
+        elif kind == kinds.RUN_FINISHED:
             self._ending, results.result = ending_of(event), event.get("result")
             results.usage = event.get("usage", [])
-        elif event["type"] == "RUN_ERROR":
+        else:
             message = f"the agent failed: {quote(event['message'])}"
             self._ending, self.error = "failed", RunFailedError(message, code=event.get("code"))
             results.usage = event.get("usage", results.usage)
@@ -286,7 +286,7 @@ class FoldingChecker(EventChecker):
             kind = thread.reducer.apply(event)
         thread.observe(event, kind)
         if kind in (kinds.RUN_STARTED, kinds.RUN_FINISHED, kinds.RUN_ERROR):
-            self._record.observe(event, self._results)
+            self._record.observe(event, kind, self._results)
 
 
 # It yields a checker and the events as they were sent, once, and is then told how reading ended.

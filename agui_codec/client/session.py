@@ -67,7 +67,7 @@ class _BaseSession(Generic[TransportT, RunT]):
     @property
     def state(self) -> Any:
         """The state that the agent and the application share. You may set it between runs."""
-        return self.conversation.state
+        return self._thread.reducer.state
 
     @state.setter
     def state(self, state: object) -> None:
@@ -178,7 +178,7 @@ class _BaseSession(Generic[TransportT, RunT]):
         context: Iterable[ObjectLike] | None,
     ) -> RunT:
         # Each run gets a handler of its own, since the default one logs only its first warnings.
-        on_warning = self.conversation.on_warning = handler_or_log(self._on_warning)
+        on_warning = self._thread.reducer.editor.on_warning = handler_or_log(self._on_warning)
         props = self.forwarded_props if props is None else props
         fields: dict[str, object] = {
             "threadId": self.thread_id,

@@ -432,7 +432,7 @@ class CallReducer:
         return call
 
     def _call_for_result(self, call_id: str) -> Call | None:
-        retold = self._next_answered.pop(call_id, None)
+        retold = self._next_answered.pop(call_id, None) if self._next_answered else None
         if retold is not None:
             for call in self._history.waiting_calls(call_id):
                 if _is_among(call, [retold]):

@@ -156,7 +156,7 @@ def flush_buffers(buffers: dict[str, DeltaBuffer]) -> None:
 
 def close_buffer(buffers: dict[str, DeltaBuffer], item_id: str) -> None:
     """Flushes and removes the item's buffer, if it has one."""
-    buffer = buffers.pop(item_id, None)
+    buffer = buffers.pop(item_id, None) if buffers else None
     if buffer is not None:
         buffer.flush()
 
@@ -187,6 +187,8 @@ class Editor:
 
     def copy(self, value: Any, levels: int, event: Event, key: str) -> Any:
         """Copies a value from within `event[key]`. What is nested over `levels` becomes null."""
+        if type(value) is str:
+            return value
         try:
             return objects.copied_within(value, levels)
         except RecursionError:

@@ -92,6 +92,8 @@ cdef class History:
     cdef bint is_in_earlier_turn(self, Entry entry) noexcept
     cdef Entry append(self, dict message)
     cdef extend(self, messages)
+
+    @cython.locals(message=dict)
     cdef add_call(self, Entry parent, dict tool_call)
     cdef rewrite_call(self, Call call, name, arguments)
     cdef remove_call(self, Call call)

@@ -105,8 +105,10 @@ class MessageList:
         entry = Entry.__new__(Entry)
         entry.message, entry.birth, entry.turn = message, self.count, 0
         entry.last_result = entry.call = entry.buffer = None
-        namesakes = self._by_id.setdefault(message["id"], [])
-        namesakes.append(entry)
+        alone = [entry]  # A list that grows would be given room for more.
+        namesakes = self._by_id.setdefault(message["id"], alone)
+        if namesakes is not alone:
+            namesakes.append(entry)
         self._group_of(message)[entry] = None
         return entry
 
@@ -265,7 +267,10 @@ class History:
         self._twins: dict[tuple[str, str, str], Call] = {}
         # By call id and then message id, the results that came before any call with that id.
         self._early_results: dict[str, dict[str, Entry]] = {}
-        self._reindex([self.entries.append(message) for message in messages])
+        self._last_user_block = self._turn = 0
+        entries = [self.entries.append(message) for message in messages]
+        if entries:
+            self._reindex(entries)
 
     def newest_call(self, call_id: str) -> Call | None:
         """Returns the last call with this id."""
@@ -325,9 +330,9 @@ class History:
 
     def add_call(self, parent: Entry, tool_call: ToolCall) -> None:
         """Adds a call to an assistant message."""
-        if parent.message["role"] == "assistant":
-            parent.message.setdefault("toolCalls", []).append(tool_call)
-            self._index_call(parent, tool_call)
+        message: Any = parent.message
+        message.setdefault("toolCalls", []).append(tool_call)
+        self._index_call(parent, tool_call)
 
     def rewrite_call(self, call: Call, name: str, arguments: str) -> None:
         """Replaces the name and the arguments of a call that `twin_of` may have indexed."""
@@ -548,7 +553,8 @@ class History:
             self._index(entry)
             for tool_call in calls_of(message) if self._early_results else ():
                 self.take_early_results(tool_call["id"])
-        self._pair_contested(contested)
+        if contested:
+            self._pair_contested(contested)
 
     def _pair_contested(self, contested: dict[str, list[Entry]]) -> None:
         """Pairs results with the nearest calls, in order. Calls before those stay unanswered."""
@@ -562,20 +568,20 @@ class History:
         contested.clear()
 
     def _index(self, entry: Entry) -> None:
-        message, entry.turn = entry.message, self._turn
-        if message["role"] == "assistant":
+        message: Any = entry.message
+        role, entry.turn = message["role"], self._turn
+        if role == "assistant":
             for tool_call in message.get("toolCalls", ()):
                 self._index_call(entry, tool_call)
-        elif message["role"] == "user":
+        elif role == "user":
             self._last_user_block = max(self._last_user_block, entry.block)
             self._turn += 1
 
     def _index_call(self, parent: Entry, tool_call: ToolCall) -> None:
         call = detached_call(tool_call)
         call.parent = parent
-        calls = self.calls.get(tool_call["id"])
-        if calls is None:
-            self.calls[tool_call["id"]] = [call]
+        calls = self.calls.setdefault(tool_call["id"], [call])
+        if calls[0] is call:
             return
         earlier = calls[-1]
         calls.append(call)
@@ -592,7 +598,8 @@ class History:
         while queue and call.queue is not None:
             passed = queue.popleft()
             passed.queue = None
-        call.results.pop(message_id, None)
+        if call.results:
+            call.results.pop(message_id, None)
         call.results[message_id] = entry
 
     def _pair_early_results(self, call_id: str, this_turn_only: bool) -> None:

@@ -75,6 +75,7 @@ cdef class Reducer:
     @cython.locals(entry=Entry)
     cdef Entry _renamed_reasoning(self, message_id)
     cdef _fold_run_boundary(self, dict event)
+    cdef _add_unknown_messages(self, dict event)
     cdef _replace_messages(self, dict event)
 
     @cython.locals(entry=Entry)

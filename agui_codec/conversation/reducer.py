@@ -344,9 +344,9 @@ class Reducer:
     def _add_unknown_messages(self, event: RunStartedEvent) -> None:
         unknown = {}
         for message in event["input"]["messages"]:
-            if self.message(message["id"]) is None and message["id"] not in unknown:
-                levels = editing.MESSAGE_LEVELS
-                unknown[message["id"]] = self.editor.copy(message, levels, event, "input")
+            message_id, levels = message["id"], editing.MESSAGE_LEVELS
+            if self.history.entries.find(message_id) is None and message_id not in unknown:
+                unknown[message_id] = self.editor.copy(message, levels, event, "input")
         if unknown:
             self.history.extend(unknown.values())
             self.editor.notify("messages", None, None, "")
