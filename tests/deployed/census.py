@@ -13,7 +13,7 @@ from pathlib import Path
 from greenlet import greenlet
 
 # These belong to bounded pools, which keep an idle thread for the next request.
-POOLED_THREAD = re.compile(r"ThreadPoolExecutor-0_|asyncio_|AnyIO worker")
+POOLED_THREAD = re.compile(r"ThreadPoolExecutor-0_|asyncio_|AnyIO worker|Trio thread")
 
 
 def census():

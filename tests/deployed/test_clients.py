@@ -6,7 +6,6 @@ wakes a client whose agent is silent, and nothing tells the server of a stop but
 
 import ast
 import asyncio
-import gc
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -71,9 +70,6 @@ def server(servers, client_name, leaving_nothing):
     before = census()
     with leaving_nothing(server):
         yield server
-        # A closed `requests.Session` keeps its idle sockets until its pool is freed. Any other
-        # socket that the collector has to close gives a warning, which fails the test.
-        gc.collect()
     left = wait_until(lambda: census() - before, lambda left: not left)
     assert not left, f"the client still holds {dict(left)}"
 
