@@ -10,7 +10,7 @@ from agui_codec._base.reporting import OnWarning
 from agui_codec.errors import RunInputError
 from agui_codec.events import RunAgentInput
 from agui_codec.server.body import DescribeError
-from agui_codec.server.drivers import Source
+from agui_codec.server.drivers import ASGI_WRITES_PER_TURN, Source
 from agui_codec.server.event_loop import RunningLoop
 from agui_codec.server.input import (
     DEFAULT_MAX_REQUEST_SIZE,
@@ -34,10 +34,6 @@ with needs_extra("server", "agui_codec.starlette"):
     import anyio
 
 __all__ = ["EventStreamResponse", "read_run_input"]
-
-# ASGI's `send` need not fail once the client has left: the server learns that when the loop turns.
-# Until then, asyncio logs each write to the lost connection after the fifth.
-_WRITES_PER_TURN = 4
 
 
 async def read_run_input(
@@ -127,7 +123,7 @@ async def _send_until_disconnect(stream: EventStream, receive: Receive, send: Se
 
     async def write(chunk: bytes) -> None:
         await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        if next(writes) % _WRITES_PER_TURN == 0:
+        if next(writes) % ASGI_WRITES_PER_TURN == 0:
             await sleep(0)
 
     writes, sleep = count(1), RunningLoop().sleep

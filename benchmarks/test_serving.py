@@ -32,6 +32,16 @@ async def async_agent(models):
         yield model
 
 
+async def waiting_agent(models):
+    """Waits before every event, as for a model's next token, though for the least possible time."""
+    loop = asyncio.get_running_loop()
+    for model in models:
+        token = loop.create_future()
+        loop.call_soon(token.set_result, None)
+        await token
+        yield model
+
+
 def official_body(models):
     encode = OfficialEncoder().encode
     for model in agent(models):
@@ -40,7 +50,7 @@ def official_body(models):
 
 async def official_async_body(models):
     encode = OfficialEncoder().encode
-    async for model in async_agent(models):
+    async for model in models:
         yield encode(model).encode()
 
 
@@ -63,12 +73,20 @@ def test_event_stream(race, recording, source):
 
 @over([each for each in RECORDED if not each.warns])
 @pytest.mark.parametrize(
-    ("door", "source"), [("send_to", "models"), ("async for", "models"), ("async for", "dicts")]
+    ("door", "source"),
+    [
+        ("send_to", "models"),
+        ("send_to", "awaited models"),
+        ("async for", "models"),
+        ("async for", "awaited models"),
+        ("async for", "dicts"),
+    ],
 )
 def test_async_event_stream(race, recording, door, source):
     """The official encoder takes only models, which it is given ready-made."""
     models = [to_model(event) for event in events_of(recording.body)]
-    items = models if source == "models" else events_of(b"".join(official_body(models)))
+    items = events_of(b"".join(official_body(models))) if source == "dicts" else models
+    produce = waiting_agent if source == "awaited models" else async_agent
 
     async def pull(body, write):
         async for chunk in body:
@@ -84,10 +102,10 @@ def test_async_event_stream(race, recording, door, source):
         return contender
 
     def ours(write):
-        stream = EventStream(async_agent(items))
+        stream = EventStream(produce(items))
         return stream.send_to(write) if door == "send_to" else pull(stream, write)
 
-    theirs = writing(lambda write: pull(official_async_body(models), write))
+    theirs = writing(lambda write: pull(official_async_body(produce(models)), write))
     loop = asyncio.new_event_loop()
     try:
         peer = Peer("official encoder", [theirs], same_events)

@@ -30,7 +30,7 @@ from typing import TypeAlias, TypeGuard
 
 from agui_codec.pipeline.async_iterator import closers
 from agui_codec.server.body import BodyEncoder
-from agui_codec.server.event_loop import Notifier, PausingTask, RunningLoop, Task
+from agui_codec.server.event_loop import Notifier, RunningLoop, Timer
 from agui_codec.server.greenlets import adapt_to_gevent
 from agui_codec.server.request_scope import RequestScope, is_django_request, within_asgi_request
 
@@ -44,6 +44,9 @@ Write: TypeAlias = Callable[[bytes], Awaitable[object]]
 _MAX_BYTES_AHEAD = 64 * 1024
 # A task yields to the loop this often, or a producer that never waits would starve other tasks.
 _WRITES_PER_TURN = 64
+# ASGI's `send` need not fail once the client has left: the server learns that when the loop turns.
+# Until then, asyncio logs each write to the lost connection after the fifth.
+ASGI_WRITES_PER_TURN = 4
 # How long a producer may go on, once its run has ended and its client has left.
 CLEANUP_SECONDS = 60.0
 
@@ -249,20 +252,13 @@ class ProducerTask:
         self._is_sending = False
         self._is_sending_keep_alive = False
         self._last_write = monotonic()
-        self._items_until_turn = _WRITES_PER_TURN
-        self._keep_alive = keep_alive
-        self._timers: list[Task] = []
-        self._start()
-
-    def _start(self) -> None:
+        self._items_until_turn = self._items_per_turn = _WRITES_PER_TURN
         self._task = self.loop.spawn(self._run, self._end)
-        self._start_keep_alives()
-
-    def _start_keep_alives(self) -> None:
-        """Starts the task that sends keep-alives, unless there is one or none are due."""
-        interval, self._keep_alive = self._keep_alive, None
-        if interval:
-            self._timers.append(self.loop.spawn(partial(self._send_keep_alives, interval)))
+        self._timers: list[Timer] = []
+        if keep_alive:
+            # Until a keep-alive can be due, a timer will do, which costs less than a task.
+            start = partial(self._start_keep_alives, keep_alive)
+            self._timers.append(self.loop.call_later(keep_alive, start))
 
     async def join(self) -> None:
         """Waits until the producer has ended and is closed."""
@@ -280,7 +276,7 @@ class ProducerTask:
         if self._is_sending or (self._is_in_producer and not is_cleaning_up):
             self._task.cancel()
         if is_cleaning_up:
-            self._timers.append(self.loop.spawn(self._limit_cleanup))
+            self._timers.append(self.loop.call_later(CLEANUP_SECONDS, self._cut_cleanup_short))
 
     def stop_from_thread(self) -> None:
         """Calls `stop` on the task's loop, from any thread."""
@@ -386,7 +382,7 @@ class ProducerTask:
                 self._last_write = monotonic()
             self._items_until_turn -= 1
             if not self._items_until_turn:
-                self._items_until_turn = _WRITES_PER_TURN
+                self._items_until_turn = self._items_per_turn
                 await self.loop.sleep(0)
         except Exception as error:
             self._is_sending = False
@@ -398,6 +394,9 @@ class ProducerTask:
             self._is_sending = False
             if self._is_stopped:
                 self._task.uncancel()
+
+    def _start_keep_alives(self, interval: float) -> None:
+        self._timers.append(self.loop.spawn(partial(self._send_keep_alives, interval)))
 
     async def _send_keep_alives(self, interval: float) -> None:
         while not self._is_stopped:
@@ -423,8 +422,7 @@ class ProducerTask:
             self.write_error = error
         self.stop()
 
-    async def _limit_cleanup(self) -> None:
-        await self.loop.sleep(CLEANUP_SECONDS)
+    def _cut_cleanup_short(self) -> None:
         if self._is_in_producer:
             _logger.warning("the producer was cancelled, long after its run had ended")
             self._task.cancel()
@@ -433,69 +431,54 @@ class ProducerTask:
 class PulledProducerTask(ProducerTask):
     """Runs one producer for a consumer that iterates, and pauses at each chunk until it returns."""
 
-    _task: PausingTask
-
     def __init__(
         self, source: Source, body: BodyEncoder, keep_alive: float | None, context: Context
     ) -> None:
+        super().__init__(source, body, keep_alive, context, self._wait_for_demand)
         self.offered: deque[bytes] = deque()
-        self._is_awaited = False
-        super().__init__(source, body, keep_alive, context, self._offer_failure)
-        self.resume = self._task.resume
+        # The consumer waits for the first of these, and the producer for the second.
+        self.supply, self.demand = self.loop.Handoff(), self.loop.Handoff()
+        if is_django_request():
+            self._items_until_turn = self._items_per_turn = ASGI_WRITES_PER_TURN
 
-    def stop(self) -> None:
-        super().stop()
-        self._task.release()
+    async def _send(self, chunk: bytes) -> None:
+        if chunk and not self._is_stopped:
+            self.offered.append(chunk)
+            self.supply.wake()
+            # Mostly the consumer is now back for more, and there is nothing to wait for.
+            if self.supply.waiter is not None and self._items_until_turn > 1:
+                self._items_until_turn -= 1
+                self._last_write = monotonic()
+                return
+        await super()._send(chunk)
 
-    async def wait_for_chunk(self, wants_turn: bool) -> None:
-        """Waits until a chunk is offered or the producer is done. `resume` gave `wants_turn`."""
-        self._start_keep_alives()
-        self._is_awaited, self._last_write = True, monotonic()
-        try:
-            while not (self.offered or self.is_done):
-                await (self.loop.sleep(0) if wants_turn else self.changed.wait())
-                wants_turn = not self.offered and self.resume()
-        finally:
-            self._is_awaited = False
-
-    def _start(self) -> None:
-        # A run that never waits is spared the task that sends keep-alives.
-        self._task = self.loop.spawn_pausing(self._run, self._end)
-
-    def _send(self, chunk: bytes) -> Coroutine[object, None, None]:
-        if not chunk or self._is_stopped or self.body.has_failed:
-            return super()._send(chunk)
-        self.offered.append(chunk)
-        if self._is_awaited:
-            self.changed.notify()
-        return self._task.pause()
-
-    async def _offer_failure(self, chunk: bytes) -> None:
-        """Nothing follows a failure, and at a loop's shutdown nobody may be left to take it."""
-        self.offered.append(chunk)
-        self.changed.notify()
-        await self.loop.sleep(0)
+    async def _wait_for_demand(self, chunk: bytes) -> None:
+        # Nothing follows a failure, and at a loop's shutdown nobody may be left to take it.
+        if self.supply.waiter is None and not self.body.has_failed:
+            await self.demand
 
     async def _write_keep_alive(self) -> None:
-        if self._is_awaited and not self.offered:
+        if self.supply.waiter is not None:
             self.offered.append(self.body.keep_alive)
+            self.supply.wake_soon()
+
+    def _end(self) -> None:
+        super()._end()
+        self.supply.wake()
 
 
 async def iter_task_chunks(start: Callable[[], PulledProducerTask]) -> AsyncGenerator[bytes, None]:
     """Yields the chunks of the task that `start` makes, which waits until the next is asked for."""
     task = start()
-    offered, resume = task.offered, task.resume
+    offered, supply, demand = task.offered, task.supply, task.demand
     try:
         while offered or not task.is_done:
-            for _ in range(_WRITES_PER_TURN):
-                wants_turn = not offered and resume()
-                if not (offered or task.is_done):
-                    await task.wait_for_chunk(wants_turn)
-                if not offered:
-                    break
+            if offered:
                 yield offered.popleft()
-            # If the producer has ended within `resume`, its task ends in this turn.
-            await task.loop.sleep(0)
+            elif demand.waiter is not None:
+                demand.wake()
+            else:
+                await supply
     finally:
         task.stop()
         await task.join()

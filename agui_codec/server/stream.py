@@ -1,6 +1,6 @@
 """Streams a run as a response body, on any server, by choosing a wire and a driver."""
 
-from collections.abc import AsyncGenerator, AsyncIterable, Coroutine, Generator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator, Mapping
 from contextvars import Context, copy_context
 from functools import partial
 from weakref import WeakSet
@@ -160,15 +160,16 @@ class EventStream:
 class _AsyncBodyIterator:
     """Wraps an async generator to add `close`, which is all that Django calls to release a body."""
 
+    # With `__anext__` in a slot, `async for` calls the generator's own method directly.
+    __slots__ = ("__anext__", "_chunks", "_stream")
+
     def __init__(self, stream: EventStream, chunks: AsyncGenerator[bytes, None]) -> None:
+        self.__anext__: Callable[[], Coroutine[object, None, bytes]] = chunks.__anext__
         self._stream = stream
         self._chunks = chunks
 
     def __aiter__(self) -> "_AsyncBodyIterator":
         return self
-
-    def __anext__(self) -> Coroutine[object, None, bytes]:
-        return self._chunks.__anext__()
 
     def close(self) -> None:
         self._stream.close()

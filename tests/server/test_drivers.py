@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 import threading
+from contextlib import closing
 from contextvars import ContextVar
 from itertools import count
 
@@ -177,6 +178,49 @@ def test_async_for_takes_few_turns_of_the_loop_but_starves_no_other_task():
     turn_count = [0]
     asyncio.run(main())
     assert 10 <= turn_count[0] <= 20
+
+
+def test_async_for_wakes_no_task_through_the_loop_when_its_source_has_waited():
+    class CountingLoop(asyncio.SelectorEventLoop):
+        def call_soon(self, *args, **kwargs):
+            scheduled.append(args)
+            return super().call_soon(*args, **kwargs)
+
+    async def produce():
+        for item in (STARTED, *[TICK] * 200, FINISHED):
+            future = loop.create_future()
+            loop.call_soon(future.set_result, None)
+            await future
+            yield item
+
+    async def pull():
+        return len([chunk async for chunk in EventStream(produce())])
+
+    scheduled, loop = [], CountingLoop()
+    with closing(loop):
+        assert loop.run_until_complete(pull()) == 202
+    # The source's own waiting takes two for each event.
+    assert len(scheduled) < 2.5 * 202
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_each_chunk_may_be_asked_for_by_another_task(waits):
+    async def produce():
+        user.set("agent")
+        for item in (STARTED, TICK, FINISHED):
+            await turns(waits)
+            yield item
+
+    async def ask(chunks, name):
+        user.set(name)
+        return await anext(chunks, None), user.get()
+
+    async def main():
+        chunks = aiter(EventStream(produce()))
+        return [await asyncio.create_task(ask(chunks, name)) for name in "abcd"]
+
+    expected = [*map(SSE.encode, [STARTED, TICK, FINISHED]), None]
+    assert asyncio.run(main()) == list(zip(expected, "abcd", strict=True))
 
 
 def test_async_for_sends_keep_alives_while_the_source_spins():
