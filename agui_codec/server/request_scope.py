@@ -5,21 +5,22 @@ runs later, and on another thread. Nothing here imports a library that the appli
 """
 
 import asyncio
-import gc
 import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
+from functools import cache, wraps
 from importlib import import_module
 from types import ModuleType
 from typing import Any
-from weakref import WeakSet
 
 from agui_codec.server.event_loop import Work
 
 _logger = logging.getLogger("agui_codec")
+# In a run with a thread of its own, this holds the registry of each `scoped_session` that it used.
+_used_registries: ContextVar[set[Any]] = ContextVar("agui_codec.used_registries")
 
 
 class RequestScope:
@@ -93,11 +94,12 @@ class RequestScope:
             # This is where an async view sent its sync calls, and it ended with the view.
             bridge.AsyncToSync.executors.current = None
         try:
+            _watch_scoped_sessions()
             self._borrow()
             with flask_app_context():
                 yield
         finally:
-            _release(_scoped_sessions.close_own)
+            _release(_close_scoped_sessions)
             _release(self._give_back)
             _release(_close_django_connections)
 
@@ -178,43 +180,55 @@ def flask_app_context() -> Iterator[None]:
     flask, stack = _if_imported("flask"), ExitStack()
     if flask and flask.has_app_context():
         context = flask.current_app.app_context()
-        vars(context.g).update(vars(flask.g))
+        inherited = dict(vars(flask.g))
+        vars(context.g).update(inherited)
         stack.enter_context(context)
+        # A connection that the view's teardown has returned to a pool must not be returned again.
+        stack.callback(_remove_unchanged, vars(context.g), inherited)
     try:
         yield
     finally:
         _release(stack.close)
 
 
-class _ScopedSessions:
-    """Closes the sessions that SQLAlchemy's `scoped_session` keeps for a thread that is ending.
+def _remove_unchanged(values: dict[str, object], inherited: dict[str, object]) -> None:
+    for name in inherited.keys() & values.keys():
+        if values[name] is inherited[name]:
+            del values[name]
+
+
+def _watch_scoped_sessions() -> None:
+    """Notes from now on which of SQLAlchemy's thread-local registries this context uses."""
+    _used_registries.set(set())
+    if _if_imported("sqlalchemy.orm"):
+        _wrap_registry_methods()
+
+
+@cache
+def _wrap_registry_methods() -> None:
+    """SQLAlchemy keeps no list of its registries, and has no event for their use."""
+
+    def noting(method: Callable[..., object]) -> Callable[..., object]:
+        @wraps(method)
+        def wrapper(registry: object, *args: object, **kwargs: object) -> object:
+            if (used := _used_registries.get(None)) is not None:
+                used.add(registry)
+            return method(registry, *args, **kwargs)
+
+        return wrapper
+
+    kind = import_module("sqlalchemy.util").ThreadLocalRegistry
+    kind.__call__, kind.set = noting(kind.__call__), noting(kind.set)
+
+
+def _close_scoped_sessions() -> None:
+    """Closes the sessions that `scoped_session` keeps for the calling thread, which is ending.
 
     Nobody else can reach those, and each holds its connection until the collector next runs.
     """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._registries: WeakSet[Any] = WeakSet()
-        self._session_classes: WeakSet[type] = WeakSet()
-
-    def close_own(self) -> None:
-        if orm := _if_imported("sqlalchemy.orm"):
-            for registry in self._find_registries(orm.Session):
-                if registry.has() and isinstance(registry(), orm.Session):
-                    _release(registry().close)
-
-    def _find_registries(self, session_class: type) -> list[Any]:
-        """SQLAlchemy keeps no list, so this asks the collector, once for each new sessionmaker."""
-        classes = [session_class, *session_class.__subclasses__()]
-        with self._lock:
-            if not all(each in self._session_classes for each in classes):
-                self._session_classes.update(classes)
-                kind = import_module("sqlalchemy.util").ThreadLocalRegistry
-                self._registries.update(it for it in gc.get_referrers(kind) if type(it) is kind)
-            return list(self._registries)
-
-
-_scoped_sessions = _ScopedSessions()
+    for registry in list(_used_registries.get(())):
+        if registry.has() and isinstance(registry(), import_module("sqlalchemy.orm").Session):
+            _release(registry().close)
 
 
 async def _closing_sessions(work: Work) -> None:
@@ -222,7 +236,7 @@ async def _closing_sessions(work: Work) -> None:
     try:
         await work()
     finally:
-        _release(_scoped_sessions.close_own)
+        _release(_close_scoped_sessions)
 
 
 def _if_imported(name: str) -> ModuleType | None:

@@ -219,6 +219,23 @@ def test_a_request_that_is_killed_leaves_its_connection_to_the_run(opened, use_a
     assert seen == [[("acme",)]]
 
 
+def test_an_asgi_server_gets_a_turn_before_asyncio_logs_writes_to_a_lost_client(use_agent):
+    async def produce():
+        yield STARTED
+        loop = asyncio.get_running_loop()
+        for _ in range(100):
+            unturned.append(None)
+            most[0] = max(most[0], len(unturned))
+            loop.call_soon(unturned.clear)
+            yield {"type": "CUSTOM", "name": "acme.tick", "value": 0}
+        yield FINISHED
+
+    unturned, most = [], [0]
+    use_agent(produce)
+    by_asgi()
+    assert 1 <= most[0] <= 5
+
+
 def test_the_producer_of_an_async_view_may_run_a_loop_of_its_own():
     async def view():
         return EventStream(sync_agent(lambda: asyncio.run(sync_to_async(lambda: None)())))
@@ -285,3 +302,45 @@ def test_only_the_scoped_session_of_the_runs_thread_is_closed(door, tmp_path):
     scoped.remove()
     assert engine.pool.checkedout() == 0
     engine.dispose()
+
+
+@pytest.mark.parametrize("made", ["before gc.freeze", "after a run"])
+@pytest.mark.parametrize("options", [{}, {"autoflush": False}])
+def test_a_scoped_session_is_closed_whenever_it_was_made(made, options, tmp_path):
+    engine = sqlalchemy.create_engine(f"sqlite:///{tmp_path}/db")
+    factory = sessionmaker(engine)
+    if made == "after a run":
+        list(EventStream(iter(RUN)))
+    scoped = scoped_session(factory)
+    if made == "before gc.freeze":
+        gc.freeze()
+    try:
+        list(EventStream(sync_agent(lambda: scoped(**options).execute(SELECT))))
+    finally:
+        gc.unfreeze()
+    assert engine.pool.checkedout() == 0
+    engine.dispose()
+
+
+@pytest.mark.parametrize("keep_alive", [15, None])
+@pytest.mark.parametrize("take", [flask.ctx._AppCtxGlobals.get, flask.ctx._AppCtxGlobals.pop])
+@pytest.mark.parametrize("wrap", [iter, flask.stream_with_context])
+def test_flask_tears_down_nothing_of_the_views_again(keep_alive, take, wrap):
+    """A connection that is returned to its pool twice is then given to two requests."""
+    app, released = flask.Flask(__name__), []
+
+    @app.teardown_appcontext
+    def release(_):
+        released.extend(filter(None, [take(flask.g, "db", None), take(flask.g, "cache", None)]))
+
+    @app.get("/")
+    def view():
+        flask.g.db = "the view's"
+        source = sync_agent(lambda: flask.g.setdefault("cache", "the run's"))
+        return flask.Response(wrap(EventStream(source, keep_alive=keep_alive)))
+
+    assert app.test_client().get("/").data == SSE.body(RUN)
+    # Flask itself tears down twice with `stream_with_context`.
+    by_flask = 2 if wrap is not iter and take.__name__ == "get" else 1
+    assert released.count("the run's") == 1
+    assert 1 <= released.count("the view's") <= by_flask
