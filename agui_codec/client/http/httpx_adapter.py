@@ -44,12 +44,13 @@ def post(client: Client | None, exchange: Exchange, guard: SocketGuard) -> Itera
             client = stack.enter_context(httpx2.Client(verify=_tls_context(exchange.endpoint)))
         request = _request(client, exchange, exchange.timeouts.longest_silence)
         connection = RunConnection(client, request, exchange, is_own_client)
-        trace = request.extensions["trace"] = _Trace(connection, guard)
+        trace = _Trace(connection, guard)
         stack.callback(connection.hand_on)
         stack.callback(trace.close_connection)
         if not connection.reports_sending:
             guard.about_to_send()
-        response = client.send(request, **_send_options(exchange))
+        with connection.sending(request, trace):
+            response = client.send(request, **_send_options(exchange))
         stack.callback(response.close)
         connection.learn_from(response)
         guard.hold(socket_of(connection.stream))
@@ -69,13 +70,13 @@ class _Trace:
     def __call__(self, step: str, info: Mapping[str, Any]) -> None:
         self._connection.follow(step, info)
         self._guard.hold(socket_of(self._connection.stream))
+        if self._copy:
+            self._copy.close()
         if step.endswith("start_tls.started"):
             self._copy = self._guard.hold_copy()
-        elif self._copy and ".start_tls." in step:
-            self._copy.close()
         elif is_about_to_send(step, info):
             self._guard.about_to_send()
-        elif step == "http2.response_closed.started" and self._connection.reports_sending:
+        elif step == "http2.response_closed.started":
             self.close_connection()  # The pool is about to look for a place for those who wait.
 
     def close_connection(self) -> None:
@@ -97,12 +98,12 @@ async def async_post(
             await stack.enter_async_context(client)
         request = _request(client, exchange, None)
         connection = RunConnection(client, request, exchange, is_own_client)
-        request.extensions["trace"] = partial(_async_trace, connection, about_to_send)
         stack.callback(connection.hand_on)
         stack.push_async_callback(_close_connection, connection)
         if not connection.reports_sending:
             about_to_send()
-        response = await client.send(request, **_send_options(exchange))
+        with connection.sending(request, partial(_async_trace, connection, about_to_send)):
+            response = await client.send(request, **_send_options(exchange))
         stack.push_async_callback(response.aclose)
         body = response.aiter_bytes() if response.is_stream_consumed else response.stream
         assert isinstance(body, AsyncIterable)

@@ -1,6 +1,9 @@
 """Over HTTP/2, every way of stopping a run reaches the agent, and harms no other request."""
 
+import copy
+import pickle
 import ssl
+import sys
 import threading
 from functools import partial
 
@@ -33,6 +36,46 @@ cancellations = pytest.mark.parametrize(
 
 def use_http2(via, **options):
     via.configure(http1=False, http2=True, **options)
+
+
+class TakingTurns:
+    """A wrapping transport, which passes each request to the next of its HTTP/2 transports."""
+
+    def __init__(self, via, count=1):
+        library = sys.modules[via.library]
+        new = library.AsyncHTTPTransport if via.call else library.HTTPTransport
+        limits = library.Limits(max_connections=1)
+        self.inner = [
+            new(http1=False, http2=True, verify=False, limits=limits) for _ in range(count)
+        ]
+
+    def handle_request(self, request):
+        self.inner.append(self.inner.pop(0))
+        return self.inner[0].handle_request(request)
+
+    async def handle_async_request(self, request):
+        self.inner.append(self.inner.pop(0))
+        return await self.inner[0].handle_async_request(request)
+
+    def __enter__(self):
+        pass
+
+    async def __aenter__(self):
+        pass
+
+    def __exit__(self, *_):
+        for each in self.inner:
+            each.close()
+
+    async def __aexit__(self, *_):
+        for each in self.inner:
+            await each.aclose()
+
+
+def check_leaving_stops(via, server, url=None):
+    with via.run(url or server.url) as events:
+        assert next(events) == STARTED
+    eventually(lambda: not server.running)
 
 
 def check_stop(via, http2_peer, script, stop):
@@ -109,8 +152,9 @@ def test_cancellation(via, http2_peer, cancel, silence):
 
 
 @cancellations
-def test_cancellation_at_any_step_loses_no_place_in_the_pool(via, http2_peer, cancel):
-    use_http2(via, pool_size=1)
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_cancellation_at_any_step_loses_no_place_in_the_pool(via, http2_peer, cancel, is_wrapped):
+    use_http2(via, pool_size=1, transport=TakingTurns(via) if is_wrapped else None)
     server = http2_peer(*[SILENCES["body"]] * 99)
 
     async def steps(count):
@@ -119,15 +163,67 @@ def test_cancellation_at_any_step_loses_no_place_in_the_pool(via, http2_peer, ca
 
     for count in [*range(30), 60, 120, 240, *range(12)]:
         via.call(cancel, partial(read, via.transport(server.url)), partial(steps, count))
-    with via.run(server.url) as events:
-        assert next(events) == STARTED
-    eventually(lambda: not server.running)
+    check_leaving_stops(via, server)
+
+
+@only(HTTPX)
+def test_stop_through_a_transport_that_has_several_pools(via, http2_peer):
+    via.configure(transport=TakingTurns(via, 2))
+    server = http2_peer(WHOLE, WHOLE, SILENCES["body"])
+    assert [via.collect(server.url) for _ in range(2)] == [(RUN, None)] * 2
+    check_leaving_stops(via, server)
+
+
+@only(HTTPX)
+def test_stop_when_the_caller_has_a_trace_of_its_own(via, http2_peer):
+    def add_trace(request):
+        request.extensions["trace"] = trace
+        return request
+
+    def trace(step, _):
+        steps.append(step)
+        return anyio.sleep(0) if via.call else None
+
+    steps = []
+    use_http2(via, auth=add_trace)
+    check_leaving_stops(via, http2_peer(SILENCES["body"]))
+    assert steps.count("http2.send_request_headers.started") == 1
+
+
+@only(HTTPX)
+def test_auth_may_fetch_a_token_with_the_runs_extensions(via, http2_peer):
+    library = sys.modules[via.library]
+
+    class FetchesToken(library.Auth):
+        def auth_flow(self, request):
+            url = request.url.join("/token")
+            yield library.Request("POST", url, extensions=request.extensions)
+            yield request
+
+    use_http2(via, auth=FetchesToken())
+    server = http2_peer([b"token", END], SILENCES["body"])
+    check_leaving_stops(via, server)
+    assert [each[b":path"] for each in server.requests] == [b"/token", b"/"]
+
+
+@only(HTTPX)
+def test_callers_code_sees_an_ordinary_request(via, http2_peer):
+    def record(request):
+        copies.extend([copy.deepcopy(request), pickle.loads(pickle.dumps(request))])
+        assert request.url.raw_host == b"127.0.0.1"
+        return request
+
+    copies, server = [], http2_peer(SILENCES["body"])
+    use_http2(via, auth=record)
+    check_leaving_stops(via, server)
+    assert [each.url for each in copies] == [server.url] * 2
 
 
 def test_stop_spares_the_callers_other_requests_through_a_wrapped_transport(http2_peer):
     class Wrapper(httpx2.BaseTransport):
-        inner = httpx2.HTTPTransport(http1=False, http2=True, verify=False)
-        handle_request, close = inner.handle_request, inner.close
+        def __init__(self):
+            inner = httpx2.HTTPTransport(http1=False, http2=True, verify=False)
+            self.handle_request, self.close = inner.handle_request, inner.close
 
     stopped = threading.Event()
     server = http2_peer([b"a", stopped, b"b", END], SILENCES["body"])
@@ -177,28 +273,47 @@ def test_whichever_protocol_tls_agrees_on(via, peer, http2_peer, protocol):
     server.sees_every_connection_closed()
 
 
-def changing_the_url(change):
-    def auth(request):
-        request.url = change(request.url)
-        return request
-
-    return auth
-
-
 @only(HTTPX)
-def test_auth_may_add_to_the_query(via, http2_peer):
-    use_http2(via, auth=changing_the_url(lambda url: url.copy_add_param("key", "k")))
+@pytest.mark.parametrize("keeps_extensions", [False, True])
+def test_auth_may_build_a_new_request_for_another_origin(via, http2_peer, keeps_extensions):
+    def sign(request):
+        return type(request)(
+            request.method,
+            f"{server.url}?key=k",
+            headers=request.headers,
+            content=request.content,
+            extensions=request.extensions if keeps_extensions else None,
+        )
+
     server = http2_peer(SILENCES["body"])
+    use_http2(via, auth=sign)
+    check_leaving_stops(via, server, http2_peer().url)
+    assert server.requests[0][b":path"] == b"/?key=k"
+
+
+@only(["httpx2", "httpx"])
+def test_stop_spares_a_request_that_a_hook_has_made(via, http2_peer):
+    def open_another(request):
+        if request.method == "POST":
+            others.append(via.client.send(type(request)("GET", server.url), stream=True))
+
+    others, stopped = [], threading.Event()
+    server = http2_peer([b"a", stopped, b"b", END], SILENCES["body"])
+    use_http2(via, event_hooks={"request": [open_another]})
     with via.run(server.url):
-        assert server.requests[0][b":path"] == b"/?key=k"
-    server.sees_every_connection_closed()
+        pass
+    eventually(lambda: server.running == {0})
+    stopped.set()
+    assert others[0].read() == b"ab"
 
 
 @only(HTTPX)
-def test_client_that_would_share_the_connection_is_refused_before_it_sends(via, http2_peer):
-    use_http2(via, auth=changing_the_url(lambda url: type(via.client.base_url)(str(url))))
-    server = http2_peer(WHOLE)
-    run = via.style.session(via.transport(server.url), "t").send("Hi")
-    with pytest.raises(ConfigError, match=r"cannot reset an HTTP/2 stream.*without http2=True"):
-        via.style.wait(run)
+def test_transport_that_hides_its_pool_is_refused_before_it_sends(via, http2_peer):
+    with via.style.enter(hidden := TakingTurns(via)):
+        send = hidden.handle_async_request if via.call else hidden.handle_request
+        via.configure(transport=sys.modules[via.library].MockTransport(lambda each: send(each)))
+        server = http2_peer(WHOLE)
+        run = via.style.session(via.transport(server.url), "t").send("Hi")
+        with pytest.raises(ConfigError, match=r"cannot reset an HTTP/2 stream.*without http2=True"):
+            via.style.wait(run)
     assert (run.status, server.requests) == ("unsent", [])

@@ -10,10 +10,12 @@ from functools import partial
 
 import aiohttp
 import anyio
+import pytest
 import trio
 
+from agui_codec.client.http import httpx_connection
 from tests.client.http.conftest import HTTPX, only
-from tests.client.http.peer import CLOSE, FALLS_SILENT, RUN, WHOLE_RUN
+from tests.client.http.peer import CLOSE, END, FALLS_SILENT, RUN, WHOLE_RUN
 from tests.support import sse
 from tests.support.runs import STARTED
 from tests.support.server import eventually
@@ -29,20 +31,41 @@ def test_httpx_transport_for_url(via):
 
 
 @only(HTTPX)
-def test_httpx_transport_pool(via):
-    pool = transport_of(via.client)._pool
+def test_httpx_keeps_its_pool_in_an_attribute(via):
+    (pool,) = httpx_connection._pools_of(via.client)
     httpcore = sys.modules[type(pool).__module__.partition(".")[0]]
     assert isinstance(pool, httpcore.ConnectionPool | httpcore.AsyncConnectionPool)
 
 
 @only(HTTPX)
-def test_httpcore_pools_connections_by_comparing_the_raw_host_that_it_was_given(via, peer):
+def test_httpcore_pools_connections_by_comparing_the_host_that_it_was_given(via, peer):
     server = peer(*[WHOLE_RUN] * 4)
     get = partial(via.client.get, server.url, timeout=20)
     for _ in range(2):
         assert via.collect(server.url) == (RUN, None)
         via.call(get) if via.call else get()
     assert (len(server.requests), len(server.connections)) == (4, 2)
+
+
+@only(HTTPX)
+@pytest.mark.parametrize("protocol", ["http11", "http2"])
+def test_httpcore_trace_event_names(via, peer, http2_peer, protocol):
+    def trace(step, _):
+        steps.add(step)
+        return anyio.sleep(0) if via.call else None
+
+    steps, is_http2 = set(), protocol == "http2"
+    via.configure(http1=not is_http2, http2=is_http2)
+    server = http2_peer([END]) if is_http2 else peer(WHOLE_RUN)
+    get = partial(via.client.get, server.url, timeout=20, extensions={"trace": trace})
+    via.call(get) if via.call else get()
+    assert ("http2.send_connection_init.started" in steps) == is_http2
+    assert steps >= {
+        "connection.connect_tcp.complete",
+        f"{protocol}.send_request_headers.started",
+        f"{protocol}.receive_response_body.complete",
+        f"{protocol}.response_closed.started",
+    }
 
 
 @only(["requests"])
