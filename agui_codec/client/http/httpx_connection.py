@@ -117,8 +117,10 @@ class RunConnection:
         """Gives the run's request a key and our trace. A retry or an auth may send it again."""
         if pool not in self._pools or not self._is_the_run(request):
             return
-        self.hand_on()
-        self.stream, self._key = None, _take_key(pool, request.url.origin)
+        origin = request.url.origin
+        if self._key is None or pool is not self._pool or str(origin) != str(self._origin):
+            self.hand_on()
+            self.stream, self._key = None, _take_key(pool, origin)
         request.url.host = self._key
         self._pool, self._origin = pool, request.url.origin
         trace = _joined(self._extensions["trace"], request.extensions.get("trace"))

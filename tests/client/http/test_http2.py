@@ -174,6 +174,17 @@ def test_stop_through_a_transport_that_has_several_pools(via, http2_peer):
     check_leaving_stops(via, server)
 
 
+@only(["httpx2-asyncio", "httpx-trio"])
+def test_stop_ends_an_attempt_that_a_retrying_transport_gave_up(via, http2_peer):
+    class Retrying(sys.modules[via.library].AsyncHTTPTransport):
+        async def handle_async_request(self, request):
+            await (await super().handle_async_request(request)).aclose()
+            return await super().handle_async_request(request)
+
+    via.configure(transport=Retrying(http1=False, http2=True, verify=False))
+    check_leaving_stops(via, http2_peer(SILENCES["body"], SILENCES["body"]))
+
+
 @only(HTTPX)
 def test_stop_when_the_caller_has_a_trace_of_its_own(via, http2_peer):
     def add_trace(request):
