@@ -20,7 +20,8 @@ cdef class CallReducer:
     cdef Editor _editor
     cdef readonly dict of_run
     cdef dict buffers, _retellings, _replays, _next_answered, _dropped, _by_subagent
-    cdef set _reopened, _given
+    cdef dict _inherited
+    cdef set _reopened, _given, _reused
     cdef bint _is_running
 
     cdef tuple save_state(self)
@@ -64,6 +65,10 @@ cdef class CallReducer:
 
     @cython.locals(earlier=Call, twin=Call)
     cdef Call _settle(self, Call call, _Retelling retelling, dict event)
+    cdef _note_inherited(self, call_id)
+
+    @cython.locals(old=Call, calls=list)
+    cdef _supersede_again(self, dict before)
     cdef Call _twin_of(self, Call call, Call earlier, _Retelling retelling)
 
     @cython.locals(retelling=_Retelling, kept=Call, gone=Call)

@@ -3,6 +3,10 @@
 A start event for a known id continues a call that is unfinished. Otherwise it begins a *retelling*:
 a call of its own, which is compared with the earlier ones when it ends. If it only repeats one, it
 is removed again.
+
+A run that makes a new call under an id has given up the calls that earlier runs left waiting under
+it, unless it streams them again. They are *superseded*: no request sends them, and no result is
+theirs.
 """
 
 from typing import Any
@@ -14,6 +18,7 @@ from agui_codec.conversation.editing import DeltaBuffer, Editor
 from agui_codec.conversation.history import (
     CUT_OFF,
     OWN_RESULT_PREFIX,
+    SUPERSEDED,
     Call,
     Entry,
     History,
@@ -81,6 +86,10 @@ class CallReducer:
         self._reopened: set[str] = set()
         # Of several unanswered calls, the one that was streamed again, and so gets the next result.
         self._next_answered: dict[str, ToolCall] = {}
+        # The signatures of the calls that earlier runs left waiting, and this one has not repeated.
+        self._inherited: dict[str, set[tuple[str, str, str]]] = {}
+        # The ids among those under which this run has made a new call.
+        self._reused: set[str] = set()
         # The ids of the calls of each subagent of the latest run.
         self._by_subagent: dict[str, list[str]] = {}
         # By call id, the calls that snapshots have lately dropped.
@@ -92,11 +101,13 @@ class CallReducer:
     def save_state(self) -> tuple[object, ...]:
         """Returns what the messages do not show, for a copy of the reducer to restore."""
         by_id = self.of_run, self._retellings, self._replays, self._reopened, self._dropped
-        return by_id, self._next_answered, self._by_subagent, self._given, self._is_running
+        waiting = self._next_answered, self._inherited, self._reused
+        return by_id, waiting, self._by_subagent, self._given, self._is_running
 
     def restore_state(self, state: tuple[Any, ...]) -> None:
         """Takes what `save_state` returned."""
-        by_id, self._next_answered, self._by_subagent, self._given, self._is_running = state
+        by_id, waiting, self._by_subagent, self._given, self._is_running = state
+        self._next_answered, self._inherited, self._reused = waiting
         self.of_run, self._retellings, self._replays, self._reopened, self._dropped = by_id
 
     def start(self, event: ToolCallStartEvent) -> None:
@@ -108,6 +119,7 @@ class CallReducer:
         if call is not None:
             editing.close_buffer(self.buffers, call_id)
             before = self.of_run.get(call_id)
+            self._note_inherited(call_id)
         is_of_run = before not in (None, _UNSURE)
         if call is not None and _is_unfinished(call, name, is_of_run):
             call = self._reopen(call, event, is_of_run)
@@ -211,10 +223,13 @@ class CallReducer:
         """Replaces the messages, and notes the calls that this brings and drops."""
         before = dict(self._history.calls)
         waiting = self._waiting_in_last_turn()
+        for call in waiting:
+            self._note_inherited(call.tool_call["id"])
         kept = self._history.take_snapshot(messages)
         for call_id, retelling in self._retellings.items():
             self._keep_unfinished(call_id, retelling)
         self._note_new_calls(messages, before)
+        self._supersede_again(before)
         self._remember_dropped(before)
         self._editor.notify("messages", None, None, "")
         if kept:
@@ -238,6 +253,8 @@ class CallReducer:
         self.of_run.clear()
         self._replays.clear()
         self._next_answered.clear()
+        self._inherited.clear()
+        self._reused.clear()
         self._by_subagent.clear()
 
     def end_run(self, was_stopped: bool) -> None:
@@ -354,13 +371,36 @@ class CallReducer:
             self._warn(event, "repeated-call", "the answered call {} was streamed again")
             return None
         if twin is not None and not twin.results:
+            self._inherited.get(call_id, set()).discard(twin.signature())
             return self._correct(twin, call, event)
         if earlier.results or call.is_unclosed():
             return call
-        if not retelling.is_rival:
-            return self._correct(earlier, call, event)
-        self._warn(event, "reused-id", "another call of this run has the id {}, and both are kept")
-        return call
+        settled = call if retelling.is_rival else self._correct(earlier, call, event)
+        if call_id in self._inherited and call_id not in self._reused:
+            self._reused.add(call_id)
+            self._history.supersede(call_id, self._inherited[call_id])
+        if retelling.is_rival:
+            note = "another call of this run has the id {}, and both are kept"
+            self._warn(event, "reused-id", note)
+        return settled
+
+    def _note_inherited(self, call_id: str) -> None:
+        """Notes which calls wait under an id, before the run does anything to them."""
+        if call_id not in self.of_run and call_id not in self._inherited:
+            waiting = self._history.waiting_calls(call_id)
+            if waiting:
+                self._inherited[call_id] = {call.signature() for call in waiting}
+
+    def _supersede_again(self, before: dict[str, list[Call]]) -> None:
+        """Marks the superseded calls in a snapshot, whose agent knows nothing of the marks."""
+        for call_id, calls in self._history.calls.items():
+            if len(calls) > 1:
+                signatures = set(self._inherited[call_id]) if call_id in self._reused else set()
+                for old in before.get(call_id, ()):
+                    if old.is_superseded():
+                        signatures.add(old.signature())
+                if signatures:
+                    self._history.supersede(call_id, signatures)
 
     def _twin_of(self, call: Call, earlier: Call, retelling: _Retelling) -> Call | None:
         """Returns the call that a retelling repeats. A replay may leave its arguments out."""
@@ -380,13 +420,18 @@ class CallReducer:
         is_renamed = _name_of(old) != _name_of(new)
         has_arguments = not is_blank(new.arguments())
         arguments = (new if is_renamed or has_arguments else old).arguments()
-        is_moved = bool(new.results) or self._is_left_behind(old, retelling.parent_id)
+        # A call that no longer waits would not get the next result where it stands.
+        is_passed = old.queue is None and (
+            old.is_superseded() or old is not self._history.calls[event["toolCallId"]][-2]
+        )
+        is_moved = is_passed or bool(new.results) or self._is_left_behind(old, retelling.parent_id)
         kept, gone = (new, old) if is_moved else (old, new)
         metadata = old.tool_call.get("metadata", {}) | new.tool_call.get("metadata", {})
         kept.tool_call.update(old.tool_call | new.tool_call)
         if metadata:
             kept.tool_call["metadata"] = metadata
             set_mark(kept.tool_call, CUT_OFF, False)
+            set_mark(kept.tool_call, SUPERSEDED, False)
         self._history.rewrite_call(kept, _name_of(new), arguments)
         self._remove(gone)
         if not retelling.is_rival:
@@ -515,17 +560,19 @@ class CallReducer:
 
     def _note_new_calls(self, snapshot: list[Message], before: dict[str, list[Call]]) -> None:
         """Counts the unanswered calls that a snapshot brings among those of the run."""
-        for message in last_turn(snapshot):
-            for tool_call in calls_of(message):
-                call_id = tool_call["id"]
-                call = self._history.newest_call(call_id)
-                if call is None or call.results or call_id in self.of_run:
-                    continue
-                old = before.get(call_id, [])
-                known = [each.tool_call for each in old] or self._dropped.get(call_id, [])
-                is_extra = len(self._history.calls[call_id]) > len(known)
-                if is_extra or not (_has_the_place_of(call, old) or _is_among(call, known)):
-                    self.of_run[call_id] = _UNSURE
+        call_ids = [made["id"] for message in last_turn(snapshot) for made in calls_of(message)]
+        for call_id in dict.fromkeys(call_ids):
+            call = self._history.newest_call(call_id)
+            may_reuse = call_id in self._inherited and call_id not in self._reused
+            if call is None or call.results or (call_id in self.of_run and not may_reuse):
+                continue
+            old = before.get(call_id, [])
+            known = [each.tool_call for each in old] or self._dropped.get(call_id, [])
+            is_extra = len(self._history.calls[call_id]) > len(known)
+            if is_extra or not (_has_the_place_of(call, old) or _is_among(call, known)):
+                self.of_run.setdefault(call_id, _UNSURE)
+                if may_reuse and self.of_run[call_id] != _OPEN:
+                    self._reused.add(call_id)
 
     def _remember_dropped(self, before: dict[str, list[Call]]) -> None:
         for call_id, calls in before.items():

@@ -61,6 +61,7 @@ cdef class Call:
     cdef rewrite(self, name, arguments)
     cpdef tuple signature(self)
     cdef bint is_marked(self) except -1
+    cdef bint is_superseded(self) except -1
     cpdef bint is_unclosed(self) except -1
     cdef bint is_whole(self) except -1
     cdef bint looks_complete(self) except -1
@@ -96,6 +97,9 @@ cdef class History:
     @cython.locals(message=dict)
     cdef add_call(self, Entry parent, dict tool_call)
     cdef rewrite_call(self, Call call, name, arguments)
+
+    @cython.locals(newest=Call, call=Call, is_followed=bint, is_listed=bint)
+    cdef supersede(self, call_id, signatures)
     cdef remove_call(self, Call call)
     cdef add_result(self, dict message, Call call)
     cdef remove_result(self, Entry entry)

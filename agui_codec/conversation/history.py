@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -12,9 +12,11 @@ from agui_codec.conversation.editing import DeltaBuffer
 from agui_codec.events import Message, ToolCall, ToolMessage
 
 # What a later run or request needs to know is written into the messages, so that a thread which
-# was saved and restored knows it too. These three are therefore part of the stored format.
+# was saved and restored knows it too. These four are therefore part of the stored format.
 # This key of a call's metadata says that the arguments were cut off, even if they look complete.
 CUT_OFF = "agui_codec.cutOff"
+# This one says that a later run has used the call's id for another call, which gets its results.
+SUPERSEDED = "agui_codec.superseded"
 # The id of a result begins with this if the session made it, and not the agent.
 OWN_RESULT_PREFIX = "agui-answer-"
 # The error of a result ends with this if it only closes a call that nobody carried out.
@@ -225,6 +227,10 @@ class Call:
         """Tells whether the metadata says that the call was cut off."""
         return CUT_OFF in self.tool_call.get("metadata", ())
 
+    def is_superseded(self) -> bool:
+        """Tells whether the metadata says that a later call has taken this one's id."""
+        return SUPERSEDED in self.tool_call.get("metadata", ())
+
     def is_unclosed(self) -> bool:
         """Tells whether the arguments end inside a string, an array or an object."""
         return self._scanned().is_unclosed(self.arguments())
@@ -256,7 +262,7 @@ class History:
     """The messages of a thread, with an index that pairs tool calls and their results.
 
     The pairing depends on the messages alone. Results of one id answer, in order, the calls with
-    that id which stand unanswered at the end of its newest turn.
+    that id which stand unanswered at the end of its newest turn, and are not superseded.
     """
 
     def __init__(self, messages: Iterable[Message]) -> None:
@@ -339,6 +345,22 @@ class History:
         call.rewrite(name, arguments)
         if call.is_indexed:
             self._twins[call.signature()] = call
+
+    def supersede(self, call_id: str, signatures: Container[tuple[str, str, str]]) -> None:
+        """Ends the wait of the calls with these signatures, where another call follows them."""
+        newest = self.newest_call(call_id)
+        if newest is None or not newest.queue:
+            return
+        queue, is_followed = newest.queue, False
+        for _ in range(len(queue)):
+            call = queue.pop()
+            is_listed = call.signature() in signatures
+            if is_listed and is_followed:
+                set_mark(call.tool_call, SUPERSEDED, True)
+                call.queue = None
+            else:
+                queue.appendleft(call)
+            is_followed = is_followed or not is_listed
 
     def remove_call(self, call: Call) -> None:
         """Removes a call with its results, and its message if that held nothing else."""
@@ -587,6 +609,9 @@ class History:
         calls.append(call)
         if not earlier.results and earlier.parent.turn == parent.turn:
             call.queue = earlier.queue = earlier.queue or deque([earlier])
+            if earlier.is_superseded():
+                call.queue.pop()
+                earlier.queue = None
             call.queue.append(call)
 
     def _pair(self, entry: Entry, call_id: str, call: Call | None) -> None:

@@ -362,6 +362,60 @@ class TestTwoCallsWithOneId:
         assert [message["id"] for message in sent] == ["a", "r", "b", "s"]
 
 
+class TestLaterRunReusesTheIdOfWaitingCalls:
+    FIRST = (STARTED, *call("[1]", parentMessageId="a"), *call("[2]", parentMessageId="b"), asks())
+    TOLD = snapshot(user("Go."), holder("a", "[1]"), holder("b", "[2]"), holder("d", "[3]"))
+
+    def resumed(self, thread, wire, *runs):
+        it = thread(wire, [list(self.FIRST), *runs])
+        it.send(user("Go."))
+        it.resume({"i": True})
+        return it
+
+    @pytest.mark.parametrize(
+        ("events", "waiting"),
+        [
+            (call("[3]"), ["[3]"]),
+            ([*call("[3]"), *call("[4]")], ["[3]", "[4]"]),
+            ([TOLD], ["[3]"]),
+            ([*call("[3]"), TOLD], ["[3]"]),
+            ([TOLD, *call("[3]"), TOLD], ["[3]"]),
+            ([*call("[1]"), *call("[3]")], ["[1]", "[3]"]),
+            ([*call("[1]"), TOLD], ["[1]", "[3]"]),
+            ([*call("[3]"), *call("[1]")], ["[3]", "[1]"]),
+            (call("[1]"), ["[1]", "[2]"]),
+        ],
+    )
+    def test_only_its_own_are_resumed(self, thread, wire, with_restored, events, waiting):
+        last = [STARTED, *map(result, "rs"[: len(waiting)]), FINISHED]
+        it = self.resumed(thread, wire, [STARTED, *events, asks()], last)
+        for each in with_restored(it, [last]):
+            assert each.pending == waiting
+            each.resume({"i": True})
+            assert each.request == ["user", *([arguments] for arguments in waiting)]
+            each.send()
+            answered = [item for arguments in waiting for item in ([arguments], "tool")]
+            assert each.request == ["user", *answered]
+
+    def test_rewritten_arguments_are_no_new_call(self, thread, wire):
+        told = snapshot(user("Go."), holder("a", "[1]"), holder("b", "[2,0]"))
+        it = self.resumed(thread, wire, [STARTED, told, asks()])
+        it.resume({"i": True})
+        assert it.request == ["user", ["[1]"], ["[2,0]"]]
+
+    def test_a_later_snapshot_does_not_revive_the_others(self, thread, wire):
+        it = self.resumed(thread, wire, *[[STARTED, self.TOLD, asks()]] * 2)
+        it.resume({"i": True})
+        it.resume({"i": True})
+        assert it.request == ["user", ["[3]"]]
+
+    def test_a_call_that_was_passed_over_may_be_made_again(self, thread, wire):
+        again = [*call("[1]", parentMessageId="a"), result("s")]
+        it = self.resumed(thread, wire, [STARTED, *call("[2]"), result("r"), *again, FINISHED])
+        it.send()
+        assert it.request == ["user", ["[2]"], "tool", ["[1]"], "tool"]
+
+
 def test_interleaved_chunks(thread, wire):
     pieces = [("c", '{"a"'), ("d", "[1"), ("c", ":1}"), ("d", ",2]"), ("c", "")]
     chunks = [chunk("call", name, toolCallName="bake", delta=piece) for name, piece in pieces]

@@ -284,3 +284,9 @@ def test_rules_hold_for_generated_threads(wire, first):
             hold_conversation(seed, wire)
         except Exception as error:
             raise AssertionError(f"with the seed {seed}") from error
+
+
+@both_wires
+@pytest.mark.parametrize("seed", [2393, 2781, 4210])
+def test_rules_hold_when_a_later_run_reuses_the_id_of_waiting_calls(wire, seed):
+    hold_conversation(seed, wire)
