@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
 from time import monotonic, sleep
 from typing import Any, Protocol, TypeAlias
 
@@ -337,7 +338,9 @@ class RunIterator(Exclusive):
             event = self._checker.next_from(self._sent)
         except BaseException as error:
             self._let_go()
-            self._connection.throw(error)
+            # It comes back if the collector has already closed the generator.
+            with suppress(RunClosed):
+                self._connection.throw(error)
             return None
         if event is None:
             self._let_go()

@@ -1,6 +1,7 @@
 """What a run folds from each event, and that the caller may then do anything to the event."""
 
 import asyncio
+import gc
 import sys
 from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from agui_codec import ENGINE, adecode_events, check_events, decode_events, read_events
-from agui_codec.client import AsyncSession, Conversation, Session
+from agui_codec.client import AsyncSession, Conversation, Run, Session
 from tests.support import both_wires, sse
 from tests.support.runs import FINISHED, STARTED, chunk, delta, end, snapshot, start
 
@@ -150,3 +151,24 @@ def test_a_dropped_session_frees_its_messages_at_once():
     messages, unshared = session.messages, [{}]
     del session
     assert set(map(sys.getrefcount, messages)) == set(map(sys.getrefcount, unshared))
+
+
+@pytest.mark.parametrize("read", [iter, Run.updates])
+def test_a_finalizer_may_read_a_run_that_is_collected_with_it(read):
+    seen = []
+
+    class Page:
+        def __del__(self):
+            list(self.items)
+            seen.append((self.run.status, self.session.messages[0]["content"]))
+
+    session = Session(Recorded(sse(*deltas_in_turn())), on_warning=bool)
+    run = session.send("Hi")
+    items = read(run)
+    next(items)
+    # The collector finalizes older objects first, which closes the run's connection.
+    page = Page()
+    page.session, page.run, page.items, page.itself = session, run, items, page
+    del session, run, items, page
+    gc.collect()
+    assert seen in ([("truncated", "Hi")], [("success", "Hi")])
