@@ -52,6 +52,9 @@ cdef class CallReducer:
 
     @cython.locals(call=Call)
     cdef mark_open_calls(self)
+
+    @cython.locals(retelling=_Retelling)
+    cdef dict ids_so_far(self)
     cdef bint is_complete(self, Call call) except -1
 
     @cython.locals(buffer=DeltaBuffer)

@@ -290,6 +290,14 @@ class CallReducer:
             if call is not None:
                 set_mark(call.tool_call, CUT_OFF, not (call.results or call.is_unclosed()))
 
+    def ids_so_far(self) -> dict[str, bool]:
+        """Returns the ids of the run's calls, without those that it has only begun to retell."""
+        call_ids = dict.fromkeys(self.of_run, True)
+        for call_id, retelling in self._retellings.items():
+            if retelling.before is None and self.of_run.get(call_id) == _OPEN:
+                del call_ids[call_id]
+        return call_ids
+
     def is_complete(self, call: Call) -> bool:
         """Tells whether all of an unanswered call's arguments have arrived."""
         call_id = call.tool_call["id"]
@@ -456,6 +464,8 @@ class CallReducer:
         )
         if is_correction or is_start:
             self._remove(call)
+            if retelling.before is None:
+                self.of_run.pop(call_id, None)
 
     def _keep_unfinished(self, call_id: str, retelling: _Retelling) -> None:
         """Puts an open retelling back after a snapshot, lest its deltas go to an earlier call."""

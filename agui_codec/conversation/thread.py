@@ -194,7 +194,7 @@ class ThreadState:
 
     def _pending_ids(self) -> dict[str, bool]:
         if self._is_running:
-            return self._pending | dict.fromkeys(self.reducer.calls.of_run, True)
+            return self._pending | self.reducer.calls.ids_so_far()
         return self._pending
 
     def _finish(self, outcome: RunFinishedOutcome, run_id: str) -> None:

@@ -409,6 +409,26 @@ class TestLaterRunReusesTheIdOfWaitingCalls:
         it.resume({"i": True})
         assert it.request == ["user", ["[3]"]]
 
+    @pytest.mark.parametrize("content", [None, "Never mind."])
+    def test_a_call_that_is_cut_off_makes_none_pending(self, thread, wire, with_restored, content):
+        runs = [list(self.FIRST), [STARTED, FINISHED], [STARTED, *call("[3")[:2], FAILED]]
+        it = thread(wire, runs, tools=[TOOL])
+        it.send("Go.")
+        it.resume({"i": True})
+        if content:
+            it.session.conversation.add(user(content))
+        it.send()
+        assert [each.pending for each in with_restored(it, tools=[TOOL])] == [[], []]
+
+    def test_a_call_that_is_still_open_makes_none_pending(self, wire):
+        runs = [list(self.FIRST), [STARTED, FINISHED], [STARTED, *call("[3")[:2], FAILED]]
+        session = Session(Wired.over(wire, runs), tools=[TOOL], on_warning=bool)
+        session.send("Go.").wait()
+        session.resume({"i": True}).wait()
+        for _ in session.send():
+            saved = Session(Wired([]), messages=session.messages, tools=[TOOL])
+            assert session.pending_tool_calls == saved.pending_tool_calls == []
+
     def test_a_call_that_was_passed_over_may_be_made_again(self, thread, wire):
         again = [*call("[1]", parentMessageId="a"), result("s")]
         it = self.resumed(thread, wire, [STARTED, *call("[2]"), result("r"), *again, FINISHED])
