@@ -11,8 +11,8 @@ from tests.support import ROOT, run_python
 from tests.support.python_engine import python_engine
 
 SHOW_ENGINE = "import agui_codec; print(agui_codec.ENGINE)"
-HIDE_METADATA = """import importlib.metadata
-importlib.metadata.Distribution.discover = lambda **context: iter(())"""
+HIDE_METADATA = """import importlib.machinery
+importlib.machinery.PathFinder.find_distributions = lambda *context: ()"""
 
 
 @pytest.fixture
