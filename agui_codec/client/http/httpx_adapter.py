@@ -9,12 +9,14 @@ from __future__ import annotations
 import os
 import socket
 import ssl
+import sys
 import threading
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+from agui_codec.client.cancellation import running_asyncio_loop
 from agui_codec.client.http.endpoint import Endpoint
 from agui_codec.client.http.exchange import (
     AsyncResponse,
@@ -103,14 +105,55 @@ async def async_post(
         if not connection.reports_sending:
             about_to_send()
         with connection.sending(request, partial(_async_trace, connection, about_to_send)):
-            response = await client.send(request, **_send_options(exchange))
-        stack.push_async_callback(response.aclose)
+            send = _send_in_child_task if _can_lose_cancellation() else _send
+            response = await send(client, request, exchange, stack)
         body = response.aiter_bytes() if response.is_stream_consumed else response.stream
         assert isinstance(body, AsyncIterable)
         chunks = aiter(body)
         if hasattr(chunks, "aclose"):
             stack.push_async_callback(chunks.aclose)
         yield _response_of(response, partial(_next_chunk, chunks))
+
+
+async def _send(
+    client: AsyncClient, request: Request, exchange: Exchange, stack: AsyncExitStack
+) -> Response:
+    response = await client.send(request, **_send_options(exchange))
+    stack.push_async_callback(response.aclose)
+    return response
+
+
+def _can_lose_cancellation() -> bool:
+    """anyio cancels the task that connects once it is connected, and swallows that cancellation.
+
+    asyncio counts cancellations only from Python 3.11. Before that, a caller's `Task.cancel()` that
+    comes at the same moment is swallowed with it.
+    """
+    return running_asyncio_loop() is not None and sys.version_info < (3, 11)
+
+
+async def _send_in_child_task(
+    client: AsyncClient, request: Request, exchange: Exchange, stack: AsyncExitStack
+) -> Response:
+    """The group passes this task's cancellation on to the child, and repeats it until that ends."""
+    import anyio
+
+    outcomes: list[Response | Exception] = []
+
+    async def send() -> None:
+        try:
+            outcomes.append(await _send(client, request, exchange, stack))
+        except Exception as error:  # The group would wrap it in an ExceptionGroup.
+            outcomes.append(error)
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(send)
+    if not outcomes:  # A hook or a transport raised a cancellation, which the group has dropped.
+        raise anyio.get_cancelled_exc_class()
+    (outcome,) = outcomes
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
 async def _async_trace(

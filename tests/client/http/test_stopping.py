@@ -269,7 +269,8 @@ async def cancel_the_task(read, steps):
     task = asyncio.ensure_future(read())
     await steps()
     task.cancel()
-    await asyncio.wait([task])
+    await asyncio.wait([task], timeout=30)
+    task.cancel()  # If the first one was lost, the run must not outlive the test.
     assert task.cancelled()
 
 
@@ -310,3 +311,18 @@ def test_cancellation_at_any_step_closes_the_connection(via, peer, cancel, stall
     for count in range(40):
         via.call(cancel_after, count)
     server.sees_every_connection_closed()
+
+
+@pytest.mark.parametrize("via", ["httpx2-asyncio"], indirect=True)
+def test_cancellation_that_an_auth_raises_reaches_the_caller(via, peer):
+    def cancelled(request):
+        raise asyncio.CancelledError
+
+    async def enter():
+        with pytest.raises(asyncio.CancelledError):
+            async with transport.run(run_input()):
+                pass
+
+    via.configure(auth=cancelled)
+    transport = via.transport(f"http://127.0.0.1:{peer([]).port}/", timeout=30)
+    via.call(enter)
