@@ -83,9 +83,9 @@ def check(options: argparse.Namespace) -> int:
 
 def _check_file(options: argparse.Namespace, request: RunAgentInput | None) -> Report:
     report = Report()
-    recording = open_recording(options.source, options.max_frame_size, report.warnings.add)
-    report.wire = recording.form
-    report.judge(recording, request)
+    with open_recording(options.source, options.max_frame_size, report.warnings.add) as recording:
+        report.wire = recording.form
+        report.judge(recording, request)
     return report
 
 

@@ -32,7 +32,16 @@ RUN_STATUS: dict[object, int] = {"failed": 1, "truncated": 3}
 
 def decode(options: argparse.Namespace) -> int:
     """Print each event of a stream as one line of JSON."""
-    recording = open_recording(options.file, options.max_frame_size)
+    with open_recording(options.file, options.max_frame_size) as recording:
+        problems = _print_events(recording)
+    if problems:
+        sys.stdout.flush()
+        print_error("; then ".join(problems))
+    return 1 if problems else 0
+
+
+def _print_events(recording: Recording) -> list[str]:
+    """Prints all that can be read, and returns what was wrong with the rest."""
     problems: list[str] = []
     skipped = 0
     try:
@@ -46,10 +55,7 @@ def decode(options: argparse.Namespace) -> int:
         problems.append(str(error))
     if skipped > 1:
         problems[0] += f" (the first of {skipped} payloads that are not events)"
-    if problems:
-        sys.stdout.flush()
-        print_error("; then ".join(problems))
-    return 1 if problems else 0
+    return problems
 
 
 def encode(options: argparse.Namespace) -> int:
@@ -58,16 +64,16 @@ def encode(options: argparse.Namespace) -> int:
     if to_terminal and options.wire == "protobuf":
         raise ConfigError("protobuf is binary; redirect it to a file or a pipe")
     encoder = Encoder(WIRES[options.wire])
-    recording = open_recording(options.file, options.max_frame_size)
-    for event in _events_of(recording):
-        try:
-            frame = encoder.encode(event)
-        except EncodeError as error:
-            raise EncodeError(f"{recording.place().shown}: {error}") from None
-        if to_terminal:
-            write_json_text(frame.decode())
-        else:
-            sys.stdout.buffer.write(frame)
+    with open_recording(options.file, options.max_frame_size) as recording:
+        for event in _events_of(recording):
+            try:
+                frame = encoder.encode(event)
+            except EncodeError as error:
+                raise EncodeError(f"{recording.place().shown}: {error}") from None
+            if to_terminal:
+                write_json_text(frame.decode())
+            else:
+                sys.stdout.buffer.write(frame)
     return 0
 
 
@@ -102,7 +108,8 @@ def serve(options: argparse.Namespace) -> int:
         from agui_codec.cli.mock_agent import MockServer, mock_agent
     if not 0 <= options.port < 2**16:
         raise ConfigError("the port must be from 0 to 65535")
-    events = list(_events_of(open_recording(options.file, options.max_frame_size)))
+    with open_recording(options.file, options.max_frame_size) as recording:
+        events = list(_events_of(recording))
     if not events:
         raise DecodeError("the input has no event in it")
     app = mock_agent(events, options.delay, protobuf=_fit_protobuf(events))

@@ -140,3 +140,16 @@ def test_dropped_frames_are_grouped(report):
 def test_strict(cli, events, usual, strict):
     assert cli("check", sse(*events)).status == usual
     assert cli("check", "--strict", sse(*events)).status == strict
+
+
+@pytest.mark.parametrize("command", ["check", "decode", "encode"])
+def test_file_is_closed_after_a_fault(cli, monkeypatch, command):
+    opened = []
+
+    def noting_open(*args, **options):
+        opened.append(open(*args, **options))  # noqa: SIM115 - The command is to close it.
+        return opened[-1]
+
+    monkeypatch.setattr("agui_codec.cli.files.open", noting_open, raising=False)
+    assert cli(command, sse(STARTED, "not JSON", FINISHED)).status == 1
+    assert [file.closed for file in opened] == [True]

@@ -171,4 +171,5 @@ def test_a_finalizer_may_read_a_run_that_is_collected_with_it(read):
     page.session, page.run, page.items, page.itself = session, run, items, page
     del session, run, items, page
     gc.collect()
-    assert seen in ([("truncated", "Hi")], [("success", "Hi")])
+    # Without the GIL it keeps no such order, and the run may then be read to its end.
+    assert seen in ([("truncated", "Hi")], [("success", "A456")])
