@@ -362,7 +362,8 @@ def test_many_comments_take_little_memory():
     assert Relay().feed(body) == body
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 20 * len(body)
+    # Without the GIL, each object is half as large again.
+    assert peak < (30 if IS_FREE_THREADED else 20) * len(body)
 
 
 @pytest.mark.parametrize("to", [SSE, PROTOBUF], ids=lambda wire: f"to {wire.name}")
