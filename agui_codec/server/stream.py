@@ -1,8 +1,9 @@
 """Streams a run as a response body, on any server, by choosing a wire and a driver."""
 
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Mapping
 from contextvars import Context, copy_context
 from functools import partial
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from agui_codec.errors import ConfigError
@@ -164,12 +165,16 @@ class _AsyncBodyIterator:
     __slots__ = ("__anext__", "_chunks", "_stream")
 
     def __init__(self, stream: EventStream, chunks: AsyncGenerator[bytes, None]) -> None:
-        self.__anext__: Callable[[], Coroutine[object, None, bytes]] = chunks.__anext__
+        self.__anext__ = chunks.__anext__  # type: ignore[method-assign]
         self._stream = stream
         self._chunks = chunks
 
     def __aiter__(self) -> "_AsyncBodyIterator":
         return self
+
+    if TYPE_CHECKING:
+        # pyright takes only a method for an async iterator's step.
+        async def __anext__(self) -> bytes: ...
 
     def close(self) -> None:
         self._stream.close()
