@@ -115,6 +115,8 @@ def _configure_for_musl(source: Path, zlib: Path) -> None:
     # Shared modules would be built by a script that adds glibc's headers.
     settings = ["MODULE_BUILDTYPE=static", "OPT=-fwrapv", "py_cv_module__crypt=n/a"]
     settings += [f"ZLIB_CFLAGS=-I{zlib}", f"ZLIB_LIBS={zlib / 'libz.a'}"]
+    # musl gives a thread 128 KiB of stack, which an unoptimized interpreter alone overflows.
+    settings += ["LDFLAGS=-Wl,-z,stack-size=0x400000"]
     options = ["--build=x86_64-linux-musl", "--disable-test-modules", "--with-pkg-config=no"]
     run("sh", "configure", *options, *settings, cwd=source, CC="musl-gcc", CFLAGS="-O0")
     (source / "Modules/Setup.local").write_text((source / "Modules/Setup.stdlib").read_text())

@@ -19,7 +19,7 @@ from agui_codec import ConfigError, TransportError, TruncatedRunError
 from agui_codec.client import AsyncHttpTransport, HttpTransport
 from tests.client.http.conftest import patiently
 from tests.client.http.peer import END, FALLS_SILENT, RUN, SECRET, WHOLE_RUN, chunk, head
-from tests.support import sse
+from tests.support import IS_FREE_THREADED, sse
 from tests.support.runs import run_input
 
 SSE_HEADERS = {"content-type": "text/event-stream"}
@@ -140,6 +140,7 @@ def test_requests_adapter_of_another_kind(seconds):
     assert read("http://127.0.0.1/", session, connect_timeout=seconds / 2) == RUN
 
 
+@pytest.mark.skipif(IS_FREE_THREADED, reason="what another thread made may wait for the collector")
 def test_stopped_run_does_not_keep_a_closed_sessions_connections_open(peer):
     server = peer(FALLS_SILENT, WHOLE_RUN)
     gc.disable()
