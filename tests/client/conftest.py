@@ -62,5 +62,6 @@ def style(request):
     if request.param == "sync":
         yield Sync()
     else:
+        pytest.importorskip("ssl", reason="anyio needs it, and the Python built on musl lacks it")
         with start_blocking_portal(request.param) as portal:
             yield Async(portal)
