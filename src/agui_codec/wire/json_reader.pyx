@@ -158,7 +158,7 @@ cdef inline Layout* open_event(Walk* walk, Cursor* at) noexcept:
     cdef Cursor after = NULL
     cdef Name* tag = NULL
     if walk.end - at[0] > 8 and memcmp(at[0], b'{"type":', 8) == 0:
-        tag = name_at(walk, skip_space(walk, at[0] + 8), &after)
+        tag = type_at(walk, skip_space(walk, at[0] + 8), &after)
     if tag == NULL:
         return open_record(walk, at, any_event, MAX_DEPTH)
     cdef Layout** known = &walk.table.by_event_type[tag.index]
@@ -168,6 +168,16 @@ cdef inline Layout* open_event(Walk* walk, Cursor* at) noexcept:
     cdef Layout* layout = open_record(walk, at, any_event, MAX_DEPTH)
     known[0] = layout if layout.key_count else NULL
     return layout
+
+
+cdef inline Name* type_at(Walk* walk, Cursor at, Cursor* after) noexcept:
+    """Does what `name_at` does, but first tries the type of the stream's latest event."""
+    cdef Name* latest = walk.stream.type
+    if latest != NULL and starts_with(at, walk.end, latest.quoted, latest.size + 2):
+        after[0] = at + latest.size + 2
+    else:
+        walk.stream.type = name_at(walk, at, after)
+    return walk.stream.type
 
 
 cdef Layout* open_record(Walk* walk, Cursor* at, Rule* rule, int levels) noexcept:

@@ -78,6 +78,8 @@ cdef struct StreamState:
     uint64_t unbuilt_kinds
     # The short strings that recur, as in LangGraph's raw events. It is NULL while the stream idles.
     PyObject** values
+    # The latest event's type, which the next nearly always repeats.
+    Name* type
     # No stage needs to see a delta or a chunk of this kind that has these very objects as its id
     # and its fixed fields. The pipeline says so after each event.
     int continued_kind
