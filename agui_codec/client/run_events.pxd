@@ -1,4 +1,5 @@
 cimport cython
+from libc.stdint cimport uint64_t
 
 from agui_codec._base.exclusive cimport Exclusive
 from agui_codec.conversation.thread cimport ThreadState
@@ -40,12 +41,8 @@ cdef class FoldingChecker(EventChecker):
     @cython.final
     cdef inline next_from(self, sent)
 
-    @cython.locals(decoder=EventDecoder, chunked=ChunkedItem)
+    @cython.locals(decoder=EventDecoder, chunked=ChunkedItem, watched_kinds=uint64_t)
     cdef _accept(self, chunk)
-
-    @cython.final
-    @cython.locals(pipeline=Pipeline, view=EventView, item=ChunkedItem)
-    cdef inline int _tell_what_continues(self, EventDecoder decoder) except -1
 
     @cython.locals(record=RunRecord, view=EventView, is_delta=bint, is_continuation=bint)
     cdef _produce(self)

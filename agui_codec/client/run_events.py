@@ -29,7 +29,6 @@ from agui_codec.pipeline.ordering import Ending, ending_of
 from agui_codec.pipeline.pipeline import Middleware
 from agui_codec.pipeline.reader import EventChecker
 from agui_codec.schema import event_kinds as kinds
-from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.incremental import already_running
 
 # In seconds. A closer that has waited this long is taken to be inside a callback of the fold.
@@ -242,18 +241,8 @@ class FoldingChecker(EventChecker):
             return
         EventChecker._accept(self, chunk)
         if decoder is not None:
-            self._tell_what_continues(decoder)
-
-    def _tell_what_continues(self, decoder: EventDecoder) -> None:
-        pipeline = self._pipeline
-        view = pipeline.view
-        self._chunked = item = None if pipeline._chunks is None else pipeline._chunks.latest
-        if not pipeline._passed_plain_delta() or view.subagent is not None:
-            decoder._expect_no_continuation()
-        elif item is None:
-            decoder._expect_continuations(view.kind, view.item_id, None, None)
-        else:
-            decoder._expect_continuations(item.kind, item.id, item.first_fixed, item.second_fixed)
+            watched_kinds = readers.watched_kinds_of(self._pipeline)
+            self._chunked = readers.arm_continuations(self._pipeline, decoder, watched_kinds)
 
     def _produce(self) -> Event | None:
         record, view = self._record, self._pipeline.view

@@ -32,9 +32,6 @@ cdef class Pipeline(Exclusive):
     cdef _take(self)
 
     @cython.final
-    cdef bint _passed_plain_delta(self) except -1
-
-    @cython.final
     cdef inline int _forget_event(self) except -1
 
     @cython.final

@@ -122,15 +122,6 @@ class Pipeline(Exclusive):
             output.advance()
         return event
 
-    def _passed_plain_delta(self) -> bool:
-        """Tells whether the latest event ended as a delta that no stage has kept anything of.
-
-        Until another event comes, more like it would change nothing in any stage.
-        """
-        if self.view.phase != kinds.DELTA or self.view.event is None or self._middleware:
-            return False
-        return self._failure is None and not self.output.holds_half_a_character()
-
     def _forget_event(self) -> None:
         """Lets go of the event, which may be large, and may be changed and fed again."""
         self.view.event = self.view.delta = None

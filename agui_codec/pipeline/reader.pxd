@@ -23,7 +23,7 @@ cdef class EventChecker(Incremental):
 
 cdef class EventReader(EventDecoder):
     cdef bint _has_more, _wants_continuations
-    cdef uint64_t _unwanted_kinds
+    cdef uint64_t _unwanted_kinds, _watched_kinds
     cdef ChunkedItem _chunked
     cdef Pipeline _pipeline
 
@@ -35,7 +35,6 @@ cdef class EventReader(EventDecoder):
     cdef inline int _name_stages(self, Pipeline pipeline) except -1
 
     @cython.final
-    @cython.locals(phase=int)
     cdef int _choose(self, uint64_t delivered_kinds, uint64_t built_kinds) except -1
 
     @cython.final
@@ -49,12 +48,21 @@ cdef class EventReader(EventDecoder):
     cdef _check(self, sent)
 
     @cython.final
-    @cython.locals(item=ChunkedItem)
-    cdef inline int _expect_more_like(self, EventView view) except -1
-
-    @cython.final
     cdef inline _take_checked(self)
     cdef _end_stream(self)
+
+
+@cython.locals(view=EventView, item=ChunkedItem, kind=int)
+cdef ChunkedItem arm_continuations(Pipeline pipeline, EventDecoder decoder, uint64_t watched_kinds)
+
+
+@cython.locals(view=EventView)
+cdef bint _passed_plain_delta(Pipeline pipeline) except -1
+cdef uint64_t watched_kinds_of(Pipeline pipeline) noexcept
+
+
+@cython.locals(phase=int)
+cdef uint64_t with_their_chunks(uint64_t chosen_kinds) noexcept
 
 
 @cython.locals(reader=EventReader)

@@ -13,7 +13,7 @@ from agui_codec.pipeline.chunks import ChunkedItem
 from agui_codec.pipeline.ordering import TYPES_THAT_ARE_READ
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
 from agui_codec.schema import event_kinds as kinds
-from agui_codec.schema.event_kinds import STREAMED, EventView
+from agui_codec.schema.event_kinds import STREAMED
 from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.incremental import Incremental
 from agui_codec.wire.media import SSE_MEDIA_TYPE
@@ -100,10 +100,10 @@ class EventReader(EventDecoder):
         self._chunked: ChunkedItem | None = None
         self._wants_continuations = False
         self._unwanted_kinds = 0
+        self._watched_kinds = watched_kinds_of(self._pipeline)
         if types is not None:
             wanted = _delivered_kinds(types)
-            # A middleware sees every event.
-            self._choose(wanted, kinds.ALL_KINDS if self._pipeline._middleware else wanted)
+            self._choose(wanted, wanted | self._watched_kinds)
 
     def _name_stages(self, pipeline: Pipeline) -> None:
         self._prefetch_for_checks(0, pipeline)
@@ -115,10 +115,7 @@ class EventReader(EventDecoder):
     def _choose(self, delivered_kinds: int, built_kinds: int) -> None:
         """Says which kinds of checked event are given, and which of those sent must be whole."""
         self._pipeline.output.wanted_kinds = delivered_kinds
-        # A chunk may stand for its item's start or delta, which are the kinds just below its own.
-        for phase in (kinds.START, kinds.DELTA):
-            built_kinds |= _CHUNK_KINDS & built_kinds << (kinds.CHUNK - phase)
-        self._unwanted_kinds = kinds.ALL_KINDS ^ built_kinds
+        self._unwanted_kinds = kinds.ALL_KINDS ^ with_their_chunks(built_kinds)
         self._leave_out_unwanted()
 
     def _leave_out_unwanted(self) -> None:
@@ -163,22 +160,12 @@ class EventReader(EventDecoder):
         """Runs the stages, and tells the decoder which deltas may pass them by from now on."""
         pipeline = self._pipeline
         pipeline._put(sent, self.event_index)
-        self._chunked = None if pipeline._chunks is None else pipeline._chunks.latest
-        if not pipeline._passed_plain_delta() or pipeline.view.subagent is not None:
-            self._expect_no_continuation()
-        else:
-            self._expect_more_like(pipeline.view)
+        self._chunked = arm_continuations(pipeline, self, self._watched_kinds)
+        if pipeline.view.phase == kinds.DELTA:
+            self._wants_continuations = pipeline.output.wanted_kinds >> pipeline.view.kind & 1 != 0
         if self._unwanted_kinds:
             self._leave_out_unwanted()
         return self._take_checked()
-
-    def _expect_more_like(self, view: EventView) -> None:
-        item = self._chunked
-        self._wants_continuations = self._pipeline.output.wanted_kinds >> view.kind & 1 != 0
-        if item is None:
-            self._expect_continuations(view.kind, view.item_id, None, None)
-        else:
-            self._expect_continuations(item.kind, item.id, item.first_fixed, item.second_fixed)
 
     def _take_checked(self) -> object:
         event = self._pipeline._take()
@@ -188,6 +175,47 @@ class EventReader(EventDecoder):
     def _end_stream(self) -> None:
         self._pipeline.output.index = self.event_index
         self._pipeline.finish()
+
+
+def arm_continuations(
+    pipeline: Pipeline, decoder: EventDecoder, watched_kinds: int
+) -> ChunkedItem | None:
+    """Tells the decoder which deltas may pass the pipeline by, now that it has checked an event.
+
+    Those are more deltas like the latest, if no stage kept anything of that one, and if they are
+    not among the `watched_kinds` that a middleware must see. If they come as chunks, the result
+    is their item.
+    """
+    view = pipeline.view
+    item = None if pipeline._chunks is None else pipeline._chunks.latest
+    kind = view.kind if item is None else item.kind
+    if not _passed_plain_delta(pipeline) or watched_kinds >> kind & 1:
+        decoder._expect_no_continuation()
+    elif item is None:
+        decoder._expect_continuations(kind, view.item_id, None, None)
+    else:
+        decoder._expect_continuations(kind, item.id, item.first_fixed, item.second_fixed)
+    return item
+
+
+def _passed_plain_delta(pipeline: Pipeline) -> bool:
+    view = pipeline.view
+    if view.phase != kinds.DELTA or view.event is None or view.subagent is not None:
+        return False
+    return pipeline._failure is None and not pipeline.output.holds_half_a_character()
+
+
+def watched_kinds_of(pipeline: Pipeline) -> int:
+    """Returns the kinds of event that a pipeline's own middleware sees: all of them, or none."""
+    return kinds.ALL_KINDS if pipeline._middleware else 0
+
+
+def with_their_chunks(chosen_kinds: int) -> int:
+    """Adds the kinds of the chunks that may stand for a chosen start or delta."""
+    # Those are the kinds just below the chunk's own.
+    for phase in (kinds.START, kinds.DELTA):
+        chosen_kinds |= _CHUNK_KINDS & chosen_kinds << (kinds.CHUNK - phase)
+    return chosen_kinds
 
 
 def _delivered_kinds(types: Iterable[str]) -> int:

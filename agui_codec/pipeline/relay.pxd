@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 cimport agui_codec.schema.event_kinds as kinds
+cimport agui_codec.pipeline.reader as readers
 from agui_codec.pipeline.pipeline cimport Pipeline
 from agui_codec.pipeline.reader cimport EventReader
 

@@ -20,6 +20,7 @@ from agui_codec.errors import (
     EncodeError,
     TruncatedRunError,
 )
+from agui_codec.pipeline import reader as readers
 from agui_codec.pipeline.adapters import ClosingIterator, EventIterator
 from agui_codec.pipeline.async_iterator import AsyncEventIterator
 from agui_codec.pipeline.compat import current_type
@@ -143,8 +144,9 @@ class _RelayReader(EventReader):
         self._types = types if types is None or isinstance(types, str) else frozenset(types)
         seen_kinds = kinds.ALL_KINDS if self._types is None else kinds.kinds_named(self._types)
         _check_shown_enough(middleware, self._types)
+        self._watched_kinds = readers.with_their_chunks(seen_kinds) if middleware else 0
         if self._copies:
-            self._choose(0, seen_kinds if middleware else 0)
+            self._choose(0, self._watched_kinds)
         # A middleware that sees every event is in charge of all the text that goes out.
         self._hides_other_bytes = bool(middleware) and types is None
         self._cause: Exception | None = None

@@ -231,6 +231,17 @@ def test_middleware_sees_each_chunk_of_a_chosen_type(wire):
     assert output == wire.body(map(shouting, sent))
 
 
+@both_wires
+@pytest.mark.parametrize("to", [SSE, PROTOBUF], ids=lambda wire: f"to {wire.name}")
+@pytest.mark.parametrize("extra", [{"rawEvent": 1}, {"metadata": {"k": 1}}], ids=str)
+def test_chunk_without_a_delta_does_not_hide_the_next_from_middleware(wire, to, extra):
+    texts = [chunk("text", delta=text) for text in "bc"]
+    sent = [STARTED, chunk("text", "m", delta="a"), chunk("text", **extra), *texts, FINISHED]
+    options = {"to": to.content_type, "types": CONTENT, "middleware": [shouting]}
+    events = read(relayed([wire.body(sent)], wire, **options)[0], to.content_type).inner
+    assert "".join(each.get("delta", "") for each in events) == "ABC"
+
+
 def test_retired_events_are_seen_under_their_new_types():
     names = ["START", "TEXT_MESSAGE_START", "TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_END", "END"]
     retired = [event(f"THINKING_{name}") for name in names]
