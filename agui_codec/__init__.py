@@ -36,6 +36,7 @@ from agui_codec.pipeline.adapters import (
 from agui_codec.pipeline.passthrough import CustomRouter, custom_event, raw_event
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
 from agui_codec.pipeline.reader import EventReader
+from agui_codec.pipeline.redaction import SecretRedactor
 from agui_codec.pipeline.relay import Relay
 from agui_codec.wire.decoders import EventDecoder, FrameDecoder, SseDecoder, decode_message
 from agui_codec.wire.encoder import Encoder, encode_message, encode_protobuf, encode_sse
@@ -44,7 +45,6 @@ from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, negotiate
 # Few programs use these, and each is slow to import.
 _LOADED_WHEN_ASKED_FOR = {
     "Event": "events",
-    "SecretRedactor": "pipeline.redaction",
     "SseFrame": "wire.sse_frame",
     "compact_events": "conversation.compaction",
     "read_saved_run": "saved.reading",
@@ -53,7 +53,6 @@ _LOADED_WHEN_ASKED_FOR = {
 if TYPE_CHECKING:
     from agui_codec.conversation.compaction import compact_events
     from agui_codec.events import Event
-    from agui_codec.pipeline.redaction import SecretRedactor
     from agui_codec.saved.reading import read_saved_run
     from agui_codec.wire.sse_frame import SseFrame
 else:

@@ -9,10 +9,12 @@ from agui_codec import (
     SSE_MEDIA_TYPE,
     EventReader,
     Relay,
+    SecretRedactor,
     check_events,
     read_events,
 )
-from benchmarks.peers import JSON_PARSERS, Peer, looping_over
+from agui_codec.client import Conversation
+from benchmarks.peers import JSON_PARSERS, Peer, by_hand, looping_over
 from benchmarks.test_live_traffic import (
     CHUNKS_IN_A_ROUND,
     MIXES,
@@ -22,8 +24,10 @@ from benchmarks.test_live_traffic import (
     with_readers,
 )
 from benchmarks.test_recordings import every_recording, race_reading
-from benchmarks.workloads import as_protobuf, chunked, events_of
+from benchmarks.workloads import as_protobuf, chunked, events_of, frames_of
 
+# Many tokens end in the first letter of one of these, and are held back.
+SECRETS = ["e7Kq2mX9pL4vN8wR", "tok_5f3a9c1e7b2d4806", "AKIA3X7QZ9M2P4L8W6YB"]
 TYPES = frozenset(["RUN_FINISHED", "RUN_ERROR", "TOOL_CALL_START"])
 
 
@@ -53,7 +57,7 @@ def test_types(race, recording):
 @every_recording
 def test_relay(race, recording):
     def agrees(ours, theirs):
-        return b"".join(ours) == recording.body and theirs == events_of(recording.body)
+        return events_of(b"".join(ours)) == theirs
 
     race_reading(race, "`Relay`", recording, relaying(chunked(recording.body)), agrees=agrees)
 
@@ -69,6 +73,32 @@ def test_relay_on_protobuf(race, recording):
 
     ours = relaying(chunked(body), PROTOBUF_MEDIA_TYPE)
     race_reading(race, "`Relay`, protobuf", recording, ours, agrees=agrees)
+
+
+@every_recording
+@pytest.mark.parametrize("known", [[], SECRETS], ids=["a prefix", "three secrets too"])
+def test_redacting_relay(race, recording, known):
+    chunks = frames_of(recording.body)
+
+    def ours(sink):
+        relay = Relay(middleware=[SecretRedactor(known, prefixes=["sk-"])], on_warning=bool)
+        for chunk in chunks:
+            sink(relay.feed(chunk))
+        sink(relay.finish())
+
+    def agrees(ours, theirs):
+        relayed = read_events(ours, on_warning=bool)
+        return thread_of(relayed) == thread_of(check_events(theirs, on_warning=bool))
+
+    work = f"`Relay` with a redactor{' of three secrets' if known else ''}, one event to a chunk"
+    race(work, ours, by_hand(chunks, agrees=agrees), recording=recording)
+
+
+def thread_of(events):
+    conversation = Conversation(on_warning=bool)
+    for event in events:
+        conversation.apply(event)
+    return conversation.messages, conversation.state
 
 
 def with_relays(traffic):
@@ -101,6 +131,6 @@ def test_live_relay(race):
     chunks = traffic.first_round[1]
 
     def agrees(ours, theirs):
-        return ours == chunks and theirs == events_of(b"".join(chunks))
+        return len(ours) == len(chunks) and theirs == events_of(b"".join(ours))
 
     race_live(race, "`Relay`", traffic, with_relays(traffic), agrees)

@@ -42,10 +42,11 @@ if TYPE_CHECKING:
     from agui_codec.events import CustomEvent as CustomEvent
     from agui_codec.events import Event as Event
     from agui_codec.events import RawEvent as RawEvent
+    from agui_codec.events import TokenUsage as TokenUsage
 else:
     Buffer = bytes | bytearray | memoryview
 
     def __getattr__(name: str) -> object:
-        if not name.endswith("Event"):
+        if not name.endswith(("Event", "TokenUsage")):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module("agui_codec.events"), name)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from agui_codec.events import Event, Message
 
 Ending = Literal["success", "interrupted", "cancelled", "failed"]
+RunStatus = Literal[Ending, "truncated", "rejected", "unsent"]
 _ENDINGS: dict[str, Ending] = {"interrupt": "interrupted", "cancelled": "cancelled"}
 
 # These are the flags of an id. The lowest four say that it is open as one of ITEMS. The others say

@@ -9,7 +9,7 @@ from agui_codec.schema.event_kinds cimport EventView
 @cython.final
 cdef class PipelineOutput:
     cdef object first, _joiner, on_warning
-    cdef list _later
+    cdef list _later, _redactors
     cdef Py_ssize_t later_count
     cdef uint64_t wanted_kinds
     cdef EventView _view
@@ -21,4 +21,6 @@ cdef class PipelineOutput:
     cdef bint holds_half_a_character(self) noexcept
     cdef inline int _add(self, event) except -1
     cdef _join_halves(self, EventView view)
+    cdef int hide_secrets_of(self, tuple middleware) except -1
+    cpdef without_secrets(self, error)
     cdef str _describe(self, str where, note)

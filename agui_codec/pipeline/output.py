@@ -35,6 +35,7 @@ class PipelineOutput:
         self.later_count = 0
         # A joiner exists only while half a character is held back.
         self._joiner: _SurrogateJoiner | None = None
+        self._redactors: list[Any] | None = None
 
     def deliver(self, view: EventView) -> None:
         if self._joiner is not None or view.may_have_surrogate:
@@ -83,13 +84,27 @@ class PipelineOutput:
             path, note = (), "further warnings about this event are left out"
         if self._warning_count <= MAX_WARNINGS_PER_EVENT + 1:
             where = reporting.pointer(path)
+            message = self._describe(where, note)
+            if self._redactors is not None:
+                for each in self._redactors:
+                    where, message = each._hide_in_message(where), each._hide_in_message(message)
             # The class's own constructor is Python code, and costs as much as the wording.
-            self.on_warning(_new_tuple(StreamWarning, (kind, where, self._describe(where, note))))
+            self.on_warning(_new_tuple(StreamWarning, (kind, where, message)))
 
     def error(self, violation: Violation) -> ProtocolError:
         where = reporting.pointer(violation.path)
         message = self._describe(where, violation.problem)
         return ProtocolError(message, index=self.index, event_type=self._view.type, path=where)
+
+    def hide_secrets_of(self, middleware: tuple[object, ...]) -> None:
+        """Has each `SecretRedactor` among the middleware see the warnings and errors too."""
+        self._redactors = [each for each in middleware if hasattr(each, "_hide_in_error")] or None
+
+    def without_secrets(self, error: Exception) -> Exception:
+        """Changes an error of ours in place. For another, the result may be a stand-in."""
+        for each in self._redactors or ():
+            error = each._hide_in_error(error)
+        return error
 
     def _describe(self, where: str, note: str) -> str:
         event_type = f" ({reporting.label(self._view.type)})" if self._view.type else ""

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from agui_codec._base import hints, reporting
 from agui_codec._base.exclusive import Exclusive
-from agui_codec.errors import InvalidEventError, TruncatedRunError
+from agui_codec.errors import CodecError, InvalidEventError, TruncatedRunError
 from agui_codec.pipeline import compat, enforcement
 from agui_codec.pipeline.chunks import ChunkExpander
 from agui_codec.pipeline.compat import Compatibility
@@ -55,6 +55,8 @@ class Pipeline(Exclusive):
         self.view.kind = self.view.phase = -1
         self._forget_event()
         self.output = PipelineOutput(self.view, reporting.handler_or_log(on_warning))
+        if self._middleware:
+            self.output.hide_secrets_of(self._middleware)
         self._verifier = Verifier(self.output)
         # The first event that needs one of these stages makes it. Many streams have none.
         self._compatibility: Compatibility | None = None
@@ -100,7 +102,9 @@ class Pipeline(Exclusive):
         try:
             self._process(event)
         except Violation as violation:
-            self._failure = self.output.error(violation)
+            self._failure = self.output.without_secrets(self.output.error(violation))
+        except CodecError as error:
+            self._failure = self.output.without_secrets(error)
         except (StopIteration, StopAsyncIteration) as error:
             # An iterator that raised this would seem to have ended well.
             self._failure = RuntimeError(

@@ -17,6 +17,7 @@ cdef class EventChecker(Incremental):
     cdef EventDecoder _decoder
 
     cdef int _join(self, Pipeline pipeline, EventDecoder decoder) except -1
+    cdef _lose_source(self, error)
     cdef _accept(self, chunk)
     cdef _produce(self)
 
@@ -43,6 +44,9 @@ cdef class EventReader(EventDecoder):
     cpdef push(self, chunk)
     cpdef finish(self)
     cdef _produce(self)
+
+    @cython.final
+    cdef _decode_rest(self)
 
     @cython.locals(pipeline=Pipeline)
     cdef _check(self, sent)

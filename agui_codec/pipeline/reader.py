@@ -8,7 +8,7 @@ from typing import Any
 
 from agui_codec._base import hints, reporting
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
-from agui_codec.errors import ConfigError
+from agui_codec.errors import ConfigError, DecodeError
 from agui_codec.pipeline.chunks import ChunkedItem
 from agui_codec.pipeline.ordering import TYPES_THAT_ARE_READ
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
@@ -41,6 +41,10 @@ class EventChecker(Incremental):
             if decoder.on_warning is not pipeline.output.on_warning:
                 handlers = decoder.on_warning, pipeline.output.on_warning
                 decoder.on_warning = reporting.both_handlers(*handlers)
+
+    def _lose_source(self, error: Exception) -> None:
+        self._pipeline.output.without_secrets(error)
+        raise error
 
     def _accept(self, chunk: object) -> None:
         if self._decoder is None:
@@ -147,7 +151,7 @@ class EventReader(EventDecoder):
     def _produce(self) -> Any:
         event = self._take_checked() if self._has_more else None
         while event is None:
-            sent: Any = EventDecoder._produce(self)
+            sent: Any = self._decode_rest() if self._is_finished else EventDecoder._produce(self)
             if sent is None:
                 return self._end_stream() if self._is_finished else None
             if not self._gave_continuation():
@@ -155,6 +159,14 @@ class EventReader(EventDecoder):
             elif self._wants_continuations:
                 return sent if self._chunked is None else self._chunked.delta_event(sent)
         return event
+
+    def _decode_rest(self) -> object:
+        """At the end, a body that was no event stream raises an error that quotes it."""
+        try:
+            return EventDecoder._produce(self)
+        except DecodeError as error:
+            self._pipeline.output.without_secrets(error)
+            raise
 
     def _check(self, sent: object) -> object:
         """Runs the stages, and tells the decoder which deltas may pass them by from now on."""

@@ -1,40 +1,69 @@
-"""`SecretRedactor`, a middleware that takes secrets out of a stream, wherever deltas cut them."""
+# cython: binding=True, nonecheck=True
+"""`SecretRedactor`, a middleware that takes secrets out of a stream, wherever deltas cut them.
+
+The redactor follows the text of each message, tool call and reasoning in a `RedactedText`, which
+holds back an end that may become a secret. It gives that end out, as one more delta, before any
+event that ends the text or repeats it. All the rest of an event goes through a `ValueRedactor`.
+
+A middleware sees chunks as they were sent, so the redactor has a pipeline of its own. That says
+which item a chunk belongs to and which items an event ends, and the rules stay in one place.
+"""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from urllib.parse import quote
+from collections.abc import Iterable
+from typing import Any
 
-from agui_codec._base.hints import Json, JsonObject
-from agui_codec._base.objects import without
-from agui_codec.errors import ConfigError, ProtocolError
-from agui_codec.pipeline.passthrough import without_raw
-from agui_codec.pipeline.pipeline import Pipeline
-from agui_codec.schema.event_kinds import BY_DELTA_TYPE, STREAMED, Item
+from agui_codec._base.hints import JsonObject
+from agui_codec._base.objects import only, without
+from agui_codec.errors import CodecError, ConfigError, ProtocolError
+from agui_codec.pipeline import reader as readers
+from agui_codec.pipeline import redacted_text
+from agui_codec.pipeline.redacted_text import RedactedText
+from agui_codec.pipeline.redacted_values import ValueRedactor
+from agui_codec.pipeline.secret_finder import SecretFinder
+from agui_codec.schema import event_kinds as kinds
+from agui_codec.schema.event_kinds import (
+    BY_DELTA_TYPE,
+    REASONING_ITEM,
+    STREAMED,
+    TEXT_ITEM,
+    TOOL_CALL_ITEM,
+    EventView,
+    Item,
+)
 
-_REDACTED = "[redacted]"
-_SHORTEST_SECRET = 6
-_KEY_CHARACTER = "[A-Za-z0-9_-]"
-_REST_OF_KEY = re.compile(f"{_KEY_CHARACTER}*")
-# A key does not start inside a word, as "sk-" does in "task-". But a letter may also be the end
-# of an escape: JSON's, a URL's or a terminal's.
-_WORD_START = r"(?:(?<![A-Za-z])|(?<=\\[a-z])|(?<=\\u\w{4})|(?<=%\w\w)|(?<=[\d\[]m))"
-_LOOKBEHIND = len(r"\u0000")
-# A JavaScript producer may cut such a character in two, and the halves are joined only later.
-_SURROGATE_OR_PAIR = re.compile("[\ud800-\udfff\U00010000-\U0010ffff]")
 _BY_END_TYPE = {item.end: item for item in STREAMED}
+# A snapshot repeats the open texts, so what follows it must not repeat their ends.
+_RELEASING_ALL = frozenset(["RUN_FINISHED", "RUN_ERROR", "MESSAGES_SNAPSHOT"])
+_ONLY_FOR_TEXT = frozenset(
+    ["type", "messageId", "toolCallId", "delta", "subagentRunId", "timestamp"]
+)
+# This is how an error or a warning marks a peer's text that it has clipped.
+_CLIPPED = r"""(['"]?\.\.\.)"""
 
 
 class SecretRedactor:
-    """A middleware that replaces secrets with `[redacted]` in every event, even where they are cut
+    """SecretRedactor(secrets=(), *, prefixes=(), min_length=20, keep_raw=False)
+--
+
+    A middleware that replaces secrets with `[redacted]` in every event, even where they are cut
     between deltas. Make one for each stream.
 
-    It finds each of `secrets`, and each word that has one of `prefixes` and then at least
-    `min_length` letters, digits, `_` or `-`. It drops RAW events and `rawEvent` fields, which
-    repeat the deltas piece by piece, unless `keep_raw` is true.
-    """
+    It finds a secret however its characters are escaped for JSON or a URL. It also takes secrets
+    out of the errors and warnings of the stream whose `middleware` it is in.
+
+    Args:
+        secrets: The strings to find, each of at least six characters.
+        prefixes: The starts of keys that are not known, such as `"sk-"`.
+        min_length: The fewest letters, digits, `_`, `-` and inner dots that follow in such a key.
+        keep_raw: Whether to keep RAW events and `rawEvent` fields. They repeat the deltas piece
+            by piece, where no secret can be recognized.
+
+    Raises:
+        ConfigError: There is nothing to find, or a secret, a prefix or `min_length` is unusable.
+    """  # fmt: skip
 
     def __init__(
         self,
@@ -44,12 +73,19 @@ class SecretRedactor:
         min_length: int = 20,
         keep_raw: bool = False,
     ) -> None:
-        self._finder = _SecretFinder(_listed(secrets), _listed(prefixes), min_length)
+        self._finder = SecretFinder(_listed(secrets), _listed(prefixes), min_length)
+        self._values = ValueRedactor(self._finder)
         self._keep_raw = keep_raw
-        # A middleware sees chunks as they were sent. This pipeline says which item each belongs
-        # to, and which items an event ends. The stream's own pipeline gives the warnings.
-        self._pipeline = Pipeline(on_warning=lambda warning: None)
-        self._texts: dict[tuple[Item, object], _StreamedText] = {}
+        # The stream's own pipeline gives the warnings.
+        self._pipeline = readers.new_pipeline((), bool)
+        # These have each of the run's texts, and the ids of those that may hold some back.
+        self._texts: dict[tuple[str, str], RedactedText] = {}
+        self._open: dict[tuple[str, str], JsonObject] = {}
+        # If the latest event had a delta, this is its text, and how the event named it.
+        self._latest: RedactedText | None = None
+        self._latest_kind = -1
+        self._latest_id = self._latest_subagent = None
+        self._has_changed_a_chunk = False
 
     @property
     def types(self) -> None:
@@ -57,188 +93,177 @@ class SecretRedactor:
         return None
 
     def __call__(self, event: JsonObject) -> list[JsonObject]:
+        return self._redact(event)
+
+    def _redact(self, event: JsonObject) -> list[JsonObject]:
+        self._latest = None
         checked = self._checked(event)
-        released = self._release_ended(checked, event["type"])
-        if not self._keep_raw and not (event := without_raw(event)):
-            return released
-        item = BY_DELTA_TYPE.get(str(checked[-1]["type"])) if checked else None
-        delta = event.get("delta")
-        if item is None or not isinstance(delta, str):
-            return [*released, self._in_object(event)]
-        text = self._text_of(item, checked[-1])
-        event = self._in_object({**event, "delta": ""})
-        event["delta"] = text.add(delta)
-        if event["delta"] or not delta:
-            return [*released, event]
-        # All of the delta is held back or secret. Older clients refuse an empty one.
-        if event["type"] == item.chunk:
-            return [*released, without(event, "delta")]
-        has_more = without(event, "type", item.id_key, "delta", "subagentRunId", "timestamp")
-        return [*released, event] if has_more or len(checked) > 1 else released
+        event_type = event["type"]
+        output = self._release_ended(checked, event_type) if self._open else []
+        if event_type in _RELEASING_ALL:
+            self._follow_texts_of(checked[-1])
+        if not self._keep_raw and event_type == "RAW":
+            return output
+        if not self._keep_raw and "rawEvent" in event:
+            event = dict(event)
+            del event["rawEvent"]
+        item = BY_DELTA_TYPE.get(checked[-1]["type"]) if checked and "delta" in event else None
+        if item is not None:
+            return output + self._with_delta_redacted(event, item, checked)
+        output.append(self._in_event(event))
+        return output
 
-    def _checked(self, event: JsonObject) -> Sequence[Mapping[str, object]]:
-        try:
-            return list(self._pipeline.feed(event))
-        except ProtocolError as error:
-            if error.event_type == "RUN_STARTED" and not error.path:
-                error.args = (f"{error} (or one SecretRedactor was given two streams)",)
-            raise
+    def _redacted_delta(self, view: EventView) -> str | None:
+        """Takes a clean event in the place of a call, if it only adds to the latest text.
 
-    def _text_of(self, item: Item, delta: Mapping[str, object]) -> _StreamedText:
-        key = item, delta[item.id_key]
-        if key not in self._texts:
-            self._texts[key] = _StreamedText(self._finder, _identity(item, delta))
-        return self._texts[key]
+        The result is what goes out in the place of its delta. That spares a relay the second
+        pipeline, and mostly the encoding. For any other event the result is None.
+        """
+        text = self._latest
+        if text is None or view.kind != self._latest_kind or view.delta is None:
+            return None
+        if view.item_id != self._latest_id or view.subagent != self._latest_subagent:
+            return None
+        if view.has_raw_event or self._has_changed_a_chunk:
+            return None
+        metadata = view.event["metadata"] if view.has_metadata else None
+        if metadata is not None and self._values.in_open_json(metadata) is not metadata:
+            return None
+        self._pipeline.output.index += 1
+        return text.add(view.delta)
 
-    def _release_ended(
-        self, checked: Sequence[Mapping[str, object]], sent_type: Json
-    ) -> list[JsonObject]:
-        """Returns deltas with what was held back of the items that the event ends."""
+    def _checked(self, event: JsonObject) -> list[Any]:
+        pipeline = self._pipeline
+        if pipeline._failure is None:
+            pipeline._put(event, pipeline.output.index + 1)
+            pipeline._forget_event()
+        if (error := pipeline._failure) is None:
+            return pipeline.output.take_all()
+        if isinstance(error, ProtocolError) and error.event_type == "RUN_STARTED":
+            hint = "" if error.path else " (or one SecretRedactor was given two streams)"
+            error.args = (str(error).removesuffix(hint) + hint,)
+        raise self._hide_in_error(error).with_traceback(None)
+
+    def _in_event(self, event: JsonObject) -> JsonObject:
+        kept = self._values.in_event(event)
+        # Later chunks may repeat a field of the first, and must then be changed alike.
+        if kept is not event and str(event["type"]).endswith("_CHUNK"):
+            self._has_changed_a_chunk = True
+        return kept
+
+    # Streamed texts
+
+    def _with_delta_redacted(self, event: Any, item: Item, checked: list[Any]) -> list[JsonObject]:
+        key, delta = (item.delta, checked[-1][item.id_key]), str.__str__(event["delta"])
+        if key not in self._open:
+            self._open[key] = only(checked[-1], item.id_key, "subagentRunId")
+        text = self._texts.get(key)
+        if text is None:
+            text = self._texts[key] = RedactedText(self._finder)
+        self._latest, self._latest_kind = text, kinds.KINDS[event["type"]]
+        self._latest_id, self._latest_subagent = event.get(item.id_key), event.get("subagentRunId")
+        kept = self._in_event({**event, "delta": ""})
+        kept["delta"] = text.add(delta)
+        is_needed = kept["delta"] or not delta or (len(checked) > 1 and kept["type"] == item.delta)
+        return [kept] if is_needed else without_its_text(kept)
+
+    def _release_ended(self, checked: list[Any], sent_type: object) -> list[JsonObject]:
+        """Returns deltas with what was held back of the items that an event ends or repeats."""
         released: list[JsonObject] = []
         for each in checked:
-            if item := _BY_END_TYPE.get(str(each["type"])):
+            if item := _BY_END_TYPE.get(each["type"]):
                 # An item that ends implicitly came as chunks, and only a chunk can add to it.
                 event_type = item.delta if each is checked[-1] else item.chunk
-                released += self._release(item, event_type, _identity(item, each))
-        if sent_type in ("RUN_FINISHED", "RUN_ERROR"):
-            for (item, _), text in list(self._texts.items()):
-                released += self._release(item, item.delta, text.identity)
-            self._texts.clear()
+                released += self._release((item.delta, each[item.id_key]), event_type)
+        if sent_type in _RELEASING_ALL:
+            for key in list(self._open):
+                released += self._release(key, key[0])
         return released
 
-    def _release(self, item: Item, event_type: str, identity: JsonObject) -> list[JsonObject]:
-        key = item, identity[item.id_key]
-        text = self._texts.get(key)
-        rest = "" if text is None else text.release()
-        # An id may be opened again, and its text then goes on.
-        if text is not None and not text.may_be_in_secret():
-            del self._texts[key]
-        return [{"type": event_type, **self._in_object(identity), "delta": rest}] if rest else []
+    def _release(self, key: tuple[str, str], event_type: str) -> list[JsonObject]:
+        identity = self._open.pop(key, None)
+        if identity is None:
+            return []
+        # The text is kept, since its id may be opened again.
+        text = self._texts[key]
+        rest = text.release()
+        kept = self._values.in_event({"type": event_type, **identity}) if rest else None
+        return [] if kept is None else [{**kept, "delta": rest}]
 
-    def _in_object(self, members: JsonObject) -> JsonObject:
-        # Ciphertext may look like a key by chance, and is of no use once it is changed.
-        return {
-            self._finder.redact(name): (
-                value if name == "encryptedValue" and type(value) is str else self._in_value(value)
-            )
-            for name, value in members.items()
-        }
-
-    def _in_value(self, value: Json) -> Json:
-        if isinstance(value, str):
-            return self._finder.redact(value)
-        if isinstance(value, dict):
-            return self._in_object(value)
-        if isinstance(value, (list, tuple)):
-            return [self._in_value(each) for each in value]
-        return value
-
-
-class _SecretFinder:
-    """Finds whole secrets in a text, and the end of a text that may yet become one."""
-
-    def __init__(self, secrets: list[str], prefixes: list[str], min_length: int) -> None:
-        if not secrets and not prefixes:
-            raise ConfigError("a SecretRedactor needs secrets or prefixes")
-        if any(len(secret) < _SHORTEST_SECRET for secret in secrets):
-            raise ConfigError(f"a secret must have at least {_SHORTEST_SECRET} characters")
-        if type(min_length) is not int or min_length < 1:
-            raise ConfigError("min_length must be a positive integer")
-        # Of two secrets that start at one place, the longer wins.
-        self._spellings = sorted(set().union(*map(_spellings_of, secrets)), key=len, reverse=True)
-        whole, begun = list(map(re.escape, self._spellings)), []
-        if prefixes:
-            key = f"(?:{'|'.join(map(re.escape, prefixes))}){_KEY_CHARACTER}"
-            whole.append(f"(?P<key>{_WORD_START}{key}{{{min_length},}})")
-            begun = [re.escape(each[:size]) for each in prefixes for size in range(1, len(each))]
-            begun.append(f"{key}{{0,{min_length - 1}}}")
-        self.whole = re.compile("|".join(whole))
-        self._begun_key = re.compile(f"{_WORD_START}(?:{'|'.join(begun) or '(?!)'})")
-        initials = "".join(sorted({each[0] for each in self._spellings + prefixes}))
-        self._initial = re.compile(f"[{re.escape(initials)}]")
-        self._longest = max([*map(len, self._spellings), *(len(p) + min_length for p in prefixes)])
-
-    def redact(self, text: str) -> str:
-        # A dict that was made in Python may have keys of other types.
-        return self.whole.sub(_REDACTED, text) if isinstance(text, str) else text
-
-    def undecided_from(self, text: str, start: int) -> int:
-        """Returns the first place from `start` on where more text could complete a secret."""
-        for initial in self._initial.finditer(text, max(start, len(text) - self._longest)):
-            tail = text[initial.start() :]
-            if self._begun_key.fullmatch(text, initial.start()) or any(
-                each.startswith(tail) and each != tail for each in self._spellings
-            ):
-                return initial.start()
-        return len(text)
-
-
-class _StreamedText:
-    """Redacts the text of one message or tool call as it arrives, and keeps only its end."""
-
-    def __init__(self, finder: _SecretFinder, identity: JsonObject) -> None:
-        self.identity = identity
-        self._finder = finder
-        # The search goes on from `_start`. What lies before `_sent` has been dealt with.
-        self._text = ""
-        self._start = self._sent = 0
-        # A key is replaced as soon as it is long enough, and the rest of it is then skipped.
-        self._is_in_key = False
-
-    def add(self, delta: str) -> str:
-        """Returns as much as is now known to be no part of a secret, and any replacements."""
-        self._text += delta
-        if self._is_in_key and (rest := _REST_OF_KEY.match(self._text, self._start)):
-            self._start = self._sent = rest.end()
-            self._is_in_key = rest.end() == len(self._text)
-        output, undecided = "", self._finder.undecided_from(self._text, self._start)
-        for found in self._finder.whole.finditer(self._text, self._start):
-            if found.start() >= undecided:
+    def _follow_texts_of(self, event: Any) -> None:
+        """Deltas may continue what a snapshot has of the latest turn. None continues a past run."""
+        if event["type"] != "MESSAGES_SNAPSHOT":
+            self._texts.clear()
+            return
+        for message in reversed(event["messages"]):
+            if message["role"] == "user":
                 break
-            output += self._send_through(found)
-            self._is_in_key = found.lastgroup == "key" and found.end() == len(self._text)
-            if undecided < found.end():
-                undecided = self._finder.undecided_from(self._text, found.end())
-        output += self._text[self._sent : undecided]
-        cut = max(undecided - _LOOKBEHIND, 0)
-        self._text = self._text[cut:]
-        self._start, self._sent = undecided - cut, max(self._sent, undecided) - cut
-        return output
+            if message["role"] in ("assistant", "reasoning"):
+                item = TEXT_ITEM if message["role"] == "assistant" else REASONING_ITEM
+                self._follow((item.delta, message["id"]), message.get("content", ""))
+            for call in message.get("toolCalls", ()):
+                self._follow((TOOL_CALL_ITEM.delta, call["id"]), call["function"]["arguments"])
 
-    def release(self) -> str:
-        """Returns what was held back, which may hold a secret that a longer one starts with."""
-        secrets = self._finder.whole.finditer(self._text, self._start)
-        output = "".join(map(self._send_through, secrets)) + self._text[self._sent :]
-        self._sent = len(self._text)
-        return output
+    def _follow(self, key: tuple[str, str], so_far: str) -> None:
+        text = RedactedText(self._finder)
+        text.add(str.__str__(so_far))
+        text.release()
+        if key not in self._texts or text.may_be_in_secret():
+            self._texts[key] = text
 
-    def may_be_in_secret(self) -> bool:
-        return self._is_in_key or self._start < len(self._text)
+    # Errors and warnings. The stream's pipeline finds these two methods by their names.
 
-    def _send_through(self, secret: re.Match[str]) -> str:
-        """Returns the unsent text before a secret, and then the secret's replacement."""
-        sent, self._sent = self._sent, max(self._sent, secret.end())
-        return self._text[sent : secret.start()] + _REDACTED if sent < secret.end() else ""
+    def _hide_in_message(self, message: str) -> str:
+        """A message may have clipped a secret, so a clipped text loses any start of one."""
+        # A secret may itself hold three dots, so whole ones go first.
+        pieces = re.split(_CLIPPED, redacted_text.redacted(self._finder, message))
+        for index in range(0, len(pieces) - 1, 2):
+            text = RedactedText(self._finder)
+            pieces[index] = text.add(pieces[index])
+        return "".join(pieces)
+
+    def _hide_in_error(self, error: Exception) -> Exception:
+        """Changes an error of ours. Another that holds a secret gets a stand-in, with its text."""
+        from traceback import format_exception  # Slow to import.
+
+        if isinstance(error, CodecError):
+            error.args = tuple([self._hide_in_message(str(each)) for each in error.args])
+            for name, value in vars(error).items():
+                if type(value) is str:
+                    setattr(error, name, self._hide_in_message(value))
+                elif isinstance(value, dict):
+                    setattr(error, name, self._values.in_open_json(value))
+        report = f"{error!r}\n{''.join(format_exception(error))}"
+        if redacted_text.redacted(self._finder, report) is report:
+            return error
+        if not isinstance(error, CodecError):
+            return RuntimeError(self._hide_in_message(report))
+        error.__cause__ = error.__context__ = None
+        return error.with_traceback(None)
 
 
-def _identity(item: Item, event: Mapping[str, object]) -> JsonObject:
-    return {key: str(event[key]) for key in (item.id_key, "subagentRunId") if key in event}
+def without_its_text(event: JsonObject) -> list[JsonObject]:
+    """Returns what is left of an event whose whole delta is held back or secret.
+
+    Older clients refuse an empty delta, so that is sent only if it has something else to carry.
+    """
+    if str(event["type"]).endswith("_CHUNK"):
+        return [without(event, "delta")]
+    return [] if _ONLY_FOR_TEXT.issuperset(event) else [event]
 
 
 def _listed(texts: Iterable[str]) -> list[str]:
     """The messages never quote a value, since it may be a secret."""
     if isinstance(texts, str):
         raise ConfigError("secrets and prefixes must be collections of strings, not one string")
-    listed = list(texts)
-    if not all(isinstance(each, str) and each for each in listed):
-        raise ConfigError("each secret and prefix must be a string that is not empty")
-    if any(map(_SURROGATE_OR_PAIR.search, listed)):
-        raise ConfigError("a secret or a prefix cannot hold a surrogate or a character over U+FFFF")
+    listed = []
+    for text in texts:
+        if not (isinstance(text, str) and text):
+            raise ConfigError("each secret and prefix must be a string that is not empty")
+        # A JavaScript producer may cut such a character in two, and the halves are joined later.
+        if not text.isascii() and re.search("[\ud800-\udfff\U00010000-\U0010ffff]", text):
+            raise ConfigError(
+                "a secret or a prefix cannot hold a surrogate or a character over U+FFFF"
+            )
+        listed.append(str.__str__(text))
     return listed
-
-
-def _spellings_of(secret: str) -> set[str]:
-    """Returns a secret as it is, and as JSON text, a JSON pointer and a URL have it."""
-    in_json = {json.dumps(secret, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)}
-    in_json |= {each.replace("/", r"\/") for each in in_json}
-    return {secret, *in_json, secret.replace("~", "~0").replace("/", "~1"), quote(secret, safe="")}

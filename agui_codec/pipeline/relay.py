@@ -1,54 +1,50 @@
 # cython: binding=True, nonecheck=True
-"""`Relay`, which checks a stream for a gateway and passes its bytes on."""
+"""`Relay`, which checks a stream for a gateway and passes it on.
+
+One rule governs it: every client must read what a relay sends as the events that were checked. So
+a relay never copies input that it has not understood. It takes the frames from its decoder one at
+a time, and each goes one of three ways:
+
+- A frame that no middleware needs is checked, mostly without its event being built. It is then
+  copied if it is in plain form (see `wire/plain_form.py`), and put into that form otherwise.
+- A frame that a middleware needs is built. Each event that the middleware returns is encoded, and
+  kept once the checks have accepted it.
+- For another wire, the pipeline's own output is encoded.
+
+The decoder reports separately what lies between the frames, such as comments and keep-alives.
+"""
 
 from __future__ import annotations
 
-import re
-from codecs import BOM_UTF8
-from collections.abc import AsyncGenerator, AsyncIterable, Container, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, Container, Iterable
 from contextlib import suppress
-from time import monotonic
 from typing import Any
 
 from agui_codec._base import hints
-from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE, checked_frame_size
+from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.reporting import OnWarning
-from agui_codec.errors import (
-    CodecError,
-    ConfigError,
-    DecodeError,
-    EncodeError,
-    TruncatedRunError,
-)
+from agui_codec.errors import CodecError, ConfigError, DecodeError, TruncatedRunError
 from agui_codec.pipeline import reader as readers
+from agui_codec.pipeline import redaction
 from agui_codec.pipeline.adapters import ClosingIterator, EventIterator
 from agui_codec.pipeline.async_iterator import AsyncEventIterator
 from agui_codec.pipeline.compat import current_type
-from agui_codec.pipeline.enforcement import Warn
+from agui_codec.pipeline.ordering import Ending, RunStatus, ending_of
 from agui_codec.pipeline.pipeline import Middleware
+from agui_codec.pipeline.portability import without_unknown_choices
 from agui_codec.pipeline.reader import EventReader
+from agui_codec.pipeline.redaction import SecretRedactor
+from agui_codec.pipeline.relay_output import RelayOutput
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.event_kinds import STREAMED
-from agui_codec.wire import sse
-from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
-from agui_codec.wire.incremental import owned_bytes
-from agui_codec.wire.length_prefix import HEADER_SIZE, KEEP_ALIVE_FRAME
+from agui_codec.wire.decoders import EventDecoder
+from agui_codec.wire.length_prefix import KEEP_ALIVE_MESSAGE
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, wire_of
-from agui_codec.wire.values import fit_to_protobuf
+from agui_codec.wire.plain_form import is_plain_message, plain_frame, repeats_a_key
+from agui_codec.wire.sse import is_field_or_comment
 
-# Each of these ends in an empty line. A CR and an LF together are only one line end.
-_BLANK_LINE = re.compile(rb"\n\n|[\n\r]\r\n?")
-_LAST_BLANK_LINE = re.compile(rb"(?s).*(?:\n\n|[\n\r]\r\n?)")
-_BEFORE_A_FIELD = re.compile(rb"[\r\n][^:\r\n]")
-_FIRST_LINE = re.compile(rb"(?:%b)?\s{0,256}(.{0,6})" % BOM_UTF8)
-# These find a keep-alive, which on SSE is a comment or empty data. None is longer than the tail.
-_SSE_KEEP_ALIVE = re.compile(rb"[\r\n](?::|data:? ?[\r\n])")
-_PROTOBUF_KEEP_ALIVE = re.compile(re.escape(KEEP_ALIVE_FRAME))
-_TAIL_SIZE = 8
-# An upstream that is busy sends no keep-alives, even if all that it sends is dropped here.
-_LONGEST_SILENCE = 10.0
-# An SSE frame may have this much besides its payload, in field names, other fields and comments.
-_SPARE_BYTES = 64 * 1024
+_RUN_ENDS = kinds.kinds_named(["RUN_FINISHED", "RUN_ERROR"])
+_RUN_BOUNDS = _RUN_ENDS | kinds.kinds_named(["RUN_STARTED"])
 # A chunk that has one of these keys may stand for an event of the type beside it.
 _STANDS_FOR = {
     item.chunk: [(item.start, opening_key), (item.delta, "delta")]
@@ -63,9 +59,20 @@ class Relay:
 
     Takes the bytes of an upstream's response, and returns the checked bytes to send on.
 
-    It does no I/O. If the upstream ends early or breaks the protocol, the output is all that came
-    before the fault, and then one RUN_ERROR. `to` names another wire for the output. `middleware`
-    sees the events that `types` names, or all of them, and only those are written again.
+    A relay serves one response, and does no I/O. It does not raise for a fault of the stream: the
+    output is then all that came before the fault and one RUN_ERROR, and `error` has the cause.
+
+    Args:
+        content_type: The upstream's `Content-Type`.
+        to: The media type of the output. By default it is the input's.
+        types: The event types that `middleware` sees. By default it sees all.
+        middleware: Functions that change, drop or add events. Their results are checked too.
+        max_frame_size: The most bytes that one frame's payload may have.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+
+    Raises:
+        DecodeError: `content_type` is not that of an event stream.
+        ConfigError: An option cannot be used, or `types` hides events that a middleware needs.
     """  # fmt: skip
 
     def __init__(
@@ -78,22 +85,40 @@ class Relay:
         max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
         on_warning: OnWarning | None = None,
     ) -> None:
-        self._reader = _new_reader(content_type, to, types, middleware, max_frame_size, on_warning)
+        chain = tuple(middleware)
+        self._reader = _RelayReader.__new__(_RelayReader)
+        self._reader._set_up_reader(content_type, None, chain, max_frame_size, on_warning, True)
+        self._reader._set_up_relay(to, types, chain)
 
     @property
     def content_type(self) -> str:
         """The media type of the output."""
-        return SSE_MEDIA_TYPE if self._reader.writes_sse else PROTOBUF_MEDIA_TYPE
+        return SSE_MEDIA_TYPE if self._reader.output.is_sse else PROTOBUF_MEDIA_TYPE
 
     @property
     def error(self) -> Exception | None:
         """Why the relay ended the stream itself, or None if it did not."""
         return self._reader.error
 
+    @property
+    def status(self) -> RunStatus | None:
+        """How the run ended, as a session's run would say, or None until the stream has ended."""
+        return self._reader.status
+
+    @property
+    def usage(self) -> list[hints.TokenUsage]:
+        """The token counts that the latest run reported when it finished or failed."""
+        return self._reader.usage or []
+
+    @property
+    def event_count(self) -> int:
+        """The number of events that the upstream has sent. Keep-alives are not events."""
+        return self._reader.event_index + 1
+
     def feed(self, chunk: hints.Buffer) -> bytes:
         """Takes the next piece of the body, and returns the frames that are whole and have passed.
 
-        Once `error` is set, it returns nothing more.
+        The result may be empty, and always is once `error` is set.
         """
         if self._reader.error is not None:
             return b""
@@ -101,13 +126,19 @@ class Relay:
         return self._take()
 
     def finish(self, cause: Exception | None = None) -> bytes:
-        """Marks the end of the body, and returns the rest. `cause` says why it broke off."""
+        """Marks the end of the body, and returns the rest of the output.
+
+        If the body broke off, `cause` says why. It becomes `error` unless the run was complete.
+        """
         self._reader._cause = cause
         self._reader.finish()
         return self._take()
 
     def stream(self, chunks: Iterable[hints.Buffer] | bytes) -> ClosingIterator[bytes]:
-        """Relays a whole source, and closes it at the end, at a fault, or when the loop is left."""
+        """Relays a whole source, and returns an iterator over the pieces of the output.
+
+        The iterator closes the source at its end, at a fault, or when the loop is left.
+        """
         # The iterator is the reader's only caller from now on.
         self._reader._claim()
         return EventIterator(chunks, self._reader)
@@ -123,86 +154,106 @@ class Relay:
 
 
 class _RelayReader(EventReader):
-    """A reader whose items are not events, but all the bytes that are ready to be sent.
-
-    On the same wire it keeps the input until that has passed, and copies it to the output around
-    the frames that a middleware has replaced. On another wire it encodes every checked event.
-    """
+    """A reader whose items are not events, but all the bytes that are ready to be sent."""
 
     def _set_up_relay(
-        self,
-        to: str | None,
-        types: Iterable[str] | None,
-        middleware: tuple[Middleware, ...],
-        max_frame_size: int,
+        self, to: str | None, types: Iterable[str] | None, middleware: tuple[Middleware, ...]
     ) -> None:
-        self.error: Exception | None = None
-        self.writes_sse = self.is_sse if to is None else _is_sse(to)
-        self._copies = self.writes_sse == self.is_sse
-        self._writer = _FrameWriter(self.writes_sse, self._pipeline.output.warn)
+        writes_sse = self.is_sse if to is None else _is_sse(to)
+        self._copies = writes_sse == self.is_sse
         self._middleware = middleware
         self._types = types if types is None or isinstance(types, str) else frozenset(types)
         seen_kinds = kinds.ALL_KINDS if self._types is None else kinds.kinds_named(self._types)
         _check_shown_enough(middleware, self._types)
         self._watched_kinds = readers.with_their_chunks(seen_kinds) if middleware else 0
         if self._copies:
-            self._choose(0, self._watched_kinds)
+            self._choose(_RUN_BOUNDS, self._watched_kinds | _RUN_ENDS)
         # A middleware that sees every event is in charge of all the text that goes out.
-        self._hides_other_bytes = bool(middleware) and types is None
+        self._passes_unseen = self._copies and not (middleware and types is None)
+        keeps_lines = self._passes_unseen and writes_sse
+        self.output = RelayOutput(writes_sse, keeps_lines, self._pipeline.output.warn)
+        self._report_what_is_skipped()
+        is_only_redacted = len(middleware) == 1 and type(middleware[0]) is SecretRedactor
+        self._redactor: Any = middleware[0] if is_only_redacted else None
+        self.error: Exception | None = None
+        self.status: RunStatus | None = None
+        self.usage: list[hints.TokenUsage] | None = None
+        self._ending: Ending | None = None
         self._cause: Exception | None = None
-        self._has_ended = self._looks_like_sse = False
-        # This holds the input from `_unsent_offset` on. It is mostly just the latest chunk.
-        self._unsent: bytes | bytearray = b""
-        self._unsent_offset = self._copied_offset = self._searched_offset = 0
-        self._most_unsent = max_frame_size + _SPARE_BYTES
-        self._max_frame_size = max_frame_size
-        # For another wire, these hold the latest chunk, and the end of the input before it.
-        self._latest, self._tail = b"", b"\n"
-        self._has_new_input = False
-        self._silent_since: float | None = None
-
-    def _accept(self, chunk: object) -> None:
-        data = chunk if type(chunk) is bytes else owned_bytes(chunk)
-        self._has_new_input = True
-        if not self._copies:
-            self._latest = data
-        elif not self._unsent:
-            self._unsent = data
-        else:
-            self._unsent = (
-                self._unsent if type(self._unsent) is bytearray else bytearray(self._unsent)
-            )
-            self._unsent += data
-        EventReader._accept(self, data)
 
     def _lose_source(self, error: Exception) -> None:
         self._cause = error
 
     def _produce(self) -> Any:
-        if self._has_ended:
+        if self.status is not None:
             return None
         earlier_index = self.event_index
         try:
-            while (event := EventReader._produce(self)) is not None:
-                self._writer.write_checked(event)
-            if self._copies:
-                self._copy_whole_frames()
-            if self._has_new_input and (self._middleware or not self._copies):
-                self._keep_output_alive()
+            while (sent := EventDecoder._produce(self)) is not None:
+                if self._gave_continuation():
+                    self._forward_continuation(sent)
+                else:
+                    self._forward(sent)
+            if self._is_finished:
+                self._end_stream()
+                self.status = self._ending
         except Exception as error:
-            self._end_with(error, self.event_index > earlier_index)
-        self._has_ended = self._is_finished
-        return self._writer.take()
+            self._end_with(error)
+        output = self.output.take()
+        if output is None and self.event_index > earlier_index:
+            self.output.note_silence()
+            output = self.output.take()
+        return output
 
-    def _check(self, sent: object) -> object:
-        chain = self._chain_for(sent) if self._middleware else ()
+    # Frames
+
+    def _forward(self, sent: Any) -> None:
+        # The native engine shows only clean events in the view, and those repeat no key.
+        is_clean = self._pipeline.view.event is sent
+        if is_clean and self._redactor is not None:
+            self._forward_redacted(sent)
+        else:
+            self._forward_through(self._chain_for(sent) if self._middleware else (), sent, is_clean)
+
+    def _forward_through(self, chain: tuple[Middleware, ...], sent: Any, is_clean: bool) -> None:
+        if chain:
+            self.output.drop_fields()
         self._pipeline._middleware = chain
-        if chain and self._copies:
-            self._leave_frame_out()
-        event = EventReader._check(self, sent)
+        self._pass_on(self._check(sent))
         if self._copies and not chain:
-            self._writer.ends_in_error = self._pipeline._verifier.has_failed()
-        return event
+            self._copy_frame(sent, is_clean)
+
+    def _forward_redacted(self, sent: Any) -> None:
+        """Runs a redactor that is the only middleware, without the pipeline's general call.
+
+        What a redactor makes of a clean event is plain JSON, and can be encoded after its check.
+        """
+        view = self._pipeline.view
+        delta = self._redactor._redacted_delta(view)
+        if delta is None:
+            self._check_and_write(self._redactor._redact(sent))
+        elif delta == view.delta:
+            self._forward_through((), sent, True)
+        else:
+            sent["delta"] = view.delta = delta
+            self._check_and_write([sent] if delta else redaction.without_its_text(sent))
+
+    def _check_and_write(self, events: list[Any]) -> None:
+        self._pipeline._middleware = ()
+        for event in events:
+            self._pass_on(self._check(event))
+            if self._copies:
+                self.output.write_event(event)
+        self._pipeline._forget_event()
+
+    def _forward_continuation(self, sent: Any) -> None:
+        if self._copies:
+            self._copy_frame(sent, True)
+        else:
+            # The encoder may warn, and the pipeline has not seen this event.
+            self._pipeline.output.index = self.event_index
+            chunked = self._chunked
+            self.output.write_event(sent if chunked is None else chunked.delta_event(sent))
 
     def _chain_for(self, sent: object) -> tuple[Middleware, ...]:
         """Returns what the event goes through: the middleware, and then the writing."""
@@ -213,124 +264,72 @@ class _RelayReader(EventReader):
         chain = self._middleware if is_seen else ()
         # The translations of retired events share made-up ids, so all or none of them are written.
         if self._copies and (is_seen or event_type != sent["type"]):
-            return (*chain, self._writer.write_once_checked)
+            return (*chain, self.output.write_once_checked)
         return chain
 
-    # Keep-alives
+    def _pass_on(self, event: Any) -> None:
+        """Takes the pipeline's output, from `event` on. A failed check is raised here."""
+        while event is not None:
+            if not self._copies:
+                self.output.write_event(event)
+            self._observe(event)
+            event = self._take_checked() if self._has_more else None
 
-    def _keep_output_alive(self) -> None:
-        """Writes a keep-alive if a chunk gave no output, and held one or ended a long silence."""
-        latest, tail = self._latest, self._tail
-        self._has_new_input = False
-        if latest:
-            self._latest = b""
-            self._tail = (latest if len(latest) >= _TAIL_SIZE else tail + latest)[-_TAIL_SIZE:]
-        if self._writer.frames:
-            self._silent_since = None
-        elif self._ends_a_keep_alive(tail, latest) or self._has_been_silent_for_long():
-            self._writer.write_keep_alive()
-            self._silent_since = None
+    def _observe(self, event: Any) -> None:
+        event_type = event["type"]
+        if event_type == "RUN_STARTED":
+            self._ending = self.usage = None
+        elif event_type in ("RUN_FINISHED", "RUN_ERROR"):
+            self._ending, self.usage = ending_of(event), event.get("usage", self.usage)
 
-    def _ends_a_keep_alive(self, tail: bytes, chunk: bytes) -> bool:
-        pattern = _SSE_KEEP_ALIVE if self.is_sse else _PROTOBUF_KEEP_ALIVE
-        return any(found.end() > len(tail) for found in pattern.finditer(tail + chunk))
+    def _copy_frame(self, sent: Any, is_clean: bool) -> None:
+        """Writes the latest frame, which has passed the checks as it was sent."""
+        if not is_clean and self._is_ambiguous(sent):
+            self.output.write_as_sent(sent)
+        elif not self._copy_if_plain():
+            self.output.write_frame(plain_frame(self._payload(), self.is_sse))
 
-    def _has_been_silent_for_long(self) -> bool:
-        now = monotonic()
-        if self._silent_since is None:
-            self._silent_since = now
-        # Nothing may go ahead of the start of a body that is copied, which could be a BOM.
-        return now - self._silent_since >= _LONGEST_SILENCE and self.event_index >= 0
+    def _is_ambiguous(self, sent: hints.JsonObject) -> bool:
+        """Tells whether some client would refuse the latest payload, or read another event."""
+        if without_unknown_choices(sent) is not sent:
+            return True
+        payload = self._payload()
+        return repeats_a_key(payload, sent) if self.is_sse else not is_plain_message(payload)
 
-    # Copying the input
+    def _copy_if_plain(self) -> bool:
+        start = self._plain_frame_start()
+        if start >= 0:
+            self.output.copy_frame(self.chunk, start, start + self._plain_frame_size())
+        return start >= 0
 
-    def _copy_whole_frames(self) -> None:
-        end = self._unsent_offset + len(self._unsent)
-        if self._is_finished:
-            self._copy_rest(end)
-        elif self.is_sse:
-            self._copy_up_to(self._end_of_sse_frames(end))
-        elif self.frame_size:
-            self._copy_up_to(self.frame_offset + HEADER_SIZE + self.frame_size)
-        self._forget_copied()
-        if len(self._unsent) > self._most_unsent:
-            raise sse.frame_too_large(self._unsent_offset, self._max_frame_size)
+    # What lies between the frames
 
-    def _copy_rest(self, end: int) -> None:
-        """Where the connection broke, the last frame gets the blank line that it may have lost."""
-        is_unended = self._cause is not None and self.is_sse and end > self._copied_offset
-        self._copy_up_to(end)
-        if is_unended:
-            self._writer.frames.append(b"\n\n")
+    def _skip_line(self, line: bytes) -> None:
+        # A body that starts with other text is an error page, whatever lines it has later.
+        if self.event_index < 0 and not is_field_or_comment(line):
+            self.output.keeps_lines = False
+        self.output.pass_line(line)
 
-    def _end_of_sse_frames(self, end: int) -> int:
-        """Returns where the last whole frame or keep-alive before the offset `end` ends."""
-        unsent, base = self._unsent, self._unsent_offset
-        # The text of an error page is not passed on.
-        if not (self._looks_like_sse or self._starts_like_sse()):
-            return self._copied_offset
-        if type(unsent) is bytes and end - base == len(unsent):
-            chunk = unsent
-            if chunk.endswith(b"\n\n"):
-                return end
-        # What earlier chunks brought has been searched, which keeps tiny chunks linear.
-        first = max(min(self._searched_offset, end) - 1, self._copied_offset) - base
-        self._searched_offset = end
-        if unsent.find(b"\n", first, end - base) < 0 and unsent.find(b"\r", first, end - base) < 0:
-            return self._copied_offset
-        found = _LAST_BLANK_LINE.match(unsent, first, end - base)
-        boundary = self._copied_offset - base if found is None else found.end()
-        return base + _end_of_comments(unsent, boundary, end - base)
-
-    def _starts_like_sse(self) -> bool:
-        head = _FIRST_LINE.match(self._unsent) if self.event_index < 0 else None
-        self._looks_like_sse = head is None or (
-            b":" in head[1] and sse.is_field_or_comment(head[1])
-        )
-        return self._looks_like_sse
-
-    def _leave_frame_out(self) -> None:
-        """Copies all before the latest frame, and skips the frame, whose event is written anew."""
-        start = self.frame_offset
-        if self.is_sse:
-            # The frame's other fields go with it, or they would join the next frame.
-            self._searched_offset = 0
-            self._copy_up_to(self._end_of_sse_frames(start))
-            found = _BLANK_LINE.search(self._unsent, start - self._unsent_offset)
-            size = len(self._unsent) if found is None else found.end()
-            self._copied_offset = self._unsent_offset + size
-        else:
-            self._copy_up_to(start)
-            self._copied_offset = start + HEADER_SIZE + self.frame_size
-
-    def _copy_up_to(self, end: int) -> None:
-        if end > self._copied_offset:
-            start, stop = self._copied_offset - self._unsent_offset, end - self._unsent_offset
-            is_all = stop - start == len(self._unsent)
-            piece = self._unsent if is_all else self._unsent[start:stop]
-            if not self._hides_other_bytes:
-                self._writer.frames.append(piece)
-            elif piece.strip() if self.is_sse else KEEP_ALIVE_FRAME in piece:
-                self._writer.write_keep_alive()
-            self._copied_offset = end
-
-    def _forget_copied(self) -> None:
-        if count := self._copied_offset - self._unsent_offset:
-            self._unsent = self._unsent[count:] if count < len(self._unsent) else b""
-            self._unsent_offset = self._copied_offset
+    def _skip_payload(self, payload: bytes) -> None:
+        self.output.drop_fields()
+        if self.is_sse or (payload == KEEP_ALIVE_MESSAGE and not self._passes_unseen):
+            self.output.keep_alive()
+        elif self._passes_unseen and is_plain_message(payload):
+            self.output.write_frame(plain_frame(payload, False))
 
     # Faults
 
-    def _end_with(self, error: Exception, has_read_a_frame: bool) -> None:
-        """Sends all that came before the fault, and then a RUN_ERROR without the peer's text."""
+    def _end_with(self, error: Exception) -> None:
+        """Ends the output with a RUN_ERROR that holds none of the upstream's text."""
         is_cut = isinstance(error, TruncatedRunError)
-        self.error = self._cause if is_cut and self._cause is not None else error
-        if self._copies:
-            self._copy_frames_before(error, has_read_a_frame)
+        cause = self._cause if is_cut and self._cause is not None else error
+        self.error = self._pipeline.output.without_secrets(cause)
+        self.output.drop_fields()
         # A second RUN_ERROR would make the client reject the first.
-        if not self._writer.ends_in_error:
-            self._write_run_error(_run_error_for(error))
-        self._is_finished, self._unsent = True, b""
+        if self._ending != "failed":
+            self._write_run_error(_run_error_for(error, self.error))
+        self.status = "rejected" if isinstance(error, CodecError) and not is_cut else "truncated"
+        self._is_finished = True
         self._fail(None)
 
     def _write_run_error(self, run_error: hints.JsonObject) -> None:
@@ -341,65 +340,9 @@ class _RelayReader(EventReader):
             if pipeline._middleware:
                 pipeline._put(dict(run_error), self.event_index + 1)
                 with suppress(Exception):
-                    while (event := pipeline._take()) is not None:
-                        self._writer.write_checked(event)
-        if not self._writer.ends_in_error:
-            self._writer.write_checked(run_error)
-
-    def _copy_frames_before(self, error: Exception, has_read_a_frame: bool) -> None:
-        end = self._unsent_offset + len(self._unsent)
-        # The fault is in the latest frame, unless the decoder says where, or the run never ended.
-        fault = self.frame_offset
-        if self._pipeline._failure is None and isinstance(error, (DecodeError, TruncatedRunError)):
-            fault = end if error.offset is None else error.offset
-        self._searched_offset = 0
-        self._copy_up_to(self._end_of_sse_frames(fault) if self.is_sse else fault)
-        # The body's last frame may have passed without a blank line to end it.
-        if fault == end and has_read_a_frame and self.frame_offset >= self._copied_offset:
-            self._copy_up_to(end)
-            self._writer.frames.append(b"\n\n")
-
-
-class _FrameWriter:
-    """Gathers the frames that are ready to be sent."""
-
-    def __init__(self, writes_sse: bool, warn: Warn) -> None:
-        self.frames: list[bytes | bytearray] = []
-        self.ends_in_error = False
-        self._writes_sse = writes_sse
-        self._warn = warn
-
-    def take(self) -> bytes | None:
-        if not self.frames:
-            return None
-        output = b"".join(self.frames)
-        self.frames.clear()
-        return output
-
-    def write_checked(self, event: hints.JsonObject) -> None:
-        self._keep(encode_sse(event) if self._writes_sse else self._as_protobuf(event), event)
-
-    def write_keep_alive(self) -> None:
-        self.frames.append(b":\n\n" if self._writes_sse else KEEP_ALIVE_FRAME)
-
-    def write_once_checked(self, event: object) -> Iterator[object]:
-        """This is the last middleware. The checks see what it wrote, before that is kept."""
-        frame, plain = sse_frame_and_event(event)
-        yield plain
-        self._keep(frame if self._writes_sse else self._as_protobuf(plain), plain)
-
-    def _keep(self, frame: bytes, event: hints.JsonObject) -> None:
-        self.frames.append(frame)
-        if event["type"] in ("RUN_STARTED", "RUN_ERROR"):
-            self.ends_in_error = event["type"] == "RUN_ERROR"
-
-    def _as_protobuf(self, event: hints.Json) -> bytes:
-        try:
-            return encode_protobuf(event)
-        except EncodeError as error:
-            frame = encode_protobuf(fit_to_protobuf(event))
-            self._warn("unportable", (), f"sent the nearest value that protobuf has: {error}")
-            return frame
+                    self._pass_on(self._take_checked())
+        if self._ending != "failed":
+            self.output.write_event(run_error)
 
 
 def _is_chosen(sent: hints.JsonObject, event_type: str, types: Container[str]) -> bool:
@@ -407,29 +350,6 @@ def _is_chosen(sent: hints.JsonObject, event_type: str, types: Container[str]) -
     if event_type in types:
         return True
     return any(name in types and key in sent for name, key in _STANDS_FOR.get(event_type, ()))
-
-
-def _end_of_comments(data: bytes | bytearray, start: int, stop: int) -> int:
-    """Returns where the whole comment lines and empty lines from `start` on end."""
-    if data[start : start + 1] not in (b":", b"\r", b"\n"):
-        return start
-    if field := _BEFORE_A_FIELD.search(data, start, stop):
-        return field.start() + 1
-    return max(start, data.rfind(b"\n", start, stop) + 1, data.rfind(b"\r", start, stop) + 1)
-
-
-def _new_reader(
-    content_type: str | None,
-    to: str | None,
-    types: Iterable[str] | None,
-    middleware: Iterable[Middleware],
-    max_frame_size: int,
-    on_warning: OnWarning | None,
-) -> _RelayReader:
-    reader = _RelayReader.__new__(_RelayReader)
-    reader._set_up_reader(content_type, None, (), max_frame_size, on_warning, True)
-    reader._set_up_relay(to, types, tuple(middleware), checked_frame_size(max_frame_size))
-    return reader
 
 
 def _check_shown_enough(middleware: tuple[Middleware, ...], types: Iterable[str] | None) -> None:
@@ -447,7 +367,7 @@ def _is_sse(media_type: str) -> bool:
         raise ConfigError(f"`to` must name a wire: {error}") from None
 
 
-def _run_error_for(error: Exception) -> hints.JsonObject:
+def _run_error_for(error: Exception, logged: Exception) -> hints.JsonObject:
     if isinstance(error, TruncatedRunError):
         message, code = "The agent's stream ended early.", "truncated"
     elif isinstance(error, CodecError):
@@ -456,6 +376,6 @@ def _run_error_for(error: Exception) -> hints.JsonObject:
         import logging  # Slow to import.
 
         # A middleware or a callback has failed, which nobody else would notice.
-        logging.getLogger("agui_codec").error("the relay failed", exc_info=error)
+        logging.getLogger("agui_codec").error("the relay failed", exc_info=logged)
         message, code = "The gateway failed.", "relay_failed"
     return {"type": "RUN_ERROR", "message": message, "code": code}

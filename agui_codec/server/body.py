@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from agui_codec._base.hints import Json, JsonObject, Path
+from agui_codec._base.hints import JsonObject, Path
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.reporting import StreamWarning
 from agui_codec.errors import (
@@ -14,14 +14,17 @@ from agui_codec.errors import (
     TransportError,
     TruncatedRunError,
 )
-from agui_codec.pipeline.enforcement import enforce
 from agui_codec.pipeline.pipeline import Pipeline
-from agui_codec.schema.kinds import Choice, Kind, snake_case
-from agui_codec.schema.protocol import EVENT, FIELDS, RESUME_ENTRY
+from agui_codec.pipeline.portability import (
+    TYPES_WITH_A_CHOICE,
+    nearest_protobuf_frame,
+    without_unknown_choices,
+)
+from agui_codec.schema.kinds import snake_case
+from agui_codec.schema.protocol import EVENT, FIELDS
 from agui_codec.server.building import checked_event
 from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
 from agui_codec.wire.length_prefix import KEEP_ALIVE_FRAME
-from agui_codec.wire.values import fit_to_protobuf
 
 _logger = logging.getLogger("agui_codec")
 
@@ -29,13 +32,6 @@ _logger = logging.getLogger("agui_codec")
 DescribeError: TypeAlias = Callable[[Exception], str | tuple[str, str | None]]
 
 _RUN_BOUNDS = frozenset(["RUN_STARTED", "RUN_FINISHED", "RUN_ERROR"])
-# The types with a field whose unknown values the pipeline strips, and the reference client rejects.
-_WITH_A_CHOICE = frozenset(
-    ["TEXT_MESSAGE_START", "TEXT_MESSAGE_CHUNK", "REASONING_ENCRYPTED_VALUE", "RUN_STARTED"]
-)
-_TEXT_ROLES = EVENT.members["TEXT_MESSAGE_START"].fields["role"].kind
-_SUBTYPES = EVENT.members["REASONING_ENCRYPTED_VALUE"].fields["subtype"].kind
-_STATUSES = RESUME_ENTRY.fields["status"].kind
 _MAX_WARNINGS_OF_ONE_KIND = 10
 _BY_SNAKE_CASE = {snake_case(field.name): field.name for field in FIELDS}
 
@@ -59,7 +55,7 @@ class BodyEncoder:
         self._index = -1
         self._event_type = ""
         self._has_sent_error = False
-        # Whether the current event goes out on SSE without its unknown material.
+        # Whether the current event loses a value on SSE that the reference client rejects.
         self._is_stripped = False
 
     def encode(self, item: object) -> bytes:
@@ -115,29 +111,24 @@ class BodyEncoder:
         if self._pipeline is None:
             frame = frame if self._is_sse else encode_protobuf(event)
         elif self._is_sse:
-            self._is_stripped = event_type in _WITH_A_CHOICE and _has_unknown_choice(event)
+            kept = without_unknown_choices(event) if event_type in TYPES_WITH_A_CHOICE else event
+            self._is_stripped = kept is not event
             for _ in self._pipeline.feed(event):
                 pass  # The pipeline raises only after it has given the events before the error.
             if self._is_stripped:
-                stripped = enforce(event, EVENT, _ignore)
-                frame = b"" if stripped is None else encode_sse(stripped)
+                frame = b"" if kept is None else encode_sse(kept)
         else:
             frame = b"".join([self._protobuf_frame(each) for each in self._pipeline.feed(event)])
         if len(frame) > DEFAULT_MAX_FRAME_SIZE:
-            self._warn("large-frame", f"it takes {len(frame)} bytes; clients may refuse over 8 MiB")
+            note = f"it takes {len(frame)} bytes; clients may refuse over 8 MiB"
+            self._warn("large-frame", (), note)
         if event_type in _RUN_BOUNDS:
             self.is_between_runs = event_type != "RUN_STARTED"
             self._has_sent_error = event_type == "RUN_ERROR"
         return frame
 
     def _protobuf_frame(self, event: Any) -> bytes:
-        try:
-            return encode_protobuf(event)
-        except EncodeError as error:
-            event = fit_to_protobuf(event)
-            frame = encode_protobuf(event)
-            self._warn("unportable", f"sent the nearest value that protobuf has, since it {error}")
-            return frame
+        return nearest_protobuf_frame(event, self._warn)
 
     def _on_warning(self, warning: StreamWarning) -> None:
         """Logs what the pipeline repaired: it is allowed, but probably not what was meant."""
@@ -145,11 +136,11 @@ class BodyEncoder:
         subject = keys[-1] if keys else self._event_type
         if self._is_new_warning(warning.kind, subject):
             preface = "sent as given, but clients will say:" if self._is_sse else "for protobuf,"
-            if self._is_stripped:
+            if self._is_stripped and warning.kind != "unknown-field":
                 preface = "for the reference client,"
             _logger.warning("%s %s%s", preface, warning, _spelling_hint(warning.kind, subject))
 
-    def _warn(self, kind: str, message: str) -> None:
+    def _warn(self, kind: str, path: Path, message: str) -> None:
         if self._is_new_warning(kind, ""):
             _logger.warning("event %d: %s", self._index, message)
 
@@ -159,25 +150,6 @@ class BodyEncoder:
             return False
         subjects.add(subject)
         return True
-
-
-def _has_unknown_choice(event: JsonObject) -> bool:
-    run_input = event.get("input")
-    entries = run_input.get("resume") if isinstance(run_input, dict) else None
-    if isinstance(entries, list) and event["type"] == "RUN_STARTED":
-        return any(_is_unknown(entry, "status", _STATUSES) for entry in entries)
-    if event["type"] == "REASONING_ENCRYPTED_VALUE":
-        return _is_unknown(event, "subtype", _SUBTYPES)
-    return event["type"] != "RUN_STARTED" and _is_unknown(event, "role", _TEXT_ROLES)
-
-
-def _is_unknown(members: Json, key: str, choice: Kind) -> bool:
-    value = members.get(key) if isinstance(members, dict) else None
-    return isinstance(value, str) and isinstance(choice, Choice) and value not in choice.values
-
-
-def _ignore(kind: str, path: Path, note: str) -> None:
-    """The pipeline has given these warnings already."""
 
 
 def _run_error(error: Exception, describe_error: DescribeError | None) -> JsonObject:

@@ -6,6 +6,7 @@ A decoder does not validate. It gives what was sent, and the pipeline judges tha
 from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from weakref import proxy
 
 from agui_codec._base import hints
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
@@ -101,6 +102,9 @@ class FrameDecoder(Decoder[bytes]):
 class EventDecoder(Decoder[Event | InvalidEventError]):
     """Turns the chunks of a response body into events, exactly as they were sent."""
 
+    # This is the chunk that the native engine is reading.
+    chunk: bytes
+
     def __init__(
         self,
         content_type: str | None = SSE_MEDIA_TYPE,
@@ -126,6 +130,8 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         self.event_index = -1
         # A pipeline sets this. The native engine shows it each clean event there.
         self.view: EventView | None = None
+        self._reports_skipped = False
+        self._latest: str | bytes = b""
 
     @property
     def frame_offset(self) -> int:
@@ -159,6 +165,38 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         """If this is true of a chunk, the decoder gave only its delta."""
         return False
 
+    # A relay needs the bytes of each frame, and what lies between the frames.
+
+    def _report_what_is_skipped(self) -> None:
+        """Has the decoder call `_skip_line` and `_skip_payload`, which a subclass implements."""
+        self._reports_skipped = True
+        if isinstance(self._framer, SseFramer):
+            # A bound method would make a cycle, which keeps the stream's buffers for the collector.
+            decoder = proxy(self)
+            self._framer.on_skipped_line = lambda line: decoder._skip_line(line)
+
+    def _skip_line(self, line: bytes) -> None:
+        """Takes each line of SSE that is neither `data` nor the blank line after a payload."""
+        raise NotImplementedError
+
+    def _skip_payload(self, payload: bytes) -> None:
+        """Takes each payload that gives no item: a keep-alive, or an event that is dropped."""
+        raise NotImplementedError
+
+    def _payload(self) -> bytes:
+        """Returns the payload of the latest frame, until the next is read."""
+        return self._latest.encode() if isinstance(self._latest, str) else self._latest
+
+    def _plain_frame_start(self) -> int:
+        """Returns where the latest frame starts in `chunk`, if it is whole there, and plain.
+
+        Otherwise the result is -1, as it always is on this engine.
+        """
+        return -1
+
+    def _plain_frame_size(self) -> int:
+        raise NotImplementedError
+
     def _convert(self, payload: str | bytes) -> Event | InvalidEventError | None:
         offset = self._framer.frame_offset
         if isinstance(payload, str):
@@ -166,6 +204,10 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         else:
             item = read_frame(payload, offset, self._keep_raw, self.on_warning)
         self.event_index += item is not None
+        if self._reports_skipped:
+            self._latest = payload
+            if item is None or item is False:
+                self._skip_payload(self._payload())
         return None if item is False else item
 
 

@@ -26,7 +26,7 @@ def encode_sse(event: object) -> bytes:
 def sse_frame_and_event(event: object) -> tuple[bytes, dict[str, Any]]:
     """Returns the SSE frame, and the event that a client will read, which may be `event` itself."""
     plain = plain_event(event)
-    return f"data: {_escaped(_to_json(plain))}\n\n".encode(), plain
+    return f"data: {with_separators_escaped(_to_json(plain))}\n\n".encode(), plain
 
 
 def encode_message(event: object) -> bytes:
@@ -63,7 +63,7 @@ def encode_sse_text(event: object, /) -> str:
 
 def json_bytes(plain: object) -> bytes:
     """Returns plain JSON values as one line of compact JSON."""
-    return _escaped(_to_json(plain)).encode()
+    return with_separators_escaped(_to_json(plain)).encode()
 
 
 def escape_character(found: re.Match[str]) -> str:
@@ -71,5 +71,6 @@ def escape_character(found: re.Match[str]) -> str:
     return f"\\u{ord(found[0]):04x}"
 
 
-def _escaped(text: str) -> str:
+def with_separators_escaped(text: str) -> str:
+    """Escapes the characters of a JSON text that some readers would end a line at."""
     return text if text.isascii() else _MUST_ESCAPE.sub(escape_character, text)

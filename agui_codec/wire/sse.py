@@ -5,14 +5,14 @@ read fields and word errors alike.
 """
 
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from agui_codec._base.limits import checked_frame_size
 from agui_codec._base.reporting import quote
 from agui_codec.errors import DecodeError, FrameTooLargeError, TruncatedRunError
 
 # This much of the first line of a body that is not SSE is kept, to say what the body is instead.
-STRAY_LINE_SIZE = 128
+STRAY_LINE_SIZE = 512
 _MAX_RETRY_DIGITS = 18
 # A chunk is split into lines this much at a time, so a huge one is never held twice.
 _WINDOW = 64 * 1024
@@ -30,6 +30,7 @@ class SseFramer:
         self.id: str | None = None
         self.retry: int | None = None
         self.frame_offset = self.frame_size = 0
+        self.on_skipped_line: Callable[[bytes], None] | None = None
         self._cap = checked_frame_size(max_frame_size)
         self._keeps_fields = keeps_fields
         self._line_offset = 0
@@ -79,6 +80,8 @@ class SseFramer:
             else:
                 if self._data is not None:
                     yield self._dispatch(self._data)
+                elif self.on_skipped_line is not None:
+                    self.on_skipped_line(b"")
                 self.event = None
             self._line_offset += len(ended_line)
 
@@ -118,6 +121,8 @@ class SseFramer:
             elif not self._is_sse and content.strip():
                 self._is_sse = is_field_or_comment(content)
                 self._stray_line = self._stray_line or content[:STRAY_LINE_SIZE]
+            if self.on_skipped_line is not None:
+                self.on_skipped_line(content)
 
     def _add_data(self, value: bytes) -> None:
         if self._data is None:
@@ -191,4 +196,5 @@ def not_sse(first_line: bytes) -> DecodeError:
     looks_like = looks.get(first_line.lstrip()[:1])
     what = f"looks like {looks_like}, not" if looks_like else "is not"
     message = f"the body {what} an event stream: no line is an SSE field"
-    return DecodeError(f"{message}, and the first is {quote(first_line)}", offset=0)
+    shown = quote(first_line.decode(errors="ignore"))
+    return DecodeError(f"{message}, and the first is {shown}", offset=0)

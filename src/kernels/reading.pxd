@@ -16,6 +16,7 @@ cdef extern from "scan.h" nogil:
     Cursor find_string_stop "agui_find_string_stop"(Cursor start, Cursor at, Cursor end)
     int blank_line_size "agui_blank_line_size"(Cursor at, Cursor end)
     bint is_ascii "agui_is_ascii"(Cursor at, Cursor end)
+    bint has_line_separator "agui_has_line_separator"(Cursor at, Cursor end)
     Cursor find_non_digit "agui_find_non_digit"(Cursor at, Cursor end)
     unsigned int lowest_bit "agui_lowest_bit"(unsigned long long word)
 

@@ -137,6 +137,16 @@ static inline int agui_is_ascii(const uint8_t *at, const uint8_t *end) {
     return ((seen | word) & 0x8080808080808080u) == 0;
 }
 
+/* Whether valid UTF-8 holds U+0085, U+2028 or U+2029, at which some readers end a line. */
+static inline int agui_has_line_separator(const uint8_t *at, const uint8_t *end) {
+    if (agui_is_ascii(at, end)) return 0;
+    for (at = agui_find_high(at, end); end - at >= 2; at = agui_find_high(at + 1, end)) {
+        if (at[0] == 0xC2 && at[1] == 0x85) return 1;
+        if (at[0] == 0xE2 && at[1] == 0x80 && end - at > 2 && (at[2] | 1) == 0xA9) return 1;
+    }
+    return 0;
+}
+
 /* The first byte that is not a decimal digit, or `end`. */
 static inline const uint8_t *agui_find_non_digit(const uint8_t *at, const uint8_t *end) {
 #ifdef AGUI_VECTOR

@@ -2,11 +2,13 @@
 
 import re
 
+import agui_codec
 from agui_codec import Relay
 from agui_codec.schema.protocol import EVENT
 from tests.fuzz.reading import OPENING_BODIES, cut, split
 from tests.support import PROTOBUF, SSE, collect, exact_size, exactly, framed
 from tests.support.python_engine import python_engine
+from tests.support.relays import MIDDLEWARE, relay_outcome
 from tests.support.runs import read
 
 TYPES = [name for name in EVENT.members if not name.endswith("_CHUNK")]
@@ -30,6 +32,15 @@ def _builders_agree(wire, body, options, size, compares):
         warnings = []
         events = python_engine.read_events(body, wire.content_type, on_warning=warnings.append)
         assert _shown(*whole) == _shown(*collect(events), warnings)
+        _relays_agree(wire, chunks, types if size % 2 else None, size // 2)
+
+
+def _relays_agree(wire, chunks, types, choice):
+    to, middleware = [SSE, PROTOBUF][choice % 2], [*MIDDLEWARE][choice // 2 % len(MIDDLEWARE)]
+    options = wire, chunks, middleware, types, to
+    assert _shown(relay_outcome(agui_codec, *options)) == _shown(
+        relay_outcome(python_engine, *options)
+    )
 
 
 def _relay_agrees(wire, body, chunks, whole, options):
@@ -40,7 +51,9 @@ def _relay_agrees(wire, body, chunks, whole, options):
     assert relayed.error is None
     if not options["middleware"]:
         assert _shown(relay.error, warnings) == _shown(whole.error, whole.warnings)
-        assert whole.error or output == body
+        assert whole.error or _shown(relayed.events) == _shown(whole.events)
+        # What a relay has written is in plain form, so a second one copies it.
+        assert b"".join(Relay(wire.content_type, on_warning=bool).stream(output)) == output
 
 
 def fuzz_sse_builders(data, compares):

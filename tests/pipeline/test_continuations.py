@@ -7,8 +7,10 @@ import pytest
 
 import agui_codec
 from agui_codec import EventReader
+from agui_codec.schema.protocol import EVENT
 from tests.support import (
     IS_FREE_THREADED,
+    PROTOBUF,
     RECORDINGS,
     SSE,
     both_wires,
@@ -19,30 +21,10 @@ from tests.support import (
     portable_events,
     sse,
 )
+from tests.support.continuations import FOLLOWERS, OPENINGS, SSE_FOLLOWERS
 from tests.support.python_engine import python_engine
-from tests.support.runs import FAILED, FINISHED, STARTED, chunk, delta, end, event, start
-
-TEXT = [start("text", "m1"), delta("text", "m1"), delta("text", "m1")]
-CHUNKS = [chunk("text", "m1", role="user", name="Al", delta=text) for text in "abc"]
-CALL = [chunk("call", "c1", toolCallName="bake", parentMessageId="m0", delta=text) for text in "ab"]
-OPENINGS = {"text": TEXT, "chunks": CHUNKS, "call chunks": CALL}
-FOLLOWERS = [
-    *(TEXT[0], TEXT[1], CHUNKS[0], CALL[0], end("text", "m1"), FINISHED, FAILED, STARTED),
-    *(delta("text", "m2"), delta("call", "m1"), delta("thought", "m1"), delta("text", "m1", "")),
-    *(delta("text", "m1", tag="s"), delta("text", "m1", metadata={"k": 1}, rawEvent=1)),
-    *(chunk("text", delta="x"), chunk("text", "m1"), chunk("text", "m2", delta="x")),
-    *(chunk("text", "m1", delta="x", role="system"), chunk("text", delta="x", name="Bo")),
-    *(chunk("text", delta="x", metadata={"k": 1}), chunk("text", delta="x", rawEvent=[1])),
-    *(chunk("text", "m1", "s", delta="x"), chunk("text", "m3", "s", delta="x")),
-    *(chunk("call", delta="x"), chunk("call", delta="x", toolCallName="boil")),
-    *(chunk("call", "c1", delta="x", parentMessageId="m1"), chunk("thought", "m1", delta="x")),
-    *(event("RAW", event=1), event("CUSTOM", name="n", value=1)),
-]
-# Protobuf cannot carry these.
-SSE_FOLLOWERS = [
-    *(delta("text", "m1", text) for text in ("\ud83d", "\ude00", 1)),
-    *(chunk("text", delta="\ud83d"), delta("text", "m1", extra=1), event("NEWER")),
-]
+from tests.support.relays import MIDDLEWARE, relay_outcome
+from tests.support.runs import FAILED, STARTED
 
 
 def outcome(engine, wire, frames, **options):
@@ -66,6 +48,23 @@ def test_engines_agree_on_whatever_follows(wire, opening, keep_raw):
     for tail in tails:
         expected = outcome(python_engine, wire, head + tail, keep_raw=keep_raw)
         assert outcome(agui_codec, wire, head + tail, keep_raw=keep_raw) == expected
+
+
+@needs_both_engines
+@both_wires
+@pytest.mark.parametrize("to", [SSE, PROTOBUF], ids=lambda wire: f"to {wire.name}")
+@pytest.mark.parametrize("middleware", MIDDLEWARE)
+def test_engines_agree_on_what_a_relay_does_with_whatever_follows(wire, to, middleware):
+    followers, encode = (
+        (FOLLOWERS + SSE_FOLLOWERS, sse) if wire is SSE else (FOLLOWERS, wire.encode)
+    )
+    frames, draw = [*map(encode, followers)], random.Random(1)
+    for types in [None, *({name} for name in EVENT.members if name.startswith(("TEXT", "TOOL")))]:
+        for opening in [*OPENINGS.values()] * (30 if types is None else 4):
+            *_, repeated = head = [encode(each) for each in (STARTED, *opening)]
+            chunks = head + draw.choices([*frames, *[repeated] * 40], k=8)
+            options = wire, chunks, middleware, types, to
+            assert relay_outcome(agui_codec, *options) == relay_outcome(python_engine, *options)
 
 
 @both_wires

@@ -4,16 +4,28 @@ import re
 import tracemalloc
 from collections import defaultdict
 from itertools import combinations
+from traceback import format_exception
 
 import pytest
 
-from agui_codec import ConfigError, Pipeline, ProtocolError, Relay, SecretRedactor, read_events
+from agui_codec import (
+    ConfigError,
+    Pipeline,
+    ProtocolError,
+    Relay,
+    SecretRedactor,
+    check_events,
+    decode_events,
+    read_events,
+)
+from agui_codec.client import Conversation
 from tests.support import (
     IS_FREE_THREADED,
     IS_SANITIZED,
     PROTOBUF,
     SSE,
     both_wires,
+    collect,
     every_clean_recording,
     measures_memory,
     split_at,
@@ -37,7 +49,8 @@ from tests.support.runs import (
 KEY = "sk-" + "Q7" * 10
 # The second starts with the first, and the third starts with its own end.
 SECRETS = ["pass word", "pass word 2", "ababac"]
-WHOLE = re.compile(r"pass word 2|pass word|ababac|(?<![A-Za-z])sk-[A-Za-z0-9_-]{20,}")
+ANY_KEY = r"(?<![A-Za-z])sk-(?=[\w.-]{19}\.{0,2}[\w-])(?!.{0,17}\.{3})(?:\.{0,2}[\w-])+"
+WHOLE = re.compile(f"pass word 2|pass word( $)?|pass wor$|ababac|{ANY_KEY}", re.ASCII)
 WORDS = [*SECRETS, KEY, KEY + "x" * 30, KEY[:-1], "pass wor", "ab", "s", "ta", " ", " ", ".", "é😀"]
 KINDS = ["text", "call", "thought"]
 
@@ -120,7 +133,8 @@ def test_secret_that_is_cut_at_any_two_places(secret):
         [("abab", None), ("ab", "ab"), ("ac", "[redacted]")],
         [(KEY[:-1], None), ("7", "[redacted]"), ("more", None), ("-. Then", ". Then")],
         [("the ri", "the ri"), (KEY, KEY)],
-        [("\\", "\\"), ("n", "n"), (KEY, "[redacted]")],
+        [(KEY, "[redacted]"), (".", None), ("tail.", None), (" Then", ". Then")],
+        [("\\", None), ("n", "\\n"), (KEY, "[redacted]")],
     ],
 )
 def test_text_is_held_only_while_it_may_become_a_secret(steps):
@@ -132,7 +146,9 @@ def test_text_is_held_only_while_it_may_become_a_secret(steps):
         assert pipeline.feed(delta("text", "m", text)) == expected
 
 
-@pytest.mark.parametrize("before", ["", "=", "_", "7", r"\t", r"\u00ab", "%3D", "\x1b[32m"])
+@pytest.mark.parametrize(
+    "before", ["", "=", "_", "7", r"\t", r"\u00ab", "%3D", "%253D", "\x1b[32m"]
+)
 def test_key_behind_anything_but_a_word(before):
     events = redacted(*[chunk("text", "m", delta=each) for each in before + KEY])
     assert "".join(each.get("delta", "") for each in events) == before + "[redacted]"
@@ -151,14 +167,188 @@ def test_secret_in_a_message_that_is_opened_again_is_not_whole():
     assert list(texts.values()) == [KEY[:9] + "[redacted]!", "other."]
 
 
-@pytest.mark.parametrize("is_ascii", [True, False])
-def test_arguments_stay_json_and_escaped_secrets_are_found(is_ascii):
-    secret = 'pä"ss/w\\rd'
-    text = json.dumps({"a": secret}, ensure_ascii=is_ascii)
-    for arguments in (text, text.replace("/", r"\/")):
-        sent = [chunk("call", "c", toolCallName="f", delta=each) for each in arguments]
-        events = fed([STARTED, *sent, FINISHED], middleware=[SecretRedactor([secret])]).inner
-        assert json.loads("".join(each.get("delta", "") for each in events)) == {"a": "[redacted]"}
+def streamed(text, secrets, **options):
+    """Returns a call's arguments, once a redactor has had them one character at a time."""
+    sent = [chunk("call", "c", toolCallName="f", delta=each) for each in text]
+    events = fed([STARTED, *sent, FINISHED], middleware=[SecretRedactor(secrets, **options)]).inner
+    return "".join(each.get("delta", "") for each in events)
+
+
+def whole(value, secrets, **options):
+    sent = event("STATE_SNAPSHOT", snapshot=value)
+    (kept,) = fed([STARTED, sent, FINISHED], middleware=[SecretRedactor(secrets, **options)]).inner
+    return kept["snapshot"]
+
+
+both_ways = pytest.mark.parametrize("through", [streamed, whole])
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("secret", "spelling"),
+    [
+        ("abc/def+ghi=", "abc/def%2Bghi%3D"),
+        ("abc/def+ghi=", r"abc/def\u002Bghi="),
+        ("abc/def+ghi=", r"\u0061bc\/def%2bghi\u003d"),
+        ("abc/def+ghi=", r"abc\\\/def\\u002Bghi%253D"),
+        ("abc/def+ghi=", r"abc%5C%2Fdef\u00252Bghi="),
+        ("abc/def~ghi=", "abc~1def~0ghi="),
+        ("pä ss€word", "p%C3%A4+ss%E2%82%ACword"),
+        ('pä"ss/w\\rd', r"p\u00e4\"ss\/w\\rd"),
+        ("100%41\\n+~1", "100%41\\n+~1"),
+        ("100%41\\n+~1", r"100%2541\\n+~1"),
+    ],
+)
+def test_any_spelling_is_found(through, secret, spelling):
+    assert through(f"50%{spelling} and", [secret]) == "50%[redacted] and"
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "key",
+    [
+        "sk-ws-H.aaaaaaaa.bbbbbbbb",
+        "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl",
+        "eyJhbGciOiJkaXIifQ..aXY.Y2lwaGVy.dGFn",
+        r"s\u006b%2D" + "a" * 20 + r"%2Eb\u0063",
+    ],
+)
+@pytest.mark.parametrize("after", ["", ".", ". Next", "...and"])
+def test_key_with_dots_goes_whole_and_a_full_stop_stays(through, key, after):
+    assert through(f"Use {key}{after}", [], prefixes=["sk-", "eyJ"]) == f"Use [redacted]{after}"
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"pin":123456}', '{"pin":"[redacted]"}'),
+        ('{"a": [1, -91234567.5e+3, 2]}', '{"a": [1, "[redacted]", 2]}'),
+        ('{"say":"pin: 123456, ok"}', '{"say":"pin: [redacted], ok"}'),
+        (r'{"a\"":123456,"b\\":123456}', r'{"a\"":"[redacted]","b\\":"[redacted]"}'),
+        (r'["{\"pin\":123456,\"b\":\"123456\"}"]', None),
+        (r'["\u0012345678"]', '["[redacted]78"]'),
+        ("My pin: 123456.", "My pin: [redacted]."),
+        ('{"pin":12345}', '{"pin":12345}'),
+    ],
+)
+def test_json_text_stays_json(through, text, expected):
+    inner = {"pin": "[redacted]", "b": "[redacted]"}
+    assert through(text, ["123456"]) == (
+        expected or json.dumps([json.dumps(inner, separators=(",", ":"))])
+    )
+
+
+def test_number_that_holds_a_secret_is_replaced_but_the_protocols_own_are_not():
+    state = {"pin": 123456, "more": [-91234567.5, 12345, True]}
+    assert whole(state, ["123456"]) == {"pin": "[redacted]", "more": ["[redacted]", 12345, True]}
+    last = FINISHED | {"timestamp": 1123456, "usage": [{"inputTokens": 123456}]}
+    assert fed([STARTED, last], middleware=[SecretRedactor(["123456"])]).events[-1] == last
+
+
+def test_protocols_own_words_are_no_secrets():
+    sent = [STARTED, start("text", "m", role="assistant"), end("text", "m"), FINISHED]
+    assert (
+        fed(sent, middleware=[SecretRedactor(["assistant", "messageId", "MESSAGE"])]).events == sent
+    )
+
+
+def test_only_the_protocols_own_encrypted_value_is_exempt():
+    call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": ""}}
+
+    def message(text):
+        members = {"encryptedValue": KEY, "metadata": {"encryptedValue": text}}
+        return {"id": "m", "role": "assistant", "toolCalls": [call | members], **members}
+
+    assert redacted(snapshot(message(KEY))) == [snapshot(message("[redacted]"))]
+    assert whole({"encryptedValue": KEY}, [KEY]) == {"encryptedValue": "[redacted]"}
+
+
+def test_string_that_ends_in_the_start_of_a_secret_loses_that_end():
+    secret = "abc/def+ghi=jkl"
+    shown = [whole(f"key {secret[:size]}", [secret]) for size in range(len(secret) + 1)]
+    assert shown == [f"key {secret[:size]}" for size in range(8)] + ["key [redacted]"] * 8
+    assert whole("key abc/def%2Bg%6", [secret]) == "key [redacted]"
+    assert whole(f"key {secret[:-1]}!", [secret]) == f"key {secret[:-1]}!"
+
+
+def folded(*events, secrets):
+    conversation = Conversation(on_warning=pytest.fail)
+    for each in fed([STARTED, *events, FINISHED], middleware=[SecretRedactor(secrets)]).events:
+        conversation.apply(each)
+    return conversation
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"), [(" now", "Pay 15 now"), ("67890", "Pay 15[redacted]")]
+)
+@pytest.mark.parametrize("streamed_first", [[delta("text", "m", "Pay 15")], []])
+def test_snapshot_inside_an_open_message(rest, expected, streamed_first):
+    so_far = snapshot({"id": "m", "role": "assistant", "content": "Pay 15"})
+    sent = [start("text", "m"), *streamed_first, so_far, delta("text", "m", rest), end("text", "m")]
+    assert folded(*sent, secrets=["567890"]).messages[0]["content"] == expected
+
+
+def test_keys_that_are_secrets_keep_their_values_and_their_patches():
+    state = {"first/secret": 1, "[redacted]": 0, "second secret": 2}
+    patch = [{"op": "replace", "path": "/second secret", "value": 3}]
+    patch += [{"op": "replace", "path": "/first~1secret", "value": 4}]
+    sent = event("STATE_SNAPSHOT", snapshot=state), event("STATE_DELTA", delta=patch)
+    assert folded(*sent, secrets=["first/secret", "second secret"]).state == {
+        "[redacted][2]": 4,
+        "[redacted]": 0,
+        "[redacted][3]": 3,
+    }
+
+
+def test_values_that_an_earlier_middleware_added_are_searched():
+    assert whole({"a": (KEY,), "b": {KEY}, "c": (1,)}, [KEY]) == {
+        "a": ["[redacted]"],
+        "b": ["[redacted]"],
+        "c": (1,),
+    }
+
+
+LONG = "Zq9/" * 8
+FAULTS = {
+    "not JSON": lambda text: sse(STARTED, f'{{"type":"CUSTOM","value":"{text}"'),
+    "clipped": lambda text: sse(STARTED, "x " * 50 + text),
+    "not SSE": lambda text: f"<h1>{text}</h1>".encode(),
+    "id": lambda text: sse(STARTED, delta("text", text)),
+    "value": lambda text: sse(STARTED, start("text", "m", timestamp=text)),
+    "key": lambda text: sse(STARTED | {"x " * 20 + text: 1}),
+    "type": lambda text: sse(STARTED, event(text, rawEvent=None)),
+    "version": lambda text: sse(STARTED | {"protocolVersion": text}),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("secret", [LONG, "sk-" + "Zq9_" * 8])
+def test_no_error_warning_or_log_line_holds_a_secret(fault, secret, caplog):
+    def reports(*middleware):
+        body, warnings = FAULTS[fault](secret), []
+        relay = Relay(middleware=[each() for each in middleware])
+        relay.feed(body), relay.finish()
+        errors = [relay.error, read(body, middleware=[each() for each in middleware]).error]
+        options = {"middleware": [each() for each in middleware], "on_warning": warnings.append}
+        errors.append(collect(check_events(decode_events(body), **options))[1])
+        shown = [(repr(each), vars(each), format_exception(each)) for each in errors]
+        return repr([shown, warnings, caplog.text])
+
+    assert "Zq9" not in reports(lambda: SecretRedactor([LONG], prefixes=["sk-"]))
+    assert "Zq9" in reports()
+
+
+def test_foreign_error_that_holds_a_secret_gets_a_stand_in(caplog):
+    relay = Relay(middleware=[lambda sent: {}[LONG], SecretRedactor([LONG])])
+    relay.feed(sse(STARTED))
+    assert "KeyError: '[redacted]'" in str(relay.error)
+    assert "KeyError: '[redacted]'" in caplog.text
+    assert "Zq9" not in caplog.text + repr(relay.error)
+    for cause, is_kept in ((OSError("reset"), True), (OSError(LONG), False)):
+        relay = Relay(middleware=[SecretRedactor([LONG])])
+        relay.finish(cause)
+        assert (relay.error is cause, "Zq9" in repr(relay.error)) == (is_kept, False)
 
 
 def holders(text):
@@ -187,12 +377,12 @@ def test_raw_copies_of_tokens_are_dropped_and_ciphertext_is_kept():
 
 @every_clean_recording
 def test_recording_without_secrets_loses_nothing(recording):
-    def streamed(**options):
+    def texts(**options):
         events = list(read_events(recording.read_bytes(), **options))
         patches = [each for each in events if each["type"] == "STATE_DELTA"]
         return patches, texts_and_rest(each for each in events if each["type"] != "STATE_DELTA")
 
-    assert streamed(middleware=[redactor()]) == streamed(keep_raw=False)
+    assert texts(middleware=[redactor()]) == texts(keep_raw=False)
 
 
 @both_wires

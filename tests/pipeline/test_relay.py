@@ -16,7 +16,6 @@ from agui_codec import (
     TruncatedRunError,
     decode_events,
 )
-from tests.pipeline.test_continuations import FOLLOWERS, OPENINGS
 from tests.support import (
     IS_FREE_THREADED,
     PROTOBUF,
@@ -33,12 +32,15 @@ from tests.support import (
     split_at,
     sse,
 )
+from tests.support.continuations import FOLLOWERS, OPENINGS
 from tests.support.protobuf_bytes import field
 from tests.support.runs import FAILED, FINISHED, STARTED, chunk, delta, end, event, read, start
 
 OPENED = [STARTED, start("text", "m"), delta("text", "m", "é"), delta("text", "m", "b")]
 RUN = [*OPENED, end("text", "m"), FINISHED]
 CONTENT = {"TEXT_MESSAGE_CONTENT"}
+USAGE = [{"inputTokens": 3, "outputTokens": 5}]
+INTERRUPTED = {"type": "interrupt", "interrupts": [{"id": "i", "reason": "why"}]}
 line_ends = pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
 
 
@@ -67,7 +69,11 @@ def check_ends_in_error(output, wire, before, code):
 def test_recording_passes_byte_for_byte(recording, size):
     body, warnings = recording.read_bytes(), []
     output, relay = relayed(pieces(body, size), on_warning=warnings.append)
-    assert (output, relay.error, warnings) == (body, None, read(body).warnings)
+    # One agent ends its comments in CRLF, and another leaves a line separator unescaped.
+    plain = body.replace(b"\r\n", b"\n")
+    for separator in "\x85\u2028\u2029":
+        plain = plain.replace(separator.encode(), b"\\u%04x" % ord(separator))
+    assert (output, relay.error, warnings) == (plain, None, read(body).warnings)
 
 
 @every_clean_recording
@@ -82,24 +88,23 @@ def test_recording_on_protobuf_and_between_the_wires(recording):
 
 @line_ends
 def test_each_frame_goes_out_as_soon_as_it_is_whole_and_never_in_part(line_end):
-    frames = [
-        b"\xef\xbb\xbfretry: 9\n\n",
-        b": ping\n",
-        b"event: message\nid: 1\n" + sse(STARTED),
-        b'data: {"type":\n: within\ndata: "NEWER"}\n\n',
-        b"data:\n\n",
-        b"unknown field\n\n",
-        sse(FINISHED | {"extra": 1}),
-    ]
-    frames = [frame.replace(b"\n", line_end) for frame in frames]
-    body, ends = b"".join(frames), [0, *accumulate(map(len, frames))]
+    plain = {
+        b"\xef\xbb\xbfretry: 9\n\n": b"retry: 9\n\n",
+        b": ping\n": b": ping\n",
+        b"event: message\nid: 1\n" + sse(STARTED): b"event: message\nid: 1\n" + sse(STARTED),
+        b'data: {"type":\ndata: "NEWER"}\nid: 2\n\n': b'id: 2\ndata: {"type": "NEWER"}\n\n',
+        b"unknown field\n\n": b"",
+        sse(FINISHED | {"extra": 1}): sse(FINISHED | {"extra": 1}),
+    }
+    frames = [frame.replace(b"\n", line_end) for frame in plain]
     # A CR ends its line at once, whether or not an LF is still to come.
-    ends += [each - 1 for each in ends[1:] if line_end == b"\r\n"]
-    for chunks in chunkings(body):
+    ends = [end + 1 - len(line_end) for end in accumulate(map(len, frames))]
+    for chunks in chunkings(b"".join(frames)):
         relay, output, fed = Relay(on_warning=bool), b"", 0
         for piece in chunks:
             output, fed = output + relay.feed(piece), fed + len(piece)
-            assert output == body[: max(each for each in ends if each <= fed)]
+            whole = [each for each, end in zip(plain.values(), ends, strict=True) if end <= fed]
+            assert output == b"".join(whole)
         assert (relay.finish(), relay.error) == (b"", None)
 
 
@@ -126,10 +131,11 @@ def test_body_that_is_cut_anywhere(wire):
             check_ends_in_error(output, wire, before, "truncated")
 
 
-def test_last_frame_needs_no_blank_line():
-    body = SSE.body(RUN)[:-2]
-    output, relay = relayed([body])
-    assert (output, relay.error) == (body, None)
+@pytest.mark.parametrize("cause", [None, OSError()])
+def test_last_frame_gets_the_blank_line_that_it_lacks(cause):
+    relay = Relay()
+    output = relay.feed(SSE.body(RUN)[:-2]) + relay.finish(cause)
+    assert (output, relay.error) == (SSE.body(RUN), None)
 
 
 @pytest.mark.parametrize(
@@ -169,9 +175,13 @@ def test_error_page_is_not_passed_on():
     check_ends_in_error(output, SSE, b"", "upstream_invalid")
 
 
-@pytest.mark.parametrize("line", [b"id: 1\n", b"data: \n" + b": x\n" * 9])
-def test_frame_that_never_ends_is_refused(line):
-    chunks = chain([sse(STARTED)], repeat(line * 999, 99))
+def test_error_page_is_not_passed_on_where_it_looks_like_sse():
+    output, _ = relayed([b"error:\nid: secret\n\n: secret\n"])
+    check_ends_in_error(output.removeprefix(b":\n\n"), SSE, b"", "truncated")
+
+
+def test_frame_that_never_ends_is_refused():
+    chunks = chain([sse(STARTED)], repeat(b"data: \nid: 1\n" * 999, 99))
     output, relay = relayed(chunks, max_frame_size=50_000)
     assert type(relay.error) is FrameTooLargeError
     check_ends_in_error(output, SSE, sse(STARTED), "upstream_invalid")
@@ -193,17 +203,14 @@ def test_verdicts_are_those_of_a_reader(wire):
 
 @line_ends
 def test_only_chosen_types_are_seen_and_written_again(line_end):
-    seen, spaced = [], [sse(each).replace(b"\n", line_end) for each in RUN]
-    comment = b": ping" + line_end * 2
-    body = b"".join([*spaced[:3], comment, b"id: 7" + line_end, *spaced[3:]])
+    seen, spaced, comment = [], [*map(sse, RUN)], b": ping\n\n"
+    body = b"".join([*spaced[:3], comment, b"id: 7\n", *spaced[3:]]).replace(b"\n", line_end)
     loud = [SSE.encode(shouting(each)) for each in RUN[2:4]]
     for chunks in chunkings(body):
         seen.clear()
         middleware = [lambda sent: seen.append(sent) or sent, shouting]
         output, relay = relayed(chunks, types=CONTENT, middleware=middleware)
-        expected = b"".join([*spaced[:2], loud[0], comment, loud[1], *spaced[4:]])
-        # The LF of a replaced frame's last CRLF may come later, and is then one more empty line.
-        assert output.replace(b"\n\n\n", b"\n\n") == expected
+        assert output == b"".join([*spaced[:2], loud[0], comment, loud[1], *spaced[4:]])
         assert (seen, relay.error) == (RUN[2:4], None)
 
 
@@ -305,6 +312,39 @@ def test_value_that_protobuf_lacks_is_sent_as_the_nearest():
     assert [each.kind for each in warnings] == ["unportable"]
 
 
+@pytest.mark.parametrize("sent", [delta("text", "m"), chunk("text", "n", delta="x")], ids=str)
+def test_each_unportable_value_is_reported_at_its_own_event(sent):
+    lone = sent | {"metadata": {"k": 2**60}}
+    warnings, body = [], sse(*OPENED[:2], sent, sent, lone, sent, lone, lone, FAILED)
+    relayed([body], to=PROTOBUF.content_type, on_warning=warnings.append)
+    assert [each.message.split()[1] for each in warnings] == ["4", "6", "7"]
+
+
+@both_wires
+@pytest.mark.parametrize("to", [SSE, PROTOBUF], ids=lambda wire: f"to {wire.name}")
+@pytest.mark.parametrize("options", [{}, {"middleware": [dict]}], ids=["plain", "middleware"])
+@pytest.mark.parametrize(
+    ("last", "status", "usage"),
+    [
+        ([FINISHED | {"usage": USAGE}], "success", USAGE),
+        ([FINISHED | {"outcome": {"type": "cancelled"}}], "cancelled", []),
+        ([FINISHED | {"outcome": INTERRUPTED, "result": 1}], "interrupted", []),
+        ([FAILED | {"usage": USAGE}], "failed", USAGE),
+        ([FINISHED | {"usage": USAGE}, FAILED], "failed", USAGE),
+        ([FINISHED | {"usage": USAGE}, STARTED], "truncated", []),
+        ([], "truncated", []),
+        ([STARTED], "rejected", []),
+    ],
+)
+def test_relay_says_how_the_run_ended(wire, to, options, last, status, usage):
+    relay = Relay(wire.content_type, to=to.content_type, **options)
+    relay.feed(wire.body(RUN[:-1]) + wire.keep_alive)
+    assert (relay.status, relay.usage, relay.event_count) == (None, [], 5)
+    relay.feed(wire.body(last))
+    relay.finish()
+    assert (relay.status, relay.usage, relay.event_count) == (status, usage, 5 + len(last))
+
+
 @both_wires
 def test_middleware_sees_the_chunks_that_stand_for_a_chosen_type(wire):
     call = chunk("call", "c", toolCallName="rm")
@@ -319,9 +359,7 @@ def test_middleware_sees_the_chunks_that_stand_for_a_chosen_type(wire):
 
 def test_middleware_that_sees_every_event_lets_no_other_text_by():
     body = sse(STARTED) + b"Traceback: secret\n\n: secret\n\nid: secret\n" + sse(FINISHED)
-    assert relayed([body], middleware=[dict])[0] == SSE.body([STARTED]) + b":\n\n" + SSE.encode(
-        FINISHED
-    )
+    assert relayed([body], middleware=[dict])[0] == SSE.body([STARTED, FINISHED])
     frames = [
         PROTOBUF.encode(STARTED),
         framed(field(99, field(2, b"secret"))),
@@ -355,7 +393,7 @@ def test_other_keep_alives_of_sse_reach_protobuf_too(keep_alive):
 @both_wires
 @pytest.mark.parametrize("to", [SSE, PROTOBUF], ids=lambda wire: f"to {wire.name}")
 def test_relay_that_drops_all_it_gets_for_long_sends_a_keep_alive(wire, to, monkeypatch):
-    monkeypatch.setattr("agui_codec.pipeline.relay.monotonic", lambda: now)
+    monkeypatch.setattr("agui_codec.pipeline.relay_output.monotonic", lambda: now)
     dropping = [lambda sent: [] if sent["type"] == "RAW" else sent]
     relay, now, sent_at = Relay(wire.content_type, to=to.content_type, middleware=dropping), 0, []
     relay.feed(wire.encode(STARTED))
@@ -383,12 +421,6 @@ def test_run_error_that_is_itself_the_fault_is_replaced(to):
     output, relay = relayed([body], to=to.content_type, on_warning=lambda warning: 1 / 0)
     assert type(relay.error) is ZeroDivisionError
     assert read(output, to.content_type).events[-1]["code"] == "relay_failed"
-
-
-def test_last_frame_is_ended_if_the_connection_broke():
-    relay = Relay()
-    output = relay.feed(SSE.body(RUN)[:-2]) + relay.finish(OSError())
-    assert (output, relay.error) == (SSE.body(RUN), None)
 
 
 def test_relay_that_streams_takes_no_other_input():

@@ -10,7 +10,6 @@ import pytest
 from agui_codec import ConfigError, EventReader, aread_events, read_events
 from agui_codec.schema.protocol import EVENT
 from tests.fuzz.mutation import mutated
-from tests.pipeline.test_continuations import FOLLOWERS, OPENINGS, SSE_FOLLOWERS
 from tests.support import (
     CORPUS_EVENTS,
     MIB,
@@ -26,6 +25,7 @@ from tests.support import (
     portable_events,
     sse,
 )
+from tests.support.continuations import FOLLOWERS, OPENINGS, SSE_FOLLOWERS
 from tests.support.runs import FAILED, FINISHED, STARTED, as_protobuf, event, read
 
 DELIVERED = [name for name in EVENT.members if not name.endswith("_CHUNK")]

@@ -120,5 +120,5 @@ def test_misuse(path):
 
 
 def test_importing_the_package_does_not_load_it():
-    code = "import sys, agui_codec; print([m for m in sys.modules if 'saved' in m or 'redac' in m])"
+    code = "import sys, agui_codec; print([m for m in sys.modules if 'saved' in m])"
     assert run_python(code).stdout == "[]\n"

@@ -15,6 +15,7 @@ VARINT, FIXED64, DELIMITED, START_GROUP, END_GROUP, FIXED32 = range(6)
 
 # The tags within `Value`, `Struct` and `ListValue`.
 _NULL_TAG, _NUMBER_TAG, _STRING_TAG, _BOOL_TAG, _STRUCT_TAG, _LIST_TAG = 8, 17, 26, 32, 42, 50
+SCALAR_TAGS = (_NULL_TAG, _NUMBER_TAG, _STRING_TAG, _BOOL_TAG)
 _ITEM_TAG = _KEY_TAG = 10
 _ENTRY_VALUE_TAG = 18
 _unpack_double = Struct("<d").unpack_from

@@ -6,7 +6,7 @@ from agui_codec.schema.event_kinds cimport EventView
 from agui_codec.wire.framer cimport Framer
 from agui_codec.wire.incremental cimport Incremental
 from agui_codec.wire.walk cimport StreamState, set_slot
-from kernels.reading cimport Span
+from kernels.reading cimport Cursor, Span
 
 
 cdef class Decoder(Framer):
@@ -30,9 +30,26 @@ cdef class EventDecoder(Decoder):
     """Where in the body the frame starts that the latest item, warning or error came from."""
     cdef readonly Py_ssize_t frame_size
     """The number of bytes in the payload of that same frame."""
+    # That payload lies here, until the next frame is read.
+    cdef Cursor payload_start
 
     cdef _produce(self)
     cdef int _set_up(self, content_type, max_frame_size, on_warning, bint keep_raw) except -1
+    cdef int _skip_payload(self, bytes payload) except -1
+
+    @cython.final
+    cdef bytes _payload(self)
+
+    @cython.final
+    cdef Py_ssize_t _plain_frame_start(self) noexcept
+
+    @cython.final
+    cdef inline Py_ssize_t _plain_frame_size(self) noexcept:
+        return self.frame_size + (8 if self.is_sse else 4)
+
+    @cython.final
+    cdef inline void _report_what_is_skipped(self) noexcept:
+        self.reports_skipped = True
 
     @cython.final
     cdef inline void _prefetch_for_checks(self, int place, stage) noexcept:

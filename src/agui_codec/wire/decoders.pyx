@@ -2,10 +2,11 @@
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.object cimport Py_TYPE, PyObject
-from libc.string cimport memset
+from libc.string cimport memcmp, memset
 
 from agui_codec._base.reporting cimport handler_or_log
 from agui_codec.wire.framer cimport (
+    DATA_PREFIX_SIZE,
     pass_frame,
     payload_ahead,
     read_last_payload,
@@ -15,7 +16,7 @@ from agui_codec.wire.framer cimport (
 from agui_codec.wire.json_reader cimport read_json_event
 from agui_codec.wire.protobuf.proto_reader cimport read_proto_event
 from agui_codec.wire.walk cimport OBJECT_SIZE, expect_bytes, forget_stream, forget_values
-from kernels.reading cimport Cursor, prefetch, utf8_text
+from kernels.reading cimport Cursor, has_line_separator, prefetch, utf8_text
 from kernels.slots cimport fill_slot, new_instance, slot_offset
 
 from collections import deque
@@ -211,13 +212,44 @@ cdef class EventDecoder(Decoder):
 
     cdef object convert(self, Span payload):
         self.frame_offset, self.frame_size = self.payload_offset, payload.size
+        self.payload_start = payload.start
         event = read_natively(self, payload)
         if event is None and self.stream.unwanted_kinds:
             event = read_whole(self, payload)
         if event is None:
             event = read_in_python(self, payload)
         self.event_index += event is not None
-        return None if event is False else event
+        if event is not None and event is not False:
+            return event
+        if self.reports_skipped:
+            self._skip_payload(self._payload())
+        return None
+
+    cdef int _skip_payload(self, bytes payload) except -1:
+        raise NotImplementedError
+
+    cdef bytes _payload(self):
+        return PyBytes_FromStringAndSize(<const char*>self.payload_start, self.frame_size)
+
+    cdef Py_ssize_t _plain_frame_start(self) noexcept:
+        if self.chunk is None:
+            return -1
+        cdef Py_ssize_t size = PyBytes_GET_SIZE(self.chunk)
+        cdef int64_t start = self.frame_offset - (self.end_offset - size)
+        if start < 0 or start + self._plain_frame_size() > size:
+            return -1
+        cdef Cursor frame = self.end - size + start
+        if self.is_sse and not is_plain_sse(frame, Span(self.payload_start, self.frame_size)):
+            return -1
+        return <Py_ssize_t>start
+
+
+cdef inline bint is_plain_sse(Cursor frame, Span payload) noexcept:
+    """A payload of several lines has been joined elsewhere, and so fails the first test."""
+    cdef Cursor end = payload.start + payload.size
+    if payload.start != frame + DATA_PREFIX_SIZE or memcmp(frame, b"data: ", DATA_PREFIX_SIZE):
+        return False
+    return memcmp(end, b"\n\n", 2) == 0 and not has_line_separator(payload.start, end)
 
 
 cdef inline bint is_drained(EventDecoder decoder) noexcept:
@@ -236,6 +268,7 @@ cdef inline object read_line_ahead(EventDecoder decoder):
     if event is not None:
         pass_frame(decoder, payload)
         decoder.frame_offset, decoder.frame_size = decoder.payload_offset, payload.size
+        decoder.payload_start = payload.start
         decoder.event_index += 1
     return event
 

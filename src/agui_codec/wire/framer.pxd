@@ -20,6 +20,8 @@ cdef class Framer(Incremental):
     cdef Py_ssize_t cap
     cdef bint is_sse
     cdef bint dispatched
+    # If this is set, `_skip_line` gets each line of SSE that is no part of a payload.
+    cdef bint reports_skipped
     # This holds the start of a line, or on protobuf of a frame, that spans chunks.
     cdef Buffer held
 
@@ -38,6 +40,8 @@ cdef class Framer(Incremental):
     cdef str event
     cdef str id
     cdef object retry
+
+    cdef int _skip_line(self, bytes line) except -1
 
 
 cdef int read_payload(Framer framer, Span* payload) except -1

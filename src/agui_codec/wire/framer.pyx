@@ -29,6 +29,9 @@ cdef class Framer(Incremental):
         buffer_free(&self.held)
         buffer_free(&self.joined)
 
+    cdef int _skip_line(self, bytes line) except -1:
+        raise NotImplementedError
+
 
 cdef int read_payload(Framer framer, Span* payload) except -1:
     """Returns 1 and a payload that is valid until the next call, or 0 when the chunk is used up."""
@@ -121,6 +124,8 @@ cdef int read_lines(Framer framer, Span* payload) except -1:
             if dispatch(framer, payload):
                 return 1
             start_frame(framer)
+            if framer.reports_skipped:
+                framer._skip_line(b"")
         else:
             scan_line(framer)
     own_data(framer)
@@ -212,16 +217,16 @@ cdef inline int read_line(Framer framer, Span line, bint high, bint ends_body) e
         add_data(framer, Span(content.start + value_start, content.size - value_start))
     elif framer.keeps_fields:
         read_field(framer, utf8_text(content.start, content.size))
-    elif not framer.saw_field:
-        read_stray_line(framer, (<const char*>content.start)[:content.size])
+    elif framer.reports_skipped or not framer.saw_field:
+        read_other_line(framer, (<const char*>content.start)[:content.size])
     return 0
 
 
-cdef int read_stray_line(Framer framer, bytes line) except -1:
-    if line.strip():
+cdef int read_other_line(Framer framer, bytes line) except -1:
+    if not framer.saw_field and line.strip():
         framer.saw_field = sse.is_field_or_comment(line)
         framer.stray_line = framer.stray_line or line[:sse.STRAY_LINE_SIZE]
-    return 0
+    return framer._skip_line(line) if framer.reports_skipped else 0
 
 
 cdef int read_field(Framer framer, str line) except -1:

@@ -1,0 +1,215 @@
+"""Replaces the secrets in one text, which may arrive in pieces, and keeps JSON text valid.
+
+A tool call's arguments are JSON text, and so are many results. A plain replacement would break such
+a text in two places: inside an escape, and in a number. So while a text looks like JSON, a small
+lexer follows it, and a replacement takes in the whole escape or number that the secret is part of.
+"""
+
+from agui_codec.pipeline import secret_finder
+from agui_codec.pipeline.secret_finder import SecretFinder
+
+REDACTED = "[redacted]"
+# No more of a number is held back, so that endless digits take linear time.
+_LONGEST_NUMBER = 64
+_DEEPEST_STRING = 8
+
+
+class JsonLexer:
+    """Knows where a text is among strings, in JSON that may stand in a string of other JSON.
+
+    A text counts as JSON if it starts with a bracket or a brace.
+    """
+
+    def __init__(self) -> None:
+        # This many strings are open. Bit n says that the text inside n strings is JSON.
+        self.depth = self._json_depths = 0
+        # This many characters of an unfinished escape or number have been read.
+        self.token_size = 0
+        self.is_in_number = False
+        self._is_at_start = True
+        self._backslashes = self._digits_to_come = 0
+
+    def is_between_strings(self) -> bool:
+        return self._json_depths >> self.depth & 1 != 0
+
+    def read(self, text: str, start: int, end: int) -> None:
+        for at in range(start, end):
+            if not (self._json_depths or self._is_at_start):
+                break
+            character = text[at]
+            if self._digits_to_come and character in "0123456789abcdefABCDEF":
+                self._digits_to_come -= 1
+                self.token_size = self.token_size + 1 if self._digits_to_come else 0
+            elif character == "\\":
+                self._read_backslash()
+            else:
+                self._read_other(character)
+
+    def _read_backslash(self) -> None:
+        self._backslashes += 1
+        self._digits_to_come, self.is_in_number = 0, False
+        # Each string around it doubles the backslashes that make up a whole one.
+        self.token_size = self._backslashes % (1 << self.depth)
+
+    def _read_other(self, character: str) -> None:
+        self._digits_to_come = 0
+        if character == '"':
+            self._read_quote()
+        elif self._is_at_start and character not in " \t\r\n" and not self.token_size:
+            self._is_at_start = False
+            self._json_depths |= (character in "[{") << self.depth
+        self._read_token(character)
+        self._backslashes = 0
+
+    def _read_token(self, character: str) -> None:
+        was_in_number = self.is_in_number
+        is_escaped = self._backslashes > 0 and self.token_size > 0
+        self.is_in_number = self.is_between_strings() and (
+            character in "0123456789-" or (was_in_number and character in "+.eE")
+        )
+        if is_escaped and character == "u":
+            self.token_size, self._digits_to_come = self.token_size + 1, 4
+        elif self.is_in_number:
+            self.token_size = self.token_size + 1 if was_in_number else 1
+        else:
+            self.token_size = 0
+
+    def _read_quote(self) -> None:
+        # A quote that stands inside n strings has 2^n - 1 backslashes of its own.
+        inside = 0
+        while inside <= self.depth and self._backslashes >> inside & 1:
+            inside += 1
+        self._is_at_start = inside == self.depth < _DEEPEST_STRING and self.is_between_strings()
+        self.depth = self.depth + 1 if self._is_at_start else min(inside, self.depth)
+        self._json_depths &= (2 << self.depth) - 1
+
+
+class RedactedText:
+    """Redacts a text as it arrives, and keeps only its end."""
+
+    def __init__(self, finder: SecretFinder) -> None:
+        self._finder = finder
+        self._lexer = JsonLexer()
+        self._text = ""
+        # These are places in `_text`. The search goes on from `_start`, and all that lies before
+        # `_sent` has been given out or replaced. The lexer has read up to `_lexed`.
+        self._start = self._sent = self._lexed = 0
+        # A key or a number is replaced as soon as it is known, and its rest is then skipped.
+        self._is_in_key = self._is_in_number = False
+
+    def add(self, delta: str) -> str:
+        """Returns as much as is now known to be no part of a secret, and any replacements."""
+        if self._lets_through(delta):
+            return delta
+        self._text += delta
+        pieces: list[str] = []
+        undecided = self._replace_secrets(pieces, False)
+        if undecided > self._sent:
+            self._send_up_to(self._start_of_token(undecided), pieces)
+        self._forget_sent()
+        return "".join(pieces)
+
+    def _lets_through(self, delta: str) -> bool:
+        """Adds a delta if it can plainly go out as it is. Nearly every delta can."""
+        if self.may_be_in_secret() or self._sent < len(self._text) or not delta:
+            return False
+        # An "m" may end a terminal's escape, which only the text before it can show.
+        if delta[0] == "m" and self._text and self._text[-1] in "0123456789[":
+            return False
+        if self._finder.finds_numbers and delta[-1] in "0123456789+-.eE":
+            return False
+        if self._finder.find(delta, 0, False) < len(delta):
+            return False
+        self._lexer.read(delta, 0, len(delta))
+        self._text = delta[-secret_finder.LOOKBEHIND :]
+        self._start = self._sent = self._lexed = len(self._text)
+        return True
+
+    def release(self) -> str:
+        """Returns what was held back, as if the text had ended. It may still go on afterwards."""
+        start, is_in_key = self._start, self._is_in_key
+        pieces: list[str] = []
+        self._is_in_key = False
+        self._replace_secrets(pieces, True)
+        self._send_up_to(len(self._text), pieces)
+        self._start, self._is_in_key = start, is_in_key
+        return "".join(pieces)
+
+    def may_be_in_secret(self) -> bool:
+        """Tells whether more text could turn the end of this one into part of a secret."""
+        return self._is_in_key or self._is_in_number or self._start < len(self._text)
+
+    def _replace_secrets(self, pieces: list[str], is_whole: bool) -> int:
+        """Gives out the text up to the last secret. Returns from where the rest is undecided."""
+        finder = self._finder
+        while self._skip_rest_of_secret(is_whole):
+            self._start = finder.find(self._text, self._start, is_whole)
+            if finder.end < 0:
+                break
+            if finder.end > self._sent:
+                self._replace(self._start, finder.end, pieces)
+            self._start, self._is_in_key = finder.end, finder.is_key
+        return self._start
+
+    def _replace(self, begin: int, end: int, pieces: list[str]) -> None:
+        is_cut = begin < self._sent
+        begin = max(begin, self._sent)
+        self._lex_up_to(begin)
+        lexer, secret = self._lexer, self._text[begin:end]
+        is_number = lexer.is_between_strings() and not secret.strip(secret_finder.NUMBER_CHARACTERS)
+        if is_number or not lexer.is_in_number:
+            is_cut = is_cut or begin - lexer.token_size < self._sent
+            begin = max(begin - lexer.token_size, self._sent)
+        pieces.append(self._text[self._sent : begin])
+        if not is_number:
+            pieces.append(REDACTED)
+        elif not is_cut:
+            # Where the start of a number has gone out, leaving out its rest keeps it a number.
+            quote = "\\" * ((1 << lexer.depth) - 1) + '"'
+            pieces.append(quote + REDACTED + quote)
+        self._sent, self._is_in_number = end, is_number
+
+    def _skip_rest_of_secret(self, is_whole: bool) -> bool:
+        """Passes over the rest of a key or a number. Returns False if that may still go on."""
+        text = self._text
+        if self._is_in_key:
+            self._start = self._finder.end_of_key(text, self._start)
+            self._sent = max(self._sent, self._start)
+            self._is_in_key = self._finder.ran_out
+        elif self._is_in_number:
+            while self._sent < len(text) and text[self._sent] in "0123456789+-.eE":
+                self._sent += 1
+            self._start, self._is_in_number = self._sent, self._sent == len(text)
+        return is_whole or not (self._is_in_key or self._is_in_number)
+
+    def _start_of_token(self, at: int) -> int:
+        """Returns from where to hold back, if a secret may begin at `at` or in what follows."""
+        self._lex_up_to(at)
+        size = self._lexer.token_size
+        if self._lexer.is_in_number and (size > _LONGEST_NUMBER or not self._finder.finds_numbers):
+            return at
+        return max(at - size, self._sent)
+
+    def _send_up_to(self, end: int, pieces: list[str]) -> None:
+        pieces.append(self._text[self._sent : end])
+        self._sent = end
+        self._lex_up_to(end)
+
+    def _lex_up_to(self, end: int) -> None:
+        self._lexer.read(self._text, self._lexed, end)
+        self._lexed = max(self._lexed, end)
+
+    def _forget_sent(self) -> None:
+        self._lex_up_to(self._sent)
+        count = max(min(self._start, self._sent) - secret_finder.LOOKBEHIND, 0)
+        self._text = self._text[count:]
+        self._start, self._sent = self._start - count, self._sent - count
+        self._lexed -= count
+
+
+def redacted(finder: SecretFinder, text: str) -> str:
+    """Returns a whole text without its secrets. If it has none, that is the same object."""
+    if finder.find(text, 0, True) == len(text):
+        return text
+    whole = RedactedText(finder)
+    return whole.add(text) + whole.release()

@@ -1,0 +1,278 @@
+"""Finds secrets in a text, however each of their characters is escaped.
+
+Listing a secret's spellings cannot work, since each character may be escaped or not, and escaped
+text may be escaped again. Nor can decoding the text first, since nothing says whether `%41` is an
+escape or three characters of a secret. So the finder goes through the secret, and asks of each
+character whether the text could stand for it at that place: as it is, or with up to four layers of
+escapes removed. A layer removes those of JSON, URLs and JSON pointers alike.
+
+The text may be the start of a longer one. The finder therefore also reports a place where a secret
+has begun but the text has run out, which is how a stream knows what to hold back.
+"""
+
+from agui_codec.errors import ConfigError
+
+_SHORTEST_SECRET = 6
+# A text that ends in this much of a known secret gives too much away.
+_TELLING_START = 8
+_DEEPEST_ESCAPE = 4
+# This many characters before a key decide whether it starts a word.
+LOOKBEHIND = 12
+NUMBER_CHARACTERS = "0123456789+-.eE"
+_NO_CHARACTER = -1
+_NO_CANDIDATES: list[tuple[str, bool]] = []
+_SHORT_ESCAPES = dict(zip(b"\"'\\/bfnrt", b"\"'\\/\b\f\n\r\t", strict=True))
+
+
+class SecretFinder:
+    """Searches for known secrets, and for keys that start with one of some prefixes."""
+
+    def __init__(self, secrets: list[str], prefixes: list[str], min_length: int) -> None:
+        if not secrets and not prefixes:
+            raise ConfigError("a SecretRedactor needs secrets or prefixes")
+        if type(min_length) is not int or min_length < 1:
+            raise ConfigError("min_length must be a positive integer")
+        self._min_length = min_length
+        # This has the secrets and the prefixes by their first character, and says which is which.
+        self._by_initial: dict[int, list[tuple[str, bool]]] = {}
+        self.finds_numbers = False
+        for secret in secrets:
+            if len(secret) < _SHORTEST_SECRET:
+                raise ConfigError(f"a secret must have at least {_SHORTEST_SECRET} characters")
+            self._by_initial.setdefault(ord(secret[0]), []).append((secret, False))
+            self.finds_numbers = self.finds_numbers or not secret.strip(NUMBER_CHARACTERS)
+        for prefix in prefixes:
+            self._by_initial.setdefault(ord(prefix[0]), []).append((prefix, True))
+        self._may_start = _starts_table(secrets + prefixes)
+        self.end = self._code = _NO_CHARACTER
+        self.is_key = self.ran_out = False
+        self._longest_start = self._dots = 0
+
+    def find(self, text: str, start: int, is_whole: bool) -> int:
+        """Returns where the first secret from `start` on begins, and sets `end` and `is_key`.
+
+        Of a key it finds only the prefix and `min_length` characters. If `end` is negative, there
+        is no secret yet: the result is where more text could complete one, or else the text's
+        length. If `is_whole`, no more text comes, and the telling start of a secret counts as one.
+        """
+        may_start, last = self._may_start, len(text) - 1
+        for begin in range(start, len(text)):
+            bits = may_start[ord(text[begin]) & 255]
+            if bits and (begin == last or bits & may_start[256 + (ord(text[begin + 1]) & 255)]):
+                self._match_any(text, begin)
+                if self.ran_out and not is_whole:
+                    self.end = -1
+                    return begin
+                if self._longest_start >= _TELLING_START:
+                    self.end, self.is_key = len(text), False
+                if self.end >= 0:
+                    return begin
+        self.end = -1
+        return len(text)
+
+    def end_of_key(self, text: str, at: int) -> int:
+        """Returns where a key that goes on at `at` ends. `ran_out` says that it may yet go on."""
+        self.ran_out = False
+        while (after := self._after_key_character(text, at)) >= 0:
+            at = after
+        return at
+
+    # Matching
+
+    def _match_any(self, text: str, begin: int) -> None:
+        self.end, self.is_key, self.ran_out, self._longest_start = -1, False, False, 0
+        initial, at, layer = ord(text[begin]), begin + 1, 0
+        self._match_from(text, begin, initial)
+        while _opens_escape(initial) and layer < _DEEPEST_ESCAPE:
+            at = self._unescape(text, initial, at, layer)
+            layer += 1
+            if self._code != initial:
+                initial = self._code
+                self._match_from(text, begin, initial)
+
+    def _match_from(self, text: str, begin: int, initial: int) -> None:
+        """Tries all that start with one character. Of several that match, the longest counts."""
+        candidates = self._by_initial.get(initial, _NO_CANDIDATES)
+        for wanted, is_prefix in candidates:
+            had_run_out, self.ran_out = self.ran_out, False
+            if is_prefix:
+                end = self._match_key(text, begin, wanted)
+                self.is_key = self.is_key or end >= 0
+            else:
+                end = self._match(text, begin, wanted)
+            self.end, self.ran_out = max(self.end, end), self.ran_out or had_run_out
+
+    def _match_key(self, text: str, begin: int, prefix: str) -> int:
+        longest_start = self._longest_start
+        at = self._match(text, begin, prefix)
+        # A prefix is public, however long it is.
+        self._longest_start = longest_start
+        if (at < 0 and not self.ran_out) or not self._starts_word(text, begin):
+            self.ran_out = False
+            return -1
+        length = 0
+        while at >= 0 and length < self._min_length:
+            at = self._after_key_character(text, at)
+            length += 1 + self._dots
+        return at
+
+    def _match(self, text: str, at: int, wanted: str) -> int:
+        """Returns where `wanted` ends, if the text spells it from `at` on, or else -1."""
+        count = 0
+        while count < len(wanted) and at < len(text) and not _opens_escape(ord(text[at])):
+            if text[at] != wanted[count]:
+                return -1
+            at, count = at + 1, count + 1
+        if count == len(wanted):
+            return at
+        if at < len(text):
+            return self._match_escaped(text, at, wanted, count)
+        self.ran_out, self._longest_start = True, max(self._longest_start, count)
+        return -1
+
+    def _match_escaped(self, text: str, at: int, wanted: str, count: int) -> int:
+        """Follows every reading, since a backslash of the secret may take one place or several."""
+        ends, has_run_out = {at}, False
+        while ends and count < len(wanted):
+            self.ran_out = False
+            starts, ends = ends, set()
+            for at in starts:
+                self._add_ends(ends, text, at, ord(wanted[count]))
+            if self.ran_out:
+                has_run_out, self._longest_start = True, max(self._longest_start, count)
+            count += 1
+        self.ran_out = has_run_out
+        return max(ends) if ends else -1
+
+    def _add_ends(self, ends: set[int], text: str, start: int, wanted: int) -> None:
+        for layers in range(_DEEPEST_ESCAPE + 1):
+            end = self._read(text, start, layers)
+            if self._code == wanted:
+                ends.add(end)
+            if not _opens_escape(self._code):
+                break
+
+    def _after_key_character(self, text: str, at: int) -> int:
+        """Returns the place after a key's next character, or -1. It counts `_dots` before that.
+
+        A dot belongs to a key only if more follows. An encrypted JWT may have two in a row.
+        """
+        for dots in range(3):
+            self._dots = dots
+            at = self._read(text, at, _DEEPEST_ESCAPE)
+            if self._code != ord("."):
+                break
+        is_in_key = _is_letter(self._code) or _is_digit(self._code) or _is_dash(self._code)
+        return at if is_in_key else -1
+
+    def _starts_word(self, text: str, at: int) -> bool:
+        """A key does not start inside a word, as "sk-" does in "task-"."""
+        if at == 0 or not _is_letter(ord(text[at - 1])):
+            return True
+        # The letter may end an escape instead: a terminal's, JSON's or a URL's.
+        if at > 1 and text[at - 1] == "m" and text[at - 2] in "0123456789[":
+            return True
+        ran_out, ends_escape = self.ran_out, False
+        for start in range(max(at - LOOKBEHIND, 0), at - 1):
+            if text[start] in "\\%":
+                ends_escape = ends_escape or self._read(text, start, _DEEPEST_ESCAPE) == at
+        self.ran_out = ran_out
+        return ends_escape
+
+    # Reading one character. Each of these leaves it in `_code`, and returns the place after it.
+
+    def _read(self, text: str, at: int, layers: int) -> int:
+        if at >= len(text):
+            self._code, self.ran_out = _NO_CHARACTER, True
+            return at
+        self._code, at = ord(text[at]), at + 1
+        for layer in range(layers):
+            if not _opens_escape(self._code):
+                break
+            at = self._unescape(text, self._code, at, layer)
+        return at
+
+    def _unescape(self, text: str, opener: int, at: int, layers: int) -> int:
+        """Reads the escape that `opener` starts. If what follows is none, the opener stands."""
+        if opener == ord("\\"):
+            end = self._read(text, at, layers)
+            if self._code == ord("u"):
+                end = self._read_hex(text, end, layers, 4)
+            else:
+                self._code = _SHORT_ESCAPES.get(self._code, _NO_CHARACTER)
+        elif opener == ord("%"):
+            end = self._read_utf8(text, at, layers)
+        elif opener == ord("~"):
+            end = self._read(text, at, layers)
+            self._code = {ord("0"): ord("~"), ord("1"): ord("/")}.get(self._code, _NO_CHARACTER)
+        else:
+            end, self._code = at, ord(" ")
+        if self._code == _NO_CHARACTER:
+            end, self._code = at, opener
+        return end
+
+    def _read_utf8(self, text: str, at: int, layers: int) -> int:
+        """Reads a URL's escape from after its first percent sign. No secret needs four bytes."""
+        at = self._read_hex(text, at, layers, 2)
+        if self._code < 0xC0:
+            return at
+        following = 1 if self._code < 0xE0 else 2
+        code = self._code & (0x3F >> following)
+        for _ in range(following):
+            at = self._read(text, at, layers)
+            if self._code == ord("%"):
+                at = self._read_hex(text, at, layers, 2)
+            if not 0x80 <= self._code < 0xC0:
+                self._code = _NO_CHARACTER
+                return at
+            code = code << 6 | self._code & 0x3F
+        self._code = code
+        return at
+
+    def _read_hex(self, text: str, at: int, layers: int, digits: int) -> int:
+        code = 0
+        for _ in range(digits):
+            at = self._read(text, at, layers)
+            if _is_digit(self._code):
+                code = code << 4 | self._code - ord("0")
+            elif ord("a") <= self._code | 32 <= ord("f"):
+                code = code << 4 | (self._code | 32) - ord("a") + 10
+            else:
+                self._code = _NO_CHARACTER
+                return at
+        self._code = code
+        return at
+
+
+def _starts_table(wanted: list[str]) -> bytes:
+    """Returns a table that rules out nearly every place by its first two characters.
+
+    It has 256 entries for the low byte of a first character, and 256 for that of a second. Each
+    text sets one of seven bits in both halves. The eighth is for the first character of an escape,
+    which anything may follow.
+    """
+    table = bytearray(256) + b"\x80" * 256
+    for number, text in enumerate(wanted):
+        bit = 1 << number % 7
+        table[ord(text[0]) & 255] |= bit
+        for second in (ord(text[1]) & 255,) if len(text) > 1 else range(256):
+            table[256 + second] |= bit
+    for opener in b"\\%+~":
+        table[opener] = table[256 + opener] = 255
+    return bytes(table)
+
+
+def _opens_escape(code: int) -> bool:
+    return code in (ord("\\"), ord("%"), ord("+"), ord("~"))
+
+
+def _is_letter(code: int) -> bool:
+    return ord("a") <= code | 32 <= ord("z")
+
+
+def _is_digit(code: int) -> bool:
+    return ord("0") <= code <= ord("9")
+
+
+def _is_dash(code: int) -> bool:
+    return code in (ord("-"), ord("_"))
