@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, 
 from contextlib import suppress
 from typing import Any
 
+from agui_codec.pipeline.closing import close_all, guard
 from agui_codec.wire.incremental import Incremental
 
 
@@ -64,7 +65,7 @@ class AsyncEventIterator:
 
     async def athrow(self, *error: Any) -> Any:
         await self.aclose()
-        return await _guard([]).athrow(*error)
+        return await guard([]).athrow(*error)
 
     async def aclose(self) -> None:
         """Stops reading, and closes the source."""
@@ -82,7 +83,7 @@ class AsyncEventIterator:
             self._unclosed = closers("aclose", pieces, self._source)
             if self._failure is not None:
                 raise self._failure
-            self._next_piece, self._guard = pieces.__anext__, _guard(self._unclosed)
+            self._next_piece, self._guard = pieces.__anext__, guard(self._unclosed)
             with suppress(StopIteration):
                 self._guard.asend(None).send(None)
         return None if self._is_closed else self.driven
@@ -90,22 +91,9 @@ class AsyncEventIterator:
     async def _end(self) -> None:
         self._is_closed, self._next_piece, self.driven = True, None, None
         try:
-            await (_close_all(self._unclosed) if self._guard is None else self._guard.aclose())
+            await (close_all(self._unclosed) if self._guard is None else self._guard.aclose())
         finally:
             self._is_running = False
-
-
-async def _guard(unclosed: list[Callable[[], Awaitable[object]]]) -> AsyncGenerator[None, None]:
-    """Closes the source of an iterator that is dropped, since an event loop closes generators."""
-    try:
-        yield
-    finally:
-        await _close_all(unclosed)
-
-
-async def _close_all(unclosed: list[Callable[[], Awaitable[object]]]) -> None:
-    while unclosed:
-        await unclosed.pop(0)()
 
 
 def closers(method: str, iterator: object, iterable: object) -> list[Callable[[], Any]]:

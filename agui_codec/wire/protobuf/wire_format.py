@@ -1,4 +1,4 @@
-"""Reads protobuf's own encoding: fields, varints, and the `Value` and `Struct` that carry JSON.
+"""Reads protobuf's wire format: fields, varints, and the `Value` and `Struct` that carry JSON.
 
 Everything is found by its offset in the frame, so that no level of nesting costs a copy. `levels`
 is how deep containers may still go. Protobuf merges the repeats of a message, so each reader of
