@@ -13,6 +13,7 @@ cdef extern from "value_stack.h":
 
     void stack_open "agui_stack_open"(Stack* stack)
     void stack_close "agui_stack_close"(Stack* stack)
+    void count_container "agui_count_container"()
     void drop "agui_drop"(Stack* stack, Py_ssize_t count)
     object pop "agui_pop"(Stack* stack)
     bint push "agui_push"(Stack* stack, PyObject* new_reference)
@@ -24,7 +25,6 @@ cdef extern from "value_stack.h":
 cdef extern from "dict_template.h":
     ctypedef struct Template "agui_template":
         PyObject* dict
-        size_t first_slot
 
     void make_template "agui_make_template"(Template* made, PyObject** keys, int count)
     void clear_template "agui_clear_template"(Template* made)

@@ -17,6 +17,26 @@
  * open, so no other thread sees the pause. */
 #define AGUI_COLLECTS_IN_ALLOCATIONS (PY_VERSION_HEX < 0x030C0000)
 
+/* The collector goes on counting allocations while it is paused, but only a later allocation can
+ * start it. A program that does little but read makes none, and its cycles would never be freed.
+ * So once this many containers have been made, the next reader allocates one before it pauses. */
+#define AGUI_CONTAINERS_BETWEEN_TURNS 64
+
+/* Only versions that have the GIL use this. */
+static size_t agui_containers_since_turn;
+
+static inline void agui_count_container(void) {
+    if (AGUI_COLLECTS_IN_ALLOCATIONS) agui_containers_since_turn++;
+}
+
+static AGUI_NEVER_INLINE void agui_give_collector_a_turn(void) {
+    agui_containers_since_turn = 0;
+    /* A dict, a list or a tuple could come from a free list, which the collector does not see. */
+    PyObject *cell = PyCell_New(NULL);
+    if (!cell) PyErr_Clear();
+    Py_XDECREF(cell);
+}
+
 typedef struct {
     PyObject **start;
     PyObject **top;
@@ -25,7 +45,9 @@ typedef struct {
     PyObject *first_values[128];
 } agui_stack;
 
+/* This may run finalizers, so the caller must not yet hold a layout. */
 static inline void agui_stack_open(agui_stack *stack) {
+    if (agui_containers_since_turn >= AGUI_CONTAINERS_BETWEEN_TURNS) agui_give_collector_a_turn();
     stack->start = stack->top = stack->first_values;
     stack->limit = stack->start + sizeof stack->first_values / sizeof(PyObject *);
     stack->paused_collector = AGUI_COLLECTS_IN_ALLOCATIONS && PyGC_Disable();
@@ -76,6 +98,7 @@ static inline PyObject *agui_pop(agui_stack *stack) { return *--stack->top; }
 static inline int agui_close_list(agui_stack *stack, Py_ssize_t count) {
     PyObject *list = PyList_New(count);
     if (!list) return 0;
+    agui_count_container();
     stack->top -= count;
     for (Py_ssize_t i = 0; i < count; i++) PyList_SET_ITEM(list, i, stack->top[i]);
     return agui_push(stack, list);

@@ -14,6 +14,7 @@ from tests.support import (
     collect,
     drain,
     exactly,
+    run_python,
 )
 from tests.support.pressure import collector_pressure
 from tests.support.runs import FINISHED, STARTED, chunk, delta, end, event, start
@@ -121,3 +122,31 @@ def test_finalizer_that_empties_the_event_being_checked():
     with suppress(KeyError, ProtocolError):
         pipeline.feed(event("CUSTOM", name="n", value=1))
     assert following == {}
+
+
+# A loop that allocates no container of its own, so that only the reader can start a collection.
+TYING_CYCLES = """
+import gc
+from agui_codec import read_events
+from tests.support import PROTOBUF, SSE
+from tests.support.runs import FINISHED, STARTED, event
+
+wire = {wire}
+custom = wire.encode(event("CUSTOM", name="a.b", value={value}))
+chunks = [wire.encode(STARTED), *[custom] * {count}, wire.encode(FINISHED)]
+gc.collect()
+before = len(gc.get_objects())
+for each in read_events(chunks, wire.content_type):
+    each["cycle"] = each
+gc.disable()
+print(len(gc.get_objects()) - before)
+"""
+
+
+@pytest.mark.skipif(IS_FREE_THREADED, reason="its collector waits until the heap has grown")
+@both_wires
+@pytest.mark.parametrize(("value", "count"), [("1", 30_000), ("[[]] * 100", 300)])
+def test_reading_does_not_starve_the_collector(wire, value, count):
+    code = TYING_CYCLES.format(wire=wire.name.upper(), value=value, count=count)
+    # The events have 30,000 containers in all.
+    assert int(run_python(code).stdout) < 10_000

@@ -106,7 +106,7 @@ cdef dict interned_keys(dict members):
 cdef ModelFiller filler_for(plan):
     """Returns None for a class whose `__dict__` cannot be made from a template."""
     cdef ModelFiller filler = ModelFiller(plan) if 0 < len(plan.attributes) <= MAX_FIELDS else None
-    return filler if filler is not None and filler.template.first_slot else None
+    return filler if filler is not None and filler.template.dict != NULL else None
 
 
 @cython.final

@@ -40,6 +40,7 @@ from kernels.building cimport (
     Py_None,
     Stack,
     close_list,
+    count_container,
     drop,
     fill_template,
     new_ascii_text,
@@ -213,10 +214,11 @@ cdef inline bint end_layout(Walk* walk, Layout* layout) noexcept:
     """Replaces the values of the layout's keys with their dict."""
     cdef PyObject** values = walk.stack.top - layout.key_count
     cdef PyObject* members
+    count_container()
     if layout.record != NULL:
         walk.items_left -= layout.key_count
         walk.is_clean &= layout.is_complete
-    if walk.builds and layout.template.first_slot:
+    if walk.builds and layout.template.dict != NULL:
         members = fill_template(&layout.template, values, layout.key_count)
         if members != NULL:
             walk.stack.top = values
@@ -295,6 +297,7 @@ cdef inline object built_continuation(Walk* walk, Layout* layout):
         if stream.keep_raw or layout.places[RAW_EVENT] < 0:
             model = stream.build_continuation(stream.builder, layout, walk.stack.start)
             if model is not None:
+                count_container()
                 return model
     return built_event(walk, layout)
 
