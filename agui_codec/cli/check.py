@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from pathlib import Path
@@ -43,7 +44,7 @@ from agui_codec.saved.recording import (
     warn_of_ignored_lines,
 )
 from agui_codec.schema.protocol import EVENT
-from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE
+from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, names_one_wire, wire_of
 
 if TYPE_CHECKING:
     import httpx2
@@ -132,7 +133,9 @@ def _check_run(options: argparse.Namespace, request: RunAgentInput, protobuf: bo
         nonlocal content_type
         report.status, content_type = response.status_code, response.headers.get("content-type", "")
         if response.is_success:
-            report.wire = _WIRE_NAMES.get(content_type.split(";")[0].strip().lower())
+            # The transport raises the same error, with the start of the body.
+            with suppress(DecodeError):
+                report.wire = _WIRE_NAMES[wire_of(content_type)]
         if report.wire == "sse" and "content-encoding" not in response.headers:
             _watch_for_ignored_lines(response, report.warnings.add)
 
@@ -167,6 +170,9 @@ def _judge_headers(report: Report, content_type: str, offered_protobuf: bool) ->
         )
     if report.status != 200:
         warn("http-status", f"the status is {report.status}, not 200")
+    if not names_one_wire(content_type):
+        sent = quote(content_type) if content_type else "missing"
+        warn("http-content-type", f"the content type is {sent}, not {SSE_MEDIA_TYPE}")
     header = Message()
     header["content-type"] = content_type
     if (charset := header.get_content_charset("utf-8")) not in ("utf-8", "utf8"):

@@ -7,6 +7,7 @@ of, so that both engines word every error alike.
 from __future__ import annotations
 
 import json
+import re
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, cast
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 JSON_WHITESPACE = " \t\n\r"
 
 _DEPTH_STEPS = {"{": 1, "[": 1, "}": -1, "]": -1}
+# No JSON has this, since a string can hold neither a line end nor a bare quote.
+_NEXT_EVENT = re.compile(r'\}[ \t]*(?:\n|data:)\s*\{\s*"')
 
 
 class _ConstantError(ValueError):
@@ -81,6 +84,8 @@ def read_payload(
             return None
         if ends_body and is_unclosed_object(payload):
             raise cut_frame(offset)
+        if _NEXT_EVENT.search(payload):
+            return _invalid("holds several events with no blank line between them", payload, offset)
     elif not keep_raw:
         item.pop("rawEvent", None)
         return False if item["type"] == "RAW" else item

@@ -13,6 +13,8 @@ PROTOBUF_MEDIA_TYPE = "application/vnd.ag-ui.event+proto"
 
 _SSE_AS_STARLETTE_SENDS_IT = f"{SSE_MEDIA_TYPE}; charset=utf-8"
 _EXPECTED = f"expected {SSE_MEDIA_TYPE} or {PROTOBUF_MEDIA_TYPE}"
+# Servers and proxies send these when nobody has set a type, so they say nothing about the body.
+_GENERIC = {"", "*/*", "text/plain", "application/octet-stream", "binary/octet-stream"}
 
 # A comma or a semicolon inside quotes separates nothing.
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.?)*)"?')
@@ -22,15 +24,28 @@ _SPECIFICITY = {PROTOBUF_MEDIA_TYPE: 2, "application/*": 1, "*/*": 0}
 
 
 def wire_of(content_type: str | None) -> str:
-    """Returns the media type in a `Content-Type` header, or raises if it carries no events."""
-    if content_type in (SSE_MEDIA_TYPE, _SSE_AS_STARLETTE_SENDS_IT):
+    """Returns the media type of the wire that a response with this `Content-Type` is read as.
+
+    That is the wire that the header names, or SSE if the header is missing or generic. Any other
+    header raises `DecodeError`.
+    """
+    if content_type in (SSE_MEDIA_TYPE, _SSE_AS_STARLETTE_SENDS_IT) or not content_type:
         return SSE_MEDIA_TYPE
-    if not content_type:
-        raise DecodeError(f"the response has no content type; {_EXPECTED}")
-    media_type = content_type.partition(";")[0].strip().lower()
-    if media_type not in (SSE_MEDIA_TYPE, PROTOBUF_MEDIA_TYPE):
-        raise DecodeError(f"content type {quote(content_type)} is not an event stream; {_EXPECTED}")
-    return media_type
+    # A proxy may add its own header to the agent's, and clients join the two with a comma.
+    named = {media_type for media_type, _ in _entries(content_type)} - _GENERIC
+    if SSE_MEDIA_TYPE in named and PROTOBUF_MEDIA_TYPE in named:
+        raise DecodeError(f"content type {quote(content_type)} names both wires; {_EXPECTED}")
+    if PROTOBUF_MEDIA_TYPE in named:
+        return PROTOBUF_MEDIA_TYPE
+    if SSE_MEDIA_TYPE in named or not named:
+        return SSE_MEDIA_TYPE
+    raise DecodeError(f"content type {quote(content_type)} is not an event stream; {_EXPECTED}")
+
+
+def names_one_wire(content_type: str) -> bool:
+    """Tells whether a media type is exactly one of the two wires', apart from its parameters."""
+    named = [media_type for media_type, _ in _entries(content_type)]
+    return named in ([SSE_MEDIA_TYPE], [PROTOBUF_MEDIA_TYPE])
 
 
 def negotiate(accept: str | None, *, wildcards: bool = True) -> str:
@@ -48,12 +63,18 @@ def negotiate(accept: str | None, *, wildcards: bool = True) -> str:
 
 def _ranges(accept: str) -> Iterator[tuple[str, bool]]:
     """Yields each range that can match a bare type, and whether its quality is above zero."""
-    unquoted = _QUOTED.sub(lambda found: _SEPARATOR.sub("_", found[1]), accept.lower())
-    for entry in unquoted.split(","):
-        media_range, *parameters = entry.split(";")
+    for media_range, parameters in _entries(accept):
         admits = _admits(parameters)
         if admits is not None:
-            yield media_range.strip(), admits
+            yield media_range, admits
+
+
+def _entries(header: str) -> Iterator[tuple[str, list[str]]]:
+    """Yields each media type in a header's list, in lower case, with its parameters."""
+    unquoted = _QUOTED.sub(lambda found: _SEPARATOR.sub("_", found[1]), header.lower())
+    for entry in unquoted.split(","):
+        media_type, *parameters = entry.split(";")
+        yield media_type.strip(), parameters
 
 
 def _admits(parameters: list[str]) -> bool | None:

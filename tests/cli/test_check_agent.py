@@ -66,6 +66,8 @@ ANSWERS = {
     "accepted only SSE": ([PROTOBUF.body(RUN)], 200, PROTOBUF.content_type, 1),
     "only under exactly": ([PROTOBUF.body(RUN)], 200, f"{PROTOBUF.content_type}; v=1", 1),
     "the status is 201": ([sse(*RUN)], 201, SSE.content_type, 0),
+    "content type is 'text/plain": ([sse(*RUN)], 200, "text/plain", 0),
+    "looks like JSON": ([b"{}"], 200, "text/plain", 1),
     "SSE is always UTF-8": ([sse(*RUN)], 200, f"{SSE.content_type}; charset=latin-1", 0),
     "clients ignore this line": ([sse(STARTED), b"{}\n", sse(FINISHED)], 200, SSE.content_type, 0),
     "looks like SSE": ([sse(*RUN)], 200, PROTOBUF.content_type, 1),

@@ -196,13 +196,13 @@ def test_content_type_as_servers_send_it(header):
     assert list(decode_events(sse('{"type":"é"}'), header)) == [{"type": "é"}]
 
 
-@pytest.mark.parametrize(
-    ("header", "named"),
-    [("text/html; charset=utf-8", "text/html"), ("a\x1bb", r"a\\x1bb"), (None, "no content type")],
-)
-def test_other_content_type_is_named(header, named):
-    with pytest.raises(DecodeError, match=named):
-        EventDecoder(header)
+@pytest.mark.parametrize("between", [b"\n", b" \r\n", b"\r", b"\nid: 2\nevent: x\n", b""])
+@pytest.mark.parametrize("ending", [b"", b"\n", b"\n\n"])
+def test_events_with_no_blank_line_between_them_are_named(between, ending):
+    line = b'data: {"type":"A"}'
+    first, error = decode_events(line + b"\n\n" + between.join([line] * 3) + ending)
+    assert (first, type(error)) == ({"type": "A"}, InvalidEventError)
+    assert "at byte 20 holds several events with no blank line between them" in str(error)
 
 
 @given(strategies.json_payloads(), strategies.cuts)
