@@ -1,4 +1,13 @@
-"""Splits JSON lines and JSON arrays into their values, and holds only one value at a time."""
+"""Splits saved JSON into the bytes of each event, without parsing it or holding all of it.
+
+Events stand one after another, as in JSON lines, or in an array. An array may hold further arrays,
+one for each run. An object that has an `events` array and no `type` is a *wrapper*, which stands
+for that array.
+
+Only its keys tell a wrapper from an event. So every object is first taken as if it were an event,
+up to the size that an event may have. If it proves to be a wrapper, its bytes from the array on are
+put back and read again. A wrapper may therefore be of any size.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,21 +16,31 @@ from agui_codec._base.reporting import quote
 from agui_codec.errors import DecodeError, FrameTooLargeError, TruncatedRunError
 
 # The bytes of a BOM count as space, since files that were joined have one in the middle too.
-_SPACE = re.compile(rb"[ \t\r\n\xef\xbb\xbf]*")
+_NOT_SPACE = re.compile(rb"[^ \t\r\n\xef\xbb\xbf]")
 _LINE_END = re.compile(rb"[\r\n]")
 _ITEM_END = re.compile(rb"[\r\n,\]]")
 _START_OF_AN_EVENT = re.compile(rb'\{\s*("|\Z)|\Z')
 _TO_BRACKET = re.compile(rb'[^"{}\[\]]*(?:"[^"\\]*(?:\\.[^"\\]*)*"[^"{}\[\]]*)*', re.DOTALL)
 _TO_QUOTE = re.compile(rb'[^"\\]*(?:\\.[^"\\]*)*', re.DOTALL)
+_TYPE_OR_EVENTS = re.compile(rb'"(?:(?P<type>type)"\s*:|events"\s*:\s*(?=\[))')
+
+# `re` keeps about 100 bytes for each escape or string that it has matched, until the match ends. So
+# it is shown only this many bytes at a time. Bytes that are put back are cut to the same size.
+_WINDOW = 16 * 1024
+# Arrays are opened to this depth. A deeper one is given whole, and then refused as no event.
+_MAX_LEVELS = 4
 
 # Takes a chunk and a position in it. Returns where the value ends, or None if it goes on.
 _FindEnd = Callable[[bytes, int], int | None]
 
 
 class JsonSplitter:
-    """Iterates over the bytes of each JSON value in `chunks`, without parsing them.
+    """Iterates over the bytes of each value in `chunks` that should be an event.
 
-    The latest value starts at `offset`, on `line`. In an array, `item` is its number, from 1.
+    The latest value starts at `offset`, on `line`. In an array, `item` is its number, from 1, which
+    counts on through nested arrays. Iterating raises `FrameTooLargeError` for a value over
+    `max_size`, `TruncatedRunError` if the input ends inside JSON, and `DecodeError` for an array
+    that lacks a comma.
     """
 
     def __init__(self, chunks: Iterator[bytes], max_size: int) -> None:
@@ -32,39 +51,86 @@ class JsonSplitter:
         self._chunk = b""
         self._at = self._offset_here = 0
         self._line_here = 1
+        # These pieces come before the next of `chunks`, the last one first.
+        self._put_back: list[bytes] = []
 
     @property
     def place(self) -> str:
         return f"line {self.line}, item {self.item}" if self.item else f"line {self.line}"
 
-    def __iter__(self) -> Iterator[bytes]:
-        while first := self._begin():
+    def __iter__(self) -> Iterator[bytearray]:
+        while first := self._peek():
+            self.item = 0
+            self._begin()
             if first == b"[":
-                yield from self._items()
+                yield from self._items(1)
             else:
-                yield self._line_or_object()
+                yield from self._events_of(*self._line_or_object(), 0)
 
-    def _line_or_object(self) -> bytes:
-        value = self._take(_before(_LINE_END))
+    def _line_or_object(self) -> tuple[bytearray, bool]:
+        """Takes the next value, and tells whether its brackets were left open."""
+        value = self._take(_before(_LINE_END), bytearray())
         brackets = _BracketMatcher()
         if not value.startswith(b"{") or brackets.find_end(value, 0) is not None:
-            return value
+            return value, False
         # An indented object goes on. A broken line is followed by the next event.
-        if self._peek() == b"{":
-            return value
-        return self._take_closed(brackets, value + b"\n")
+        self._take(_before(_NOT_SPACE), value)
+        if self._next_byte() == b"{":
+            return value, False
+        return self._take(brackets.find_end, value), not brackets.is_closed
 
-    def _items(self) -> Iterator[bytes]:
+    def _items(self, level: int) -> Iterator[bytearray]:
         self._advance(self._at + 1)
-        while (first := self._begin()) != b"]":
-            self.item += 1
-            if first in (b"{", b"[", b""):
-                yield self._take_closed(_BracketMatcher(), b"")
+        while (first := self._peek()) != b"]":
+            if first == b"[" and level < _MAX_LEVELS:
+                yield from self._items(level + 1)
             else:
-                yield self._take(_before(_ITEM_END))
+                self._begin()
+                yield from self._events_of(*self._item(first), level)
             self._pass_comma()
         self._advance(self._at + 1)
-        self.item = 0
+
+    def _item(self, first: bytes) -> tuple[bytearray, bool]:
+        """Does what `_line_or_object` does, inside an array."""
+        if first not in (b"{", b"[", b""):
+            return self._take(_before(_ITEM_END), bytearray()), False
+        brackets = _BracketMatcher()
+        return self._take(brackets.find_end, bytearray()), not brackets.is_closed
+
+    def _events_of(self, value: bytearray, is_open: bool, level: int) -> Iterator[bytearray]:
+        """Yields the value that was just taken, or else the events that it wraps."""
+        if level < _MAX_LEVELS and (start := _start_of_wrapped_events(value)) is not None:
+            self._rewind(value, start)
+            yield from self._items(level + 1)
+            self._skip_rest_of_wrapper()
+            return
+        self.item += level > 0
+        if len(value) > self._max_size:
+            problem = f"is larger than max_frame_size ({self._max_size} bytes)"
+            raise FrameTooLargeError(f"the event at {self.place} {problem}", offset=self.offset)
+        if is_open and _START_OF_AN_EVENT.match(value):
+            raise self._truncated()
+        yield value.rstrip() if value[-1:].isspace() else value
+
+    def _rewind(self, value: bytearray, start: int) -> None:
+        """Goes back to `start` in the value that was just taken, and empties that value."""
+        self._offset_here -= len(value) - start
+        self._line_here -= value.count(b"\n", start)
+        if rest := self._chunk[self._at :]:
+            self._put_back.append(rest)
+        for at in reversed(range(start, len(value), _WINDOW)):
+            self._put_back.append(bytes(value[at:]))
+            del value[at:]
+        value.clear()
+        self._chunk, self._at = self._put_back.pop(), 0
+
+    def _skip_rest_of_wrapper(self) -> None:
+        brackets = _BracketMatcher(depth=1)
+        while not brackets.is_closed:
+            if not self._has_more():
+                self._begin()
+                raise self._truncated()
+            self._take(brackets.find_end, bytearray())
 
     def _pass_comma(self) -> None:
         found = self._peek()
@@ -74,42 +140,38 @@ class JsonSplitter:
             problem = f"expected a comma or the end of the array, got {quote(found)}"
             raise DecodeError(f"line {self._line_here}: {problem}", offset=self._offset_here)
 
-    def _begin(self) -> bytes:
-        first = self._peek()
-        if first or self.item:
-            self.offset, self.line = self._offset_here, self._line_here
-        return first
+    def _truncated(self) -> TruncatedRunError:
+        message = f"the input ended inside the JSON at {self.place}"
+        return TruncatedRunError(message, offset=self.offset)
+
+    def _begin(self) -> None:
+        self.offset, self.line = self._offset_here, self._line_here
 
     def _peek(self) -> bytes:
         """Skips any space and returns the next byte, or no byte at the end of the input."""
         while self._has_more():
-            self._advance(_end_of(_SPACE, self._chunk, self._at))
-            if self._at < len(self._chunk):
-                break
+            found = _NOT_SPACE.search(self._chunk, self._at)
+            self._advance(found.start() if found else len(self._chunk))
+            if found:
+                return found[0]
+        return b""
+
+    def _next_byte(self) -> bytes:
         return self._chunk[self._at : self._at + 1]
 
-    def _take_closed(self, brackets: "_BracketMatcher", start: bytes) -> bytes:
-        value = self._take(brackets.find_end, start)
-        if not brackets.is_closed and _START_OF_AN_EVENT.match(value):
-            raise TruncatedRunError(
-                f"the input ended inside the JSON at {self.place}", offset=self.offset
-            )
-        return value
-
-    def _take(self, find_end: _FindEnd, start: bytes = b"") -> bytes:
-        value, end = bytearray(start), None
-        while end is None and self._has_more():
+    def _take(self, find_end: _FindEnd, value: bytearray) -> bytearray:
+        """Extends `value` to the end that `find_end` finds, or until it is too large."""
+        end = None
+        while end is None and len(value) <= self._max_size and self._has_more():
             end = find_end(self._chunk, self._at)
             value += self._chunk[self._at : end]
             self._advance(len(self._chunk) if end is None else end)
-            if len(value) > self._max_size:
-                problem = f"is larger than max_frame_size ({self._max_size} bytes)"
-                raise FrameTooLargeError(f"the event at {self.place} {problem}", offset=self.offset)
-        return bytes(value)
+        return value
 
     def _has_more(self) -> bool:
         if self._at == len(self._chunk):
-            self._chunk, self._at = next(self._chunks, b""), 0
+            self._chunk = self._put_back.pop() if self._put_back else next(self._chunks, b"")
+            self._at = 0
         return bool(self._chunk)
 
     def _advance(self, end: int) -> None:
@@ -121,14 +183,27 @@ class JsonSplitter:
 class _BracketMatcher:
     """Finds the bracket that closes the first one, across chunks."""
 
-    def __init__(self) -> None:
+    def __init__(self, depth: int = 0) -> None:
         self.is_closed = False
-        self._depth = 0
+        self._depth = depth
         self._in_string = self._is_escaped = False
 
-    def find_end(self, chunk: bytes, at: int) -> int | None:
+    @property
+    def is_among_own_members(self) -> bool:
+        """Whether the bytes so far end within the first bracket, and within nothing else."""
+        return self._depth == 1 and not self._in_string
+
+    def find_end(self, chunk: bytes | bytearray, at: int, stop: int | None = None) -> int | None:
+        """Reads on from `at`, up to `stop`, and returns the position after the bracket, if any."""
+        stop = len(chunk) if stop is None else stop
+        for start in range(at, stop, _WINDOW):
+            if (end := self._end_in_window(chunk, start, min(start + _WINDOW, stop))) is not None:
+                return end
+        return None
+
+    def _end_in_window(self, chunk: bytes | bytearray, at: int, stop: int) -> int | None:
         at, self._is_escaped = at + self._is_escaped, False
-        while (at := self._next_mark(chunk, at)) < len(chunk):
+        while (at := self._next_mark(chunk, at, stop)) < stop:
             found, at = chunk[at : at + 1], at + 1
             if found == b'"':
                 self._in_string = not self._in_string
@@ -141,14 +216,26 @@ class _BracketMatcher:
                     return at
         return None
 
-    def _next_mark(self, chunk: bytes, at: int) -> int:
-        return _end_of(_TO_QUOTE if self._in_string else _TO_BRACKET, chunk, at)
+    def _next_mark(self, chunk: bytes | bytearray, at: int, stop: int) -> int:
+        found = (_TO_QUOTE if self._in_string else _TO_BRACKET).match(chunk, at, stop)
+        return found.end() if found else at
+
+
+def _start_of_wrapped_events(value: bytearray) -> int | None:
+    """Returns the position of a wrapper's array of events, or None if the value is no wrapper."""
+    if b'"events"' not in value or not value.startswith(b"{"):
+        return None
+    brackets, at, start = _BracketMatcher(), 0, None
+    for key in _TYPE_OR_EVENTS.finditer(value):
+        if brackets.find_end(value, at, key.start()) is not None:
+            break
+        at = key.start()
+        if brackets.is_among_own_members:
+            if key["type"]:
+                return None
+            start = start or key.end()
+    return start
 
 
 def _before(pattern: re.Pattern[bytes]) -> _FindEnd:
     return lambda chunk, at: found.start() if (found := pattern.search(chunk, at)) else None
-
-
-def _end_of(pattern: re.Pattern[bytes], chunk: bytes, at: int) -> int:
-    found = pattern.match(chunk, at)
-    return found.end() if found else at

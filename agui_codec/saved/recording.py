@@ -29,7 +29,7 @@ _STATUS_LINES = (b"HTTP/", BOM_UTF8 + b"HTTP/")
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])([ \t]*)data:")
 _EVENT_LINE = re.compile(rb'[\r\n][ \t]*data: *\{\s*"')
-_JSON_EVENT = re.compile(rb'\s*(\[\s*)?\{\s*"')
+_JSON_EVENT = re.compile(rb'[\s\[]*\{\s*"')
 _SSE_LINE = re.compile(rb"\s*(data|event|id|retry)?(:|$)")
 _INDENTATION = re.compile(rb"(?<=[\r\n])[ \t]+")
 _JSON_FORMS = {b"{": "json-lines", b"[": "json-array"}
@@ -107,18 +107,21 @@ class JsonRecording:
 
     def as_sent(self, on_warning: OnWarning) -> Iterator[AsSent]:
         for index, value in enumerate(self._values):
+            self.size = len(value)
             item = self._parsed(value)
             if index == 0 and isinstance(item, InvalidEventError):
                 raise _unknown_form(str(item))
-            self.size = len(value)
             yield item
 
-    def _parsed(self, value: bytes) -> AsSent:
+    def _parsed(self, value: bytearray) -> AsSent:
         offset = self._values.offset
         try:
-            item = parse_event(value.decode())
+            text = value.decode()
         except UnicodeDecodeError:
             raise DecodeError(f"{self._values.place} is not UTF-8", offset=offset) from None
+        # A large event would otherwise be held three times over: as bytes, as text and as values.
+        value.clear()
+        item = parse_event(text)
         if isinstance(item, InvalidEventError):
             message = f"{self._values.place}: {item}"
             return InvalidEventError(message, payload=item.payload, offset=offset)

@@ -27,6 +27,8 @@ TEXTS = {
     "json-lines wrapped": "\n".join(line.replace(', "', ',\n "') for line in LINES),
     "json-array": json.dumps(EVENTS),
     "json-array indented": json.dumps(EVENTS, indent=2),
+    "json-array of runs": json.dumps([EVENTS], indent=2),
+    "json-lines under a key": json.dumps({"threadId": "t", "events": EVENTS}, indent=2),
     "json-array twice": f"{json.dumps(EVENTS[:1])}\n{json.dumps(EVENTS[1:])}\n",
 }
 WAYS = {
@@ -125,6 +127,12 @@ def test_broken_json_is_named_after_the_good_events(cli, report, cause):
     assert cause in result.complaint
     status, found = report("--max-frame-size", 100, saved)
     assert (status, cause in found["error"]["message"]) == (verdict, True)
+
+
+@pytest.mark.parametrize("command", ["decode", "check"])
+def test_sse_without_blank_lines_is_named(cli, command):
+    result = cli(command, SSE.body(EVENTS).replace(b"\n\n", b"\n"))
+    assert (result.status, b"no blank line between" in result.stdout + result.stderr) == (1, True)
 
 
 def test_a_cut_line_costs_only_itself(cli):
