@@ -33,6 +33,7 @@ from agui_codec.pipeline.adapters import (
     decode_events,
     read_events,
 )
+from agui_codec.pipeline.nulls import omit_nulls
 from agui_codec.pipeline.passthrough import CustomRouter, custom_event, raw_event
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
 from agui_codec.pipeline.reader import EventReader
@@ -112,6 +113,7 @@ __all__ = [
     "encode_protobuf",
     "encode_sse",
     "negotiate",
+    "omit_nulls",
     "raw_event",
     "read_events",
     "read_saved_run",

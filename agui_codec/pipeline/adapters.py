@@ -147,8 +147,9 @@ class EventIterator(Exclusive):
         self._set_up(source, driven)
 
     def _set_up(self, source: Iterable[object], driven: Incremental) -> None:
-        self._start()
+        # `__del__` reads this even if the rest fails.
         self._driven = None
+        self._start()
         self._is_closed = False
         # Iterating a whole body would give integers.
         is_whole_body = isinstance(source, (bytes, bytearray, memoryview))

@@ -24,6 +24,10 @@ Check: TypeAlias = Callable[[object], None]
 
 UNKNOWN_FIELD = "stripped, since the field is unknown"
 
+_OPTIONAL_NULL = (
+    "expected the optional field to be omitted, got null; "
+    "the middleware agui_codec.omit_nulls reads such a null as absent"
+)
 _FIELDS_BY_TYPE = {name: dict(record.fields) for name, record in EVENT.members.items()}
 _BAD_ESCAPE = re.compile("~(?![01])")
 _JSON_NAMES = {dict: "an object", list: "an array", bool: "a boolean", type(None): "null"}
@@ -203,7 +207,7 @@ def _record(record: Record) -> Check:
                 continue  # Most members are these, and a call would double their cost.
             try:
                 if member is None and key in checks and key not in required:
-                    raise Violation("expected the optional field to be omitted, got null")
+                    raise Violation(_OPTIONAL_NULL)
                 checks.get(key, check_unknown)(member)
             except Violation as error:
                 raise Violation(error.problem, key, *error.path) from None

@@ -23,6 +23,7 @@ cdef class Pipeline(Exclusive):
     cdef ChunkExpander _chunks
     cdef object _failure
     cdef bint has_more
+    cdef str _dropped_error
 
     cpdef feed(self, event)
     cpdef finish(self)

@@ -64,6 +64,8 @@ class Pipeline(Exclusive):
         self._failure: Exception | None = None
         # This says whether the last `_take` left an event or a failure behind.
         self.has_more = False
+        # This says what the run's latest error event of an unknown type reported, if there was one.
+        self._dropped_error = ""
 
     def feed(self, event: object) -> Iterable[hints.Event]:
         """Checks one event, and returns the checked events that it amounts to.
@@ -91,10 +93,17 @@ class Pipeline(Exclusive):
             if self.output.holds_half_a_character():
                 self.output.warn("lone-surrogate", (), "the stream ended inside a character")
             count = self.output.index + 1
-            raise TruncatedRunError(
+            error = TruncatedRunError(
                 f"the stream ended after {count} event{'' if count == 1 else 's'}, "
                 "before RUN_FINISHED or RUN_ERROR"
             )
+            self._explain_truncation(error)
+            raise error
+
+    def _explain_truncation(self, error: TruncatedRunError) -> None:
+        """Adds to the message what a dropped error event said, which is the likely cause."""
+        if self._dropped_error and not str(error).endswith(self._dropped_error):
+            error.args = (f"{error}; {self._dropped_error}",)
 
     def _put(self, event: object, index: int) -> None:
         """Checks one event for the pipeline's owner, who then calls `_take` until it gives None."""
@@ -123,7 +132,8 @@ class Pipeline(Exclusive):
         if self.has_more:
             if event is None:
                 self._raise_failure()
-            output.advance()
+            if output.later_count:
+                output.advance()
         return event
 
     def _forget_event(self) -> None:
@@ -153,9 +163,12 @@ class Pipeline(Exclusive):
         members = as_dict(event)
         self._note_type(members)
         enforcement.check_size(members)
+        if self.view.type == "RUN_STARTED":
+            self._dropped_error = ""
         return self._compatibility_stage().translate(members, self.view.type)
 
     def _start_run(self, event: hints.JsonObject) -> None:
+        self._dropped_error = ""
         if self._compatibility is not None or compat.declares_another_version(event):
             self._compatibility_stage().start_run(event)
 
@@ -181,10 +194,15 @@ class Pipeline(Exclusive):
         self._note_type(event)
         if type(event) is dict and self._has_only_added_fields(event):
             return True
-        event = enforce(event, EVENT, self.output.warn)
-        if event is not None:
-            self.view.show(event)
-        return event is not None
+        kept = enforce(event, EVENT, self.output.warn)
+        if kept is not None:
+            self.view.show(kept)
+        elif "error" in self.view.type.lower() and (text := _error_text(event)):
+            name, text = reporting.quote(self.view.type), reporting.quote(text)
+            self._dropped_error = (
+                f"event {self.output.index} had the unknown type {name}, and said {text}"
+            )
+        return kept is not None
 
     def _has_only_added_fields(self, event: hints.JsonObject) -> bool:
         """Does what `enforce` would to an event that is clean but for fields of its producer's own.
@@ -215,6 +233,15 @@ class Pipeline(Exclusive):
         if not isinstance(event_type, str) or not event_type:
             raise expected("a non-empty string", event_type, "type")
         self.view.type = event_type
+
+
+def _error_text(event: Any) -> str:
+    """Finds the text of a server's own error event, under the keys that common SDKs give it."""
+    for members in (event, event.get("error")):
+        for key in ("errorText", "message", "error"):
+            if isinstance(members, dict) and isinstance(text := members.get(key), str) and text:
+                return text
+    return ""
 
 
 def _as_events(produced: object) -> Iterable[object]:
