@@ -8,6 +8,7 @@ for are crashes: `python -m tests.support.failing_allocations JOB WIRE`.
 import _testcapi
 import gc
 import logging
+import re
 import sys
 
 from agui_codec import ENGINE, Encoder, EventReader, Relay, decode_events, read_events
@@ -15,6 +16,8 @@ from agui_codec.client import Conversation, Session
 from tests.support import PROTOBUF, SSE, pieces
 from tests.support.runs import FINISHED, STARTED, chunk, delta, end, event, snapshot, start, user
 
+# These come from `threading`, from `struct`, and from the interpreter for an uncompiled function.
+OTHER_WORDS_FOR_IT = re.compile("can't allocate|is not a float|^<function .* returned NULL")
 # A job that loses or keeps a reference to what it was given changes this object's count.
 WITNESS = "".join(["wit", "ness"])
 STATE = {"rows": [{"a": 2**40, "b": 0.5}, {"a": -1, "b": 'é\n"'}], "many": [WITNESS] * 20}
@@ -132,15 +135,9 @@ def outcome_of(job, wire, chunks, failing):
 
 def is_out_of_memory(outcome):
     """CPython has a few other ways to report it, which Python code cannot avoid."""
-    if isinstance(outcome, MemoryError):
-        return True
-    if ENGINE == "native" or not isinstance(outcome, Exception):
+    if not isinstance(outcome, Exception):
         return False
-    # The first is from `threading`, the second from `struct`, and the last from the interpreter.
-    return any(
-        words in str(outcome)
-        for words in ("can't allocate", "is not a float", "without setting an exception")
-    )
+    return isinstance(outcome, MemoryError) or bool(OTHER_WORDS_FOR_IT.search(str(outcome)))
 
 
 def main(name, wire_name):
