@@ -68,8 +68,8 @@ endef
 
 # Line tables are all that a report needs, and full debug information is slow to compile.
 SANITIZERS := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=address,undefined
-# Cython casts function pointers, and its vectorcall constructors add 0 to NULL. clang flags both.
-FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function -DCYTHON_VECTORCALL_TPNEW=0
+# Cython casts function pointers, which clang flags.
+FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function
 # Recording a stack for every allocation would take most of the time. To see who freed a block,
 # run the failing test again with QUICKER_ASAN empty.
 QUICKER_ASAN ?= malloc_context_size=0:quarantine_size_mb=16

@@ -131,6 +131,7 @@ class RunRecord(Exclusive):
         if isinstance(error, RunClosed) or self.is_closed:
             return True
         if isinstance(error, TruncatedRunError):
+            self.pipeline._explain_truncation(error)
             self.mark_sent(sent_input)
             self.end("truncated", error)
             return True

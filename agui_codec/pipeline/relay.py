@@ -23,7 +23,7 @@ from typing import Any
 from agui_codec._base import hints
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.reporting import OnWarning
-from agui_codec.errors import CodecError, ConfigError, DecodeError, TruncatedRunError
+from agui_codec.errors import CodecError, ConfigError, TruncatedRunError
 from agui_codec.pipeline import reader as readers
 from agui_codec.pipeline import redaction
 from agui_codec.pipeline.adapters import ClosingIterator, EventIterator
@@ -39,7 +39,7 @@ from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.event_kinds import STREAMED
 from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.length_prefix import KEEP_ALIVE_MESSAGE
-from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, wire_of
+from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, names_one_wire, wire_of
 from agui_codec.wire.plain_form import is_plain_message, plain_frame, repeats_a_key
 from agui_codec.wire.sse import is_field_or_comment
 
@@ -361,10 +361,10 @@ def _check_shown_enough(middleware: tuple[Middleware, ...], types: Iterable[str]
 
 
 def _is_sse(media_type: str) -> bool:
-    try:
-        return wire_of(media_type) == SSE_MEDIA_TYPE
-    except DecodeError as error:
-        raise ConfigError(f"`to` must name a wire: {error}") from None
+    if not names_one_wire(media_type):
+        wires = f"{SSE_MEDIA_TYPE} or {PROTOBUF_MEDIA_TYPE}"
+        raise ConfigError(f"`to` must name a wire, {wires}, not {media_type!r}")
+    return wire_of(media_type) == SSE_MEDIA_TYPE
 
 
 def _run_error_for(error: Exception, logged: Exception) -> hints.JsonObject:

@@ -114,6 +114,8 @@ class SseFramer:
             self._add_data(value)
         else:
             self._check_other_size(len(content))
+            if not (self._line_offset or line[0] or self._keeps_fields):
+                raise looks_like_protobuf()
             self._check_utf8(line, ends_body)
             if self._keeps_fields:
                 fields = with_field(content.decode(), self.event, self.id, self.retry)
@@ -179,7 +181,7 @@ def _is_milliseconds(value: str) -> bool:
 
 def frame_too_large(offset: int, cap: int) -> FrameTooLargeError:
     message = f"the frame at byte {offset} is larger than max_frame_size ({cap} bytes)"
-    return FrameTooLargeError(message, offset=offset)
+    return FrameTooLargeError(f"{message}, or lacks the blank line that ends it", offset=offset)
 
 
 def bad_utf8(error: UnicodeDecodeError, line_offset: int, ends_body: bool) -> Exception:
@@ -189,6 +191,12 @@ def bad_utf8(error: UnicodeDecodeError, line_offset: int, ends_body: bool) -> Ex
         message = f"the body ended inside the character at byte {offset}"
         return TruncatedRunError(message, offset=offset)
     return DecodeError(f"invalid UTF-8 at byte {offset}", offset=offset)
+
+
+def looks_like_protobuf() -> DecodeError:
+    """No text starts with a zero byte, and the length of every frame under 16 MiB does."""
+    message = "the body looks like protobuf, not SSE, but its content type does not say so"
+    return DecodeError(message, offset=0)
 
 
 def not_sse(first_line: bytes) -> DecodeError:

@@ -30,8 +30,9 @@ def test_error_that_is_the_whole_stream():
     assert "'quota used up'" in str(check(QUOTA).error)
 
 
-def test_session_keeps_it_in_the_error_of_the_run():
-    run = Session(ReplayTransport([STARTED, QUOTA]), on_warning=bool).send("Hi")
+@pytest.mark.parametrize("ending", [[], [TruncatedRunError("the connection was lost")]])
+def test_session_keeps_it_in_the_error_of_the_run(ending):
+    run = Session(ReplayTransport([STARTED, QUOTA, *ending]), on_warning=bool).send("Hi")
     list(run)
     assert (run.status, str(run.error).count(SAID)) == ("truncated", 1)
 

@@ -318,6 +318,7 @@ FAULTS = {
     "value": lambda text: sse(STARTED, start("text", "m", timestamp=text)),
     "key": lambda text: sse(STARTED | {"x " * 20 + text: 1}),
     "type": lambda text: sse(STARTED, event(text, rawEvent=None)),
+    "error text": lambda text: sse(STARTED, {"type": "error", "errorText": text}),
     "version": lambda text: sse(STARTED | {"protocolVersion": text}),
 }
 

@@ -432,8 +432,9 @@ def test_relay_that_streams_takes_no_other_input():
 
 
 def test_misuse():
-    with pytest.raises(ConfigError, match="`to` must name a wire"):
-        Relay(to="application/json")
+    for to in ("application/json", "text/plain", ""):
+        with pytest.raises(ConfigError, match="`to` must name a wire"):
+            Relay(to=to)
     with pytest.raises(ConfigError, match="not an AG-UI event type"):
         Relay(types={"TEXT"})
     with pytest.raises(TypeError, match="bytes-like"):

@@ -50,6 +50,8 @@ def test_header_that_is_refused(header, cause):
     [
         (b'{"detail":"no"}', "looks like JSON"),
         (b"<html>Sign in</html>", "looks like an HTML page"),
+        (PROTOBUF.body(RUN), "looks like protobuf"),
+        (PROTOBUF.body([{**STARTED, "runId": "r" * 200}]), "looks like protobuf"),
         (b"upstream timed out\n", "'upstream timed out'"),
     ],
 )

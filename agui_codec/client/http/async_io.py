@@ -33,7 +33,7 @@ async def async_run(
                 await _read_excerpt(response, exchange)
             raise exchange.refusal(response)
         body = _body(response, exchange, cleanup)
-        content_type = response.headers["content-type"]
+        content_type = response.headers.get("content-type")
         async with (
             aclosing(body),
             aclosing(adecode_events(body, content_type, **options)) as events,

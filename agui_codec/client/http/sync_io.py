@@ -76,7 +76,7 @@ def _run(
     with closing(_BlockingRequest(new_exchange())) as request:
         switch.connect(request)
         response = request.start(post)
-        content_type = response.headers["content-type"]
+        content_type = response.headers.get("content-type")
         with closing(decode_events(request.body(response), content_type, **options)) as events:
             yield events
 

@@ -211,6 +211,8 @@ cdef inline int read_line(Framer framer, Span line, bint high, bint ends_body) e
     cdef Span content = without_bom(framer, line)
     cdef Py_ssize_t value_start = data_value_start(content)
     check_size(framer, content, value_start)
+    if not (framer.next_offset or line.start[0] or framer.keeps_fields):
+        raise sse.looks_like_protobuf()
     if high and not is_utf8(line.start, line.start + line.size):
         refuse_utf8(framer, line, ends_body)
     if value_start != NOT_DATA:

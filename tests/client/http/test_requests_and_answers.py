@@ -194,6 +194,12 @@ def test_200_that_is_no_stream(via, server, content_type):
         via.collect(server.script([b"<h1>Sign in"], content_type=content_type))
 
 
+@pytest.mark.parametrize("content_type", [None, "text/plain", "text/html, text/event-stream"])
+def test_stream_whose_content_type_is_untidy(via, server, content_type):
+    body = b'data: {"type":"A"}\n\n'
+    assert via.collect(server.script([body], content_type=content_type)) == ([{"type": "A"}], None)
+
+
 def test_refused_connection(via):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
