@@ -21,6 +21,6 @@ cdef class PipelineOutput:
     cdef bint holds_half_a_character(self) noexcept
     cdef inline int _add(self, event) except -1
     cdef _join_halves(self, EventView view)
-    cdef int hide_secrets_of(self, tuple middleware) except -1
+    cdef tuple adopt_redactors(self, tuple middleware)
     cpdef without_secrets(self, error)
     cdef str _describe(self, str where, note)

@@ -96,9 +96,17 @@ class PipelineOutput:
         message = self._describe(where, violation.problem)
         return ProtocolError(message, index=self.index, event_type=self._view.type, path=where)
 
-    def hide_secrets_of(self, middleware: tuple[object, ...]) -> None:
-        """Has each `SecretRedactor` among the middleware see the warnings and errors too."""
-        self._redactors = [each for each in middleware if hasattr(each, "_hide_in_error")] or None
+    def adopt_redactors(self, middleware: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Gives the stream its own copy of each `SecretRedactor`, which sees its warnings too.
+
+        That class has a pipeline of its own, so it is known here only by a method's name.
+        """
+        chain = list(middleware)
+        for index, each in enumerate(middleware):
+            if hasattr(type(each), "_for_one_stream"):
+                chain[index] = each._for_one_stream()
+                self._redactors = [*(self._redactors or ()), chain[index]]
+        return tuple(chain)
 
     def without_secrets(self, error: Exception) -> Exception:
         """Changes an error of ours in place. For another, the result may be a stand-in."""

@@ -56,7 +56,7 @@ class Pipeline(Exclusive):
         self._forget_event()
         self.output = PipelineOutput(self.view, reporting.handler_or_log(on_warning))
         if self._middleware:
-            self.output.hide_secrets_of(self._middleware)
+            self._middleware = self.output.adopt_redactors(self._middleware)
         self._verifier = Verifier(self.output)
         # The first event that needs one of these stages makes it. Many streams have none.
         self._compatibility: Compatibility | None = None

@@ -3,15 +3,15 @@ cimport cython
 cimport agui_codec.pipeline.secret_finder as secret_finder
 from agui_codec.pipeline.secret_finder cimport SecretFinder
 
-cdef int _LONGEST_NUMBER, _DEEPEST_STRING
+cdef int _LONGEST_NUMBER, _DEEPEST_STRING, _CONTAINER_BITS
 cdef str REDACTED
 
 
 @cython.final
 cdef class JsonLexer:
-    cdef int depth, _json_depths, _digits_to_come
+    cdef int depth, _json_depths, _containers, _digits_to_come
     cdef Py_ssize_t token_size, _backslashes
-    cdef bint is_in_number, _is_at_start
+    cdef bint is_in_number, is_in_object_key, _expects_object_key, _is_at_start
 
     cdef bint is_between_strings(self) noexcept
 
@@ -19,6 +19,7 @@ cdef class JsonLexer:
     cdef int read(self, str text, Py_ssize_t start, Py_ssize_t end) except -1
     cdef inline int _read_backslash(self) except -1
     cdef inline int _read_other(self, Py_UCS4 character) except -1
+    cdef int _read_punctuation(self, Py_UCS4 character) except -1
 
     @cython.locals(was_in_number=bint, is_escaped=bint)
     cdef inline int _read_token(self, Py_UCS4 character) except -1
@@ -32,7 +33,7 @@ cdef class RedactedText:
     cdef SecretFinder _finder
     cdef JsonLexer _lexer
     cdef str _text
-    cdef Py_ssize_t _start, _sent, _lexed
+    cdef Py_ssize_t _start, _sent, _lexed, _object_key_count
     cdef bint _is_in_key, _is_in_number
 
     @cython.locals(pieces=list, undecided=Py_ssize_t)
@@ -40,17 +41,20 @@ cdef class RedactedText:
     cdef bint _lets_through(self, str delta) except -1
 
     @cython.locals(start=Py_ssize_t, is_in_key=bint, pieces=list)
-    cdef str release(self)
+    cdef str release(self, int extent)
     cdef bint may_be_in_secret(self) except -1
 
     @cython.locals(finder=SecretFinder)
-    cdef Py_ssize_t _replace_secrets(self, list pieces, bint is_whole) except -1
+    cdef Py_ssize_t _replace_secrets(self, list pieces, int extent) except -1
 
     @cython.locals(is_cut=bint, is_number=bint, lexer=JsonLexer, secret=str)
     cdef int _replace(self, Py_ssize_t begin, Py_ssize_t end, list pieces) except -1
 
+    @cython.locals(lexer=JsonLexer, quote=str)
+    cdef str _marker(self, bint is_json_value)
+
     @cython.locals(text=str)
-    cdef bint _skip_rest_of_secret(self, bint is_whole) except -1
+    cdef bint _skip_rest_of_secret(self) except -1
 
     @cython.locals(size=Py_ssize_t)
     cdef Py_ssize_t _start_of_token(self, Py_ssize_t at) except -1
@@ -62,4 +66,4 @@ cdef class RedactedText:
 
 
 @cython.locals(whole=RedactedText)
-cdef str redacted(SecretFinder finder, str text)
+cdef str redacted(SecretFinder finder, str text, int extent)

@@ -12,6 +12,7 @@ REDACTED = "[redacted]"
 # No more of a number is held back, so that endless digits take linear time.
 _LONGEST_NUMBER = 64
 _DEEPEST_STRING = 8
+_CONTAINER_BITS = 2**30 - 1
 
 
 class JsonLexer:
@@ -25,7 +26,9 @@ class JsonLexer:
         self.depth = self._json_depths = 0
         # This many characters of an unfinished escape or number have been read.
         self.token_size = 0
-        self.is_in_number = False
+        self.is_in_number = self.is_in_object_key = self._expects_object_key = False
+        # Each open container has a bit, which is set for an object. The innermost is the lowest.
+        self._containers = 0
         self._is_at_start = True
         self._backslashes = self._digits_to_come = 0
 
@@ -58,8 +61,17 @@ class JsonLexer:
         elif self._is_at_start and character not in " \t\r\n" and not self.token_size:
             self._is_at_start = False
             self._json_depths |= (character in "[{") << self.depth
+        if character in "{[,:]}" and self.is_between_strings():
+            self._read_punctuation(character)
         self._read_token(character)
         self._backslashes = 0
+
+    def _read_punctuation(self, character: str) -> None:
+        if character in "{[":
+            self._containers = (self._containers << 1 | (character == "{")) & _CONTAINER_BITS
+        elif character in "]}":
+            self._containers >>= 1
+        self._expects_object_key = character in "{," and self._containers & 1 != 0
 
     def _read_token(self, character: str) -> None:
         was_in_number = self.is_in_number
@@ -81,6 +93,7 @@ class JsonLexer:
             inside += 1
         self._is_at_start = inside == self.depth < _DEEPEST_STRING and self.is_between_strings()
         self.depth = self.depth + 1 if self._is_at_start else min(inside, self.depth)
+        self.is_in_object_key = self._is_at_start and self._expects_object_key
         self._json_depths &= (2 << self.depth) - 1
 
 
@@ -96,6 +109,7 @@ class RedactedText:
         self._start = self._sent = self._lexed = 0
         # A key or a number is replaced as soon as it is known, and its rest is then skipped.
         self._is_in_key = self._is_in_number = False
+        self._object_key_count = 0
 
     def add(self, delta: str) -> str:
         """Returns as much as is now known to be no part of a secret, and any replacements."""
@@ -103,7 +117,7 @@ class RedactedText:
             return delta
         self._text += delta
         pieces: list[str] = []
-        undecided = self._replace_secrets(pieces, False)
+        undecided = self._replace_secrets(pieces, secret_finder.GROWING)
         if undecided > self._sent:
             self._send_up_to(self._start_of_token(undecided), pieces)
         self._forget_sent()
@@ -113,24 +127,24 @@ class RedactedText:
         """Adds a delta if it can plainly go out as it is. Nearly every delta can."""
         if self.may_be_in_secret() or self._sent < len(self._text) or not delta:
             return False
-        # An "m" may end a terminal's escape, which only the text before it can show.
-        if delta[0] == "m" and self._text and self._text[-1] in "0123456789[":
+        # The search below sees no earlier text, which may make a word start at the second place.
+        if self._text and secret_finder.ends_terminal_escape(self._text[-1], delta[0]):
             return False
-        if self._finder.finds_numbers and delta[-1] in "0123456789+-.eE":
+        if self._finder.wanted.has_number and delta[-1] in secret_finder.NUMBER_CHARACTERS:
             return False
-        if self._finder.find(delta, 0, False) < len(delta):
+        if self._finder.find(delta, 0, secret_finder.GROWING) < len(delta):
             return False
         self._lexer.read(delta, 0, len(delta))
         self._text = delta[-secret_finder.LOOKBEHIND :]
         self._start = self._sent = self._lexed = len(self._text)
         return True
 
-    def release(self) -> str:
+    def release(self, extent: int) -> str:
         """Returns what was held back, as if the text had ended. It may still go on afterwards."""
         start, is_in_key = self._start, self._is_in_key
         pieces: list[str] = []
         self._is_in_key = False
-        self._replace_secrets(pieces, True)
+        self._replace_secrets(pieces, extent)
         self._send_up_to(len(self._text), pieces)
         self._start, self._is_in_key = start, is_in_key
         return "".join(pieces)
@@ -139,11 +153,11 @@ class RedactedText:
         """Tells whether more text could turn the end of this one into part of a secret."""
         return self._is_in_key or self._is_in_number or self._start < len(self._text)
 
-    def _replace_secrets(self, pieces: list[str], is_whole: bool) -> int:
+    def _replace_secrets(self, pieces: list[str], extent: int) -> int:
         """Gives out the text up to the last secret. Returns from where the rest is undecided."""
         finder = self._finder
-        while self._skip_rest_of_secret(is_whole):
-            self._start = finder.find(self._text, self._start, is_whole)
+        while self._skip_rest_of_secret() or extent != secret_finder.GROWING:
+            self._start = finder.find(self._text, self._start, extent)
             if finder.end < 0:
                 break
             if finder.end > self._sent:
@@ -161,15 +175,26 @@ class RedactedText:
             is_cut = is_cut or begin - lexer.token_size < self._sent
             begin = max(begin - lexer.token_size, self._sent)
         pieces.append(self._text[self._sent : begin])
-        if not is_number:
-            pieces.append(REDACTED)
-        elif not is_cut:
-            # Where the start of a number has gone out, leaving out its rest keeps it a number.
-            quote = "\\" * ((1 << lexer.depth) - 1) + '"'
-            pieces.append(quote + REDACTED + quote)
+        # Where the start of a number has gone out, leaving out its rest keeps it a number.
+        if not (is_number and is_cut):
+            pieces.append(self._marker(is_number or secret[0] in "{["))
+        self._lex_up_to(end)
+        if not (is_number or lexer.is_in_number) and secret[-1] == "\\":
+            pieces.append("\\" * lexer.token_size)  # What follows needs the start of its escape.
         self._sent, self._is_in_number = end, is_number
 
-    def _skip_rest_of_secret(self, is_whole: bool) -> bool:
+    def _marker(self, is_json_value: bool) -> str:
+        lexer = self._lexer
+        if is_json_value and lexer.is_between_strings():
+            quote = "\\" * ((1 << lexer.depth) - 1) + '"'
+            return quote + REDACTED + quote
+        if not lexer.is_in_object_key:
+            return REDACTED
+        # Two keys that became equal would lose one of their values.
+        self._object_key_count += 1
+        return REDACTED if self._object_key_count == 1 else f"{REDACTED}[{self._object_key_count}]"
+
+    def _skip_rest_of_secret(self) -> bool:
         """Passes over the rest of a key or a number. Returns False if that may still go on."""
         text = self._text
         if self._is_in_key:
@@ -177,16 +202,18 @@ class RedactedText:
             self._sent = max(self._sent, self._start)
             self._is_in_key = self._finder.ran_out
         elif self._is_in_number:
-            while self._sent < len(text) and text[self._sent] in "0123456789+-.eE":
+            while self._sent < len(text) and text[self._sent] in secret_finder.NUMBER_CHARACTERS:
                 self._sent += 1
             self._start, self._is_in_number = self._sent, self._sent == len(text)
-        return is_whole or not (self._is_in_key or self._is_in_number)
+        return not (self._is_in_key or self._is_in_number)
 
     def _start_of_token(self, at: int) -> int:
         """Returns from where to hold back, if a secret may begin at `at` or in what follows."""
         self._lex_up_to(at)
         size = self._lexer.token_size
-        if self._lexer.is_in_number and (size > _LONGEST_NUMBER or not self._finder.finds_numbers):
+        if self._lexer.is_in_number and (
+            size > _LONGEST_NUMBER or not self._finder.wanted.has_number
+        ):
             return at
         return max(at - size, self._sent)
 
@@ -207,9 +234,9 @@ class RedactedText:
         self._lexed -= count
 
 
-def redacted(finder: SecretFinder, text: str) -> str:
+def redacted(finder: SecretFinder, text: str, extent: int) -> str:
     """Returns a whole text without its secrets. If it has none, that is the same object."""
-    if finder.find(text, 0, True) == len(text):
+    if finder.find(text, 0, extent) == len(text):
         return text
     whole = RedactedText(finder)
-    return whole.add(text) + whole.release()
+    return whole.add(text) + whole.release(extent)

@@ -1,6 +1,7 @@
 cimport cython
 
 cimport agui_codec.pipeline.redacted_text as redacted_text
+cimport agui_codec.pipeline.secret_finder as secret_finder
 from agui_codec.pipeline.secret_finder cimport SecretFinder
 
 cdef int _DEEPEST_VALUE
@@ -9,13 +10,14 @@ cdef int _DEEPEST_VALUE
 @cython.final
 cdef class _Place:
     cdef bint is_pointer, is_ciphertext, is_integer
+    cdef int extent
     cdef tuple choices
     cdef _Place item
     cdef object tag
     cdef dict fields, fields_by_tag
 
 
-cdef _Place _OPEN_JSON, _CIPHERTEXT
+cdef _Place _OPEN_JSON, _CIPHERTEXT, _NAME
 
 
 @cython.final

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from agui_codec._base.hints import JsonObject
-from agui_codec.pipeline import redacted_text
+from agui_codec.pipeline import redacted_text, secret_finder
 from agui_codec.pipeline.secret_finder import SecretFinder
 from agui_codec.schema.kinds import Basic, Choice, Kind, ListOf, Record, TextOr, Union
 from agui_codec.schema.protocol import BASE_EVENT, EVENT
@@ -26,6 +26,7 @@ class _Place:
     def __init__(self, kind: Kind | None) -> None:
         kind = kind.parts if isinstance(kind, TextOr) else kind
         self.is_pointer, self.is_ciphertext = kind is Basic.POINTER, False
+        self.extent = secret_finder.MAYBE_CUT
         self.is_integer = kind in (Basic.INTEGER, Basic.COUNT)
         self.choices = kind.values if isinstance(kind, Choice) else ()
         self.item = _place_of(kind.item) if isinstance(kind, ListOf) else None
@@ -38,10 +39,14 @@ class _Place:
 
 def _fields_of(kind: Kind | None) -> dict[str, _Place]:
     fields = kind.fields if isinstance(kind, Record) else {}
-    return {
-        name: _CIPHERTEXT if name == "encryptedValue" else _place_of(field.kind)
-        for name, field in fields.items()
-    }
+    return {name: _place_of_field(name, field.kind) for name, field in fields.items()}
+
+
+def _place_of_field(name: str, kind: Kind) -> _Place:
+    if name == "encryptedValue":
+        return _CIPHERTEXT
+    is_name = name.lower().endswith(("id", "ids", "name", "activitytype"))
+    return _NAME if is_name else _place_of(kind)
 
 
 _place_of = cache(_Place)
@@ -49,6 +54,9 @@ _OPEN_JSON = _Place(None)
 # Ciphertext may look like a key by chance, and is of no use once it is changed.
 _CIPHERTEXT = _Place(None)
 _CIPHERTEXT.is_ciphertext = True
+# An id or a name does not grow, so it may end in what a secret starts with, as "query_postgres".
+_NAME = _Place(None)
+_NAME.extent, _NAME.item = secret_finder.WHOLE, _NAME
 
 
 class ValueRedactor:
@@ -74,13 +82,13 @@ class ValueRedactor:
                 return value
             if place.is_pointer:
                 return self._in_pointer(value)
-            return redacted_text.redacted(self._finder, value)
+            return redacted_text.redacted(self._finder, value, place.extent)
         if type(value) is dict:
             return self._in_object(value, place, _one_less(levels))
         if type(value) is list:
             return self._in_list(value, place.item or _OPEN_JSON, _one_less(levels))
         if type(value) is int or type(value) is float:
-            may_be_secret = self._finder.finds_numbers and not place.is_integer
+            may_be_secret = self._finder.wanted.has_number and not place.is_integer
             is_secret = may_be_secret and self._holds_secret(repr(value))
             return redacted_text.REDACTED if is_secret else value
         if value is None or type(value) is bool:
@@ -123,7 +131,7 @@ class ValueRedactor:
     def _in_key(self, key: object, beside: dict[Any, Any]) -> object:
         """Gives each key that holds a secret a name of its own, so that no value is lost."""
         text = key if type(key) is str else f"{getattr(key, 'value', key)}"
-        first_choice = redacted_text.redacted(self._finder, text)
+        first_choice = redacted_text.redacted(self._finder, text, secret_finder.WHOLE)
         if first_choice is text:
             return key
         name = self._new_names.get(text)
@@ -134,7 +142,6 @@ class ValueRedactor:
         return name
 
     def _in_pointer(self, pointer: str) -> str:
-        # A step that ends in the start of a secret is renamed too, which only a split shows.
         steps = pointer.split("/")
         for index, step in enumerate(steps):
             key = step.replace("~1", "/").replace("~0", "~")
@@ -142,10 +149,12 @@ class ValueRedactor:
             if name is not key:
                 steps[index] = str(name).replace("~", "~0").replace("/", "~1")
         joined = "/".join(steps)
-        return redacted_text.redacted(self._finder, pointer if joined == pointer else joined)
+        # A secret with a slash that was not escaped spans several steps.
+        kept = redacted_text.redacted(self._finder, joined, secret_finder.WHOLE)
+        return pointer if kept == pointer else kept
 
     def _holds_secret(self, text: str) -> bool:
-        return self._finder.find(text, 0, True) < len(text)
+        return self._finder.find(text, 0, secret_finder.MAYBE_CUT) < len(text)
 
 
 def _one_less(levels: int) -> int:

@@ -2,10 +2,11 @@ cimport cython
 
 cimport agui_codec.pipeline.reader as readers
 cimport agui_codec.pipeline.redacted_text as redacted_text
+cimport agui_codec.pipeline.secret_finder as secret_finder
 from agui_codec.pipeline.pipeline cimport Pipeline
 from agui_codec.pipeline.redacted_text cimport RedactedText
 from agui_codec.pipeline.redacted_values cimport ValueRedactor
-from agui_codec.pipeline.secret_finder cimport SecretFinder
+from agui_codec.pipeline.secret_finder cimport SecretFinder, Wanted
 from agui_codec.schema.event_kinds cimport EventView
 
 
@@ -18,7 +19,13 @@ cdef class SecretRedactor:
     cdef dict _texts, _open
     cdef object _latest_id, _latest_subagent
     cdef int _latest_kind
-    cdef bint _keep_raw, _has_changed_a_chunk
+    cdef bint _keep_raw, _has_changed_a_field
+
+    @cython.final
+    cdef int _set_up(self, Wanted wanted, bint keep_raw) except -1
+
+    @cython.locals(redactor=SecretRedactor)
+    cpdef _for_one_stream(self)
 
     @cython.final
     @cython.locals(output=list, checked=list)

@@ -19,10 +19,10 @@ from agui_codec._base.hints import JsonObject
 from agui_codec._base.objects import only, without
 from agui_codec.errors import CodecError, ConfigError, ProtocolError
 from agui_codec.pipeline import reader as readers
-from agui_codec.pipeline import redacted_text
+from agui_codec.pipeline import redacted_text, secret_finder
 from agui_codec.pipeline.redacted_text import RedactedText
 from agui_codec.pipeline.redacted_values import ValueRedactor
-from agui_codec.pipeline.secret_finder import SecretFinder
+from agui_codec.pipeline.secret_finder import SecretFinder, Wanted
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.event_kinds import (
     BY_DELTA_TYPE,
@@ -49,10 +49,11 @@ class SecretRedactor:
 --
 
     A middleware that replaces secrets with `[redacted]` in every event, even where they are cut
-    between deltas. Make one for each stream.
+    between deltas.
 
-    It finds a secret however its characters are escaped for JSON or a URL. It also takes secrets
-    out of the errors and warnings of the stream whose `middleware` it is in.
+    It finds a secret however its characters are escaped for JSON or a URL. Any number of streams
+    may have one redactor in their `middleware`, and it then cleans their errors and warnings too.
+    One that is called by other code serves a single stream.
 
     Args:
         secrets: The strings to find, each of at least six characters.
@@ -73,7 +74,10 @@ class SecretRedactor:
         min_length: int = 20,
         keep_raw: bool = False,
     ) -> None:
-        self._finder = SecretFinder(_listed(secrets), _listed(prefixes), min_length)
+        self._set_up(Wanted(_listed(secrets), _listed(prefixes), min_length), keep_raw)
+
+    def _set_up(self, wanted: Wanted, keep_raw: bool) -> None:
+        self._finder = SecretFinder(wanted)
         self._values = ValueRedactor(self._finder)
         self._keep_raw = keep_raw
         # The stream's own pipeline gives the warnings.
@@ -85,7 +89,7 @@ class SecretRedactor:
         self._latest: RedactedText | None = None
         self._latest_kind = -1
         self._latest_id = self._latest_subagent = None
-        self._has_changed_a_chunk = False
+        self._has_changed_a_field = False
 
     @property
     def types(self) -> None:
@@ -94,6 +98,14 @@ class SecretRedactor:
 
     def __call__(self, event: JsonObject) -> list[JsonObject]:
         return self._redact(event)
+
+    def _for_one_stream(self) -> SecretRedactor:
+        """Returns what a pipeline uses in its place. A subclass may have state of its own."""
+        if type(self) is not SecretRedactor:
+            return self
+        redactor = SecretRedactor.__new__(SecretRedactor)
+        redactor._set_up(self._finder.wanted, self._keep_raw)
+        return redactor
 
     def _redact(self, event: JsonObject) -> list[JsonObject]:
         self._latest = None
@@ -124,7 +136,7 @@ class SecretRedactor:
             return None
         if view.item_id != self._latest_id or view.subagent != self._latest_subagent:
             return None
-        if view.has_raw_event or self._has_changed_a_chunk:
+        if view.has_raw_event or self._has_changed_a_field:
             return None
         metadata = view.event["metadata"] if view.has_metadata else None
         if metadata is not None and self._values.in_open_json(metadata) is not metadata:
@@ -146,9 +158,9 @@ class SecretRedactor:
 
     def _in_event(self, event: JsonObject) -> JsonObject:
         kept = self._values.in_event(event)
-        # Later chunks may repeat a field of the first, and must then be changed alike.
-        if kept is not event and str(event["type"]).endswith("_CHUNK"):
-            self._has_changed_a_chunk = True
+        # Later deltas may repeat the field, and must then be changed alike.
+        if kept is not event and str(event["type"]).endswith(("_CHUNK", "_CONTENT", "_ARGS")):
+            self._has_changed_a_field = True
         return kept
 
     # Streamed texts
@@ -186,7 +198,7 @@ class SecretRedactor:
             return []
         # The text is kept, since its id may be opened again.
         text = self._texts[key]
-        rest = text.release()
+        rest = text.release(secret_finder.MAYBE_CUT)
         kept = self._values.in_event({"type": event_type, **identity}) if rest else None
         return [] if kept is None else [{**kept, "delta": rest}]
 
@@ -207,16 +219,18 @@ class SecretRedactor:
     def _follow(self, key: tuple[str, str], so_far: str) -> None:
         text = RedactedText(self._finder)
         text.add(str.__str__(so_far))
-        text.release()
+        text.release(secret_finder.MAYBE_CUT)
         if key not in self._texts or text.may_be_in_secret():
             self._texts[key] = text
 
-    # Errors and warnings. The stream's pipeline finds these two methods by their names.
+    # Errors and warnings, which the stream's pipeline passes to these methods
 
     def _hide_in_message(self, message: str) -> str:
         """A message may have clipped a secret, so a clipped text loses any start of one."""
         # A secret may itself hold three dots, so whole ones go first.
-        pieces = re.split(_CLIPPED, redacted_text.redacted(self._finder, message))
+        pieces = re.split(
+            _CLIPPED, redacted_text.redacted(self._finder, message, secret_finder.MAYBE_CUT)
+        )
         for index in range(0, len(pieces) - 1, 2):
             text = RedactedText(self._finder)
             pieces[index] = text.add(pieces[index])
@@ -234,7 +248,7 @@ class SecretRedactor:
                 elif isinstance(value, dict):
                     setattr(error, name, self._values.in_open_json(value))
         report = f"{error!r}\n{''.join(format_exception(error))}"
-        if redacted_text.redacted(self._finder, report) is report:
+        if redacted_text.redacted(self._finder, report, secret_finder.WHOLE) is report:
             return error
         if not isinstance(error, CodecError):
             return RuntimeError(self._hide_in_message(report))

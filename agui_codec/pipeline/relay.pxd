@@ -22,8 +22,8 @@ cdef class _RelayReader(EventReader):
     cdef tuple _middleware
     cdef object error, status, usage, _ending, _types, _cause
 
-    @cython.locals(seen_kinds=uint64_t, writes_sse=bint, keeps_lines=bint)
-    cdef _set_up_relay(self, to, types, tuple middleware)
+    @cython.locals(seen_kinds=uint64_t, writes_sse=bint, keeps_lines=bint, middleware=tuple)
+    cdef _set_up_relay(self, to, types)
     cdef _lose_source(self, error)
 
     @cython.locals(earlier_index=int64_t)
@@ -36,7 +36,7 @@ cdef class _RelayReader(EventReader):
     @cython.final
     cdef int _forward_through(self, tuple chain, sent, bint is_clean) except -1
 
-    @cython.locals(view=EventView)
+    @cython.locals(view=EventView, is_held=bint)
     cdef int _forward_redacted(self, sent) except -1
     cdef int _check_and_write(self, list events) except -1
 

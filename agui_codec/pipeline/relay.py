@@ -85,10 +85,11 @@ class Relay:
         max_frame_size: int = DEFAULT_MAX_FRAME_SIZE,
         on_warning: OnWarning | None = None,
     ) -> None:
-        chain = tuple(middleware)
         self._reader = _RelayReader.__new__(_RelayReader)
-        self._reader._set_up_reader(content_type, None, chain, max_frame_size, on_warning, True)
-        self._reader._set_up_relay(to, types, chain)
+        self._reader._set_up_reader(
+            content_type, None, middleware, max_frame_size, on_warning, True
+        )
+        self._reader._set_up_relay(to, types)
 
     @property
     def content_type(self) -> str:
@@ -156,12 +157,10 @@ class Relay:
 class _RelayReader(EventReader):
     """A reader whose items are not events, but all the bytes that are ready to be sent."""
 
-    def _set_up_relay(
-        self, to: str | None, types: Iterable[str] | None, middleware: tuple[Middleware, ...]
-    ) -> None:
+    def _set_up_relay(self, to: str | None, types: Iterable[str] | None) -> None:
         writes_sse = self.is_sse if to is None else _is_sse(to)
         self._copies = writes_sse == self.is_sse
-        self._middleware = middleware
+        self._middleware = middleware = self._pipeline._middleware
         self._types = types if types is None or isinstance(types, str) else frozenset(types)
         seen_kinds = kinds.ALL_KINDS if self._types is None else kinds.kinds_named(self._types)
         _check_shown_enough(middleware, self._types)
@@ -232,11 +231,13 @@ class _RelayReader(EventReader):
         delta = self._redactor._redacted_delta(view)
         if delta is None:
             self._check_and_write(self._redactor._redact(sent))
-        elif delta == view.delta:
+        elif delta == view.delta and self.is_sse and not view.has_metadata:
+            # Only such a frame can hold no text but what the redactor has seen.
             self._forward_through((), sent, True)
         else:
+            is_held = delta != view.delta and not delta
             sent["delta"] = view.delta = delta
-            self._check_and_write([sent] if delta else redaction.without_its_text(sent))
+            self._check_and_write(redaction.without_its_text(sent) if is_held else [sent])
 
     def _check_and_write(self, events: list[Any]) -> None:
         self._pipeline._middleware = ()

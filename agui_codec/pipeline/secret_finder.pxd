@@ -1,5 +1,6 @@
 cimport cython
 
+cdef int GROWING, MAYBE_CUT, WHOLE
 cdef int _TELLING_START, _DEEPEST_ESCAPE, _NO_CHARACTER, LOOKBEHIND
 cdef dict _SHORT_ESCAPES
 cdef list _NO_CANDIDATES
@@ -7,16 +8,23 @@ cdef str NUMBER_CHARACTERS
 
 
 @cython.final
+cdef class Wanted:
+    cdef bint has_number
+    # It may be beyond any C integer.
+    cdef double min_length
+    cdef bytes may_start
+    cdef dict by_initial
+
+
+@cython.final
 cdef class SecretFinder:
+    cdef Wanted wanted
     cdef Py_ssize_t end, _longest_start
-    cdef bint is_key, ran_out, finds_numbers
+    cdef bint is_key, ran_out
     cdef int _code, _dots
-    cdef double _min_length
-    cdef bytes _may_start
-    cdef dict _by_initial
 
     @cython.locals(may_start=bytes, begin=Py_ssize_t, last=Py_ssize_t, bits=int)
-    cdef Py_ssize_t find(self, str text, Py_ssize_t start, bint is_whole) except -2
+    cdef Py_ssize_t find(self, str text, Py_ssize_t start, int extent) except -2
 
     @cython.locals(after=Py_ssize_t)
     cdef Py_ssize_t end_of_key(self, str text, Py_ssize_t at) except -2
@@ -58,6 +66,9 @@ cdef class SecretFinder:
 
     @cython.locals(code=int, _=int)
     cdef Py_ssize_t _read_hex(self, str text, Py_ssize_t at, int layers, int digits) except -2
+
+
+cdef bint ends_terminal_escape(Py_UCS4 before, Py_UCS4 character) except -1
 
 
 @cython.locals(table=bytearray, number=Py_ssize_t, text=str, bit=int, second=int, opener=int)

@@ -12,6 +12,8 @@ has begun but the text has run out, which is how a stream knows what to hold bac
 
 from agui_codec.errors import ConfigError
 
+# More of a text may come; or it has ended, but perhaps inside a secret; or it is a whole name.
+GROWING, MAYBE_CUT, WHOLE = range(3)
 _SHORTEST_SECRET = 6
 # A text that ends in this much of a known secret gives too much away.
 _TELLING_START = 8
@@ -24,46 +26,57 @@ _NO_CANDIDATES: list[tuple[str, bool]] = []
 _SHORT_ESCAPES = dict(zip(b"\"'\\/bfnrt", b"\"'\\/\b\f\n\r\t", strict=True))
 
 
-class SecretFinder:
-    """Searches for known secrets, and for keys that start with one of some prefixes."""
+class Wanted:
+    """The secrets and the prefixes to search for. It never changes, so streams can share it."""
 
     def __init__(self, secrets: list[str], prefixes: list[str], min_length: int) -> None:
         if not secrets and not prefixes:
             raise ConfigError("a SecretRedactor needs secrets or prefixes")
         if type(min_length) is not int or min_length < 1:
             raise ConfigError("min_length must be a positive integer")
-        self._min_length = min_length
+        self.min_length = min_length
         # This has the secrets and the prefixes by their first character, and says which is which.
-        self._by_initial: dict[int, list[tuple[str, bool]]] = {}
-        self.finds_numbers = False
+        self.by_initial: dict[int, list[tuple[str, bool]]] = {}
+        self.has_number = False
         for secret in secrets:
             if len(secret) < _SHORTEST_SECRET:
                 raise ConfigError(f"a secret must have at least {_SHORTEST_SECRET} characters")
-            self._by_initial.setdefault(ord(secret[0]), []).append((secret, False))
-            self.finds_numbers = self.finds_numbers or not secret.strip(NUMBER_CHARACTERS)
+            self.by_initial.setdefault(ord(secret[0]), []).append((secret, False))
+            self.has_number = self.has_number or not secret.strip(NUMBER_CHARACTERS)
         for prefix in prefixes:
-            self._by_initial.setdefault(ord(prefix[0]), []).append((prefix, True))
-        self._may_start = _starts_table(secrets + prefixes)
+            self.by_initial.setdefault(ord(prefix[0]), []).append((prefix, True))
+        self.may_start = _starts_table(secrets + prefixes)
+
+
+class SecretFinder:
+    """Searches the texts of one stream.
+
+    Its methods leave their further results in attributes, since compiled code would otherwise make
+    a tuple for each character. `ran_out` is set by any read beyond the end of the text.
+    """
+
+    def __init__(self, wanted: Wanted) -> None:
+        self.wanted = wanted
         self.end = self._code = _NO_CHARACTER
         self.is_key = self.ran_out = False
         self._longest_start = self._dots = 0
 
-    def find(self, text: str, start: int, is_whole: bool) -> int:
+    def find(self, text: str, start: int, extent: int) -> int:
         """Returns where the first secret from `start` on begins, and sets `end` and `is_key`.
 
         Of a key it finds only the prefix and `min_length` characters. If `end` is negative, there
-        is no secret yet: the result is where more text could complete one, or else the text's
-        length. If `is_whole`, no more text comes, and the telling start of a secret counts as one.
+        is no secret: the result is the text's length, or in a `GROWING` text the place where more
+        text could complete one.
         """
-        may_start, last = self._may_start, len(text) - 1
+        may_start, last = self.wanted.may_start, len(text) - 1
         for begin in range(start, len(text)):
             bits = may_start[ord(text[begin]) & 255]
             if bits and (begin == last or bits & may_start[256 + (ord(text[begin + 1]) & 255)]):
                 self._match_any(text, begin)
-                if self.ran_out and not is_whole:
+                if self.ran_out and extent == GROWING:
                     self.end = -1
                     return begin
-                if self._longest_start >= _TELLING_START:
+                if self._longest_start >= _TELLING_START and extent == MAYBE_CUT:
                     self.end, self.is_key = len(text), False
                 if self.end >= 0:
                     return begin
@@ -92,7 +105,7 @@ class SecretFinder:
 
     def _match_from(self, text: str, begin: int, initial: int) -> None:
         """Tries all that start with one character. Of several that match, the longest counts."""
-        candidates = self._by_initial.get(initial, _NO_CANDIDATES)
+        candidates = self.wanted.by_initial.get(initial, _NO_CANDIDATES)
         for wanted, is_prefix in candidates:
             had_run_out, self.ran_out = self.ran_out, False
             if is_prefix:
@@ -111,7 +124,7 @@ class SecretFinder:
             self.ran_out = False
             return -1
         length = 0
-        while at >= 0 and length < self._min_length:
+        while at >= 0 and length < self.wanted.min_length:
             at = self._after_key_character(text, at)
             length += 1 + self._dots
         return at
@@ -170,7 +183,7 @@ class SecretFinder:
         if at == 0 or not _is_letter(ord(text[at - 1])):
             return True
         # The letter may end an escape instead: a terminal's, JSON's or a URL's.
-        if at > 1 and text[at - 1] == "m" and text[at - 2] in "0123456789[":
+        if at > 1 and ends_terminal_escape(text[at - 2], text[at - 1]):
             return True
         ran_out, ends_escape = self.ran_out, False
         for start in range(max(at - LOOKBEHIND, 0), at - 1):
@@ -198,6 +211,8 @@ class SecretFinder:
             end = self._read(text, at, layers)
             if self._code == ord("u"):
                 end = self._read_hex(text, end, layers, 4)
+            elif self._code == ord("x"):  # Python quotes a character this way in an error.
+                end = self._read_hex(text, end, layers, 2)
             else:
                 self._code = _SHORT_ESCAPES.get(self._code, _NO_CHARACTER)
         elif opener == ord("%"):
@@ -242,6 +257,11 @@ class SecretFinder:
                 return at
         self._code = code
         return at
+
+
+def ends_terminal_escape(before: str, character: str) -> bool:
+    """Tells whether two characters could end a sequence that sets a colour or moves the cursor."""
+    return before in "0123456789;[" and character in "mABCDGHJK"
 
 
 def _starts_table(wanted: list[str]) -> bytes:

@@ -57,6 +57,8 @@ class _Shape(NamedTuple):
     is_oneof: bool
     # Each known field number has its tag, whether it may repeat, and its own shape if it has one.
     fields: dict[int, tuple[int, bool, Any]]
+    # Open JSON that has none of these tags is null to some readers, and absent to others.
+    needs_one_of: tuple[int, ...] = ()
 
 
 def is_plain_message(message: bytes) -> bool:
@@ -76,6 +78,8 @@ def is_plain_message(message: bytes) -> bool:
             seen.add(tag)
             if inner is not None:
                 ranges.append((inner, start, at))
+        if shape.needs_one_of and seen.isdisjoint(shape.needs_one_of):
+            return False
     return True
 
 
@@ -90,8 +94,9 @@ def _shape_of(message: WireMessage) -> _Shape:
 
 def _shapes_of_open_json() -> dict[WireType, _Shape]:
     """Returns the shapes of `google.protobuf.Value` and `Struct`, which contain each other."""
-    value = _Shape(True, {tag >> 3: (tag, False, None) for tag in SCALAR_TAGS})
-    entry = _Shape(False, {1: (10, False, None), 2: (18, False, value)})
+    scalars = {tag >> 3: (tag, False, None) for tag in SCALAR_TAGS}
+    value = _Shape(True, scalars, (*SCALAR_TAGS, 42, 50))
+    entry = _Shape(False, {1: (10, False, None), 2: (18, False, value)}, (18,))
     struct = _Shape(False, {1: (10, True, entry)})
     value.fields[5] = 42, False, struct
     value.fields[6] = 50, False, _Shape(False, {1: (10, True, value)})

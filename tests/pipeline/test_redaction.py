@@ -16,6 +16,7 @@ from agui_codec import (
     SecretRedactor,
     check_events,
     decode_events,
+    encode_message,
     read_events,
 )
 from agui_codec.client import Conversation
@@ -27,10 +28,12 @@ from tests.support import (
     both_wires,
     collect,
     every_clean_recording,
+    framed,
     measures_memory,
     split_at,
     sse,
 )
+from tests.support.protobuf_bytes import field
 from tests.support.runs import (
     FAILED,
     FINISHED,
@@ -147,7 +150,21 @@ def test_text_is_held_only_while_it_may_become_a_secret(steps):
 
 
 @pytest.mark.parametrize(
-    "before", ["", "=", "_", "7", r"\t", r"\u00ab", "%3D", "%253D", "\x1b[32m"]
+    "before",
+    [
+        "",
+        "=",
+        "_",
+        "7",
+        r"\t",
+        r"\u00ab",
+        "%3D",
+        "%253D",
+        "\x1b[32m",
+        "\x1b[0;m",
+        "\x1b[K",
+        r"\x1b",
+    ],
 )
 def test_key_behind_anything_but_a_word(before):
     events = redacted(*[chunk("text", "m", delta=each) for each in before + KEY])
@@ -237,6 +254,57 @@ def test_json_text_stays_json(through, text, expected):
     assert through(text, ["123456"]) == (
         expected or json.dumps([json.dumps(inner, separators=(",", ":"))])
     )
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("secret", "text", "expected"),
+    [
+        ('{"user":"u"}', '{"cred":{"user":"u"}}', {"cred": "[redacted]"}),
+        ("hunter2\\", r'{"a":"hunter2\"","b":1}', {"a": '[redacted]"', "b": 1}),
+        (
+            "hunter",
+            '{"hunter1":["hunter","hunter"],"hunter":2}',
+            {"[redacted]1": ["[redacted]"] * 2, "[redacted][2]": 2},
+        ),
+    ],
+)
+def test_secret_among_the_punctuation_of_json_text(through, secret, text, expected):
+    assert json.loads(through(text, [secret])) == expected
+
+
+def test_names_and_keys_may_end_in_the_start_of_a_secret():
+    call = start("call", "c-postgres", toolCallName="query_postgres"), end("call", "c-postgres")
+    patch = event(
+        "STATE_DELTA", delta=[{"op": "add", "path": "/postgres", "value": {"postgres": 1}}]
+    )
+    sent = [STARTED, *call, patch, FINISHED]
+    assert fed(sent, middleware=[SecretRedactor(["postgres://app:pw@db"])]).events == sent
+
+
+@both_wires
+@pytest.mark.parametrize(("item_id", "owner"), [(KEY, None), ("m", KEY)])
+def test_id_that_is_a_secret_is_changed_in_every_delta(wire, item_id, owner):
+    def run(item_id, owner):
+        deltas = [delta("text", item_id, text, owner) for text in "xyz"]
+        return [STARTED, start("text", item_id, owner), *deltas, end("text", item_id), FINISHED]
+
+    relay = Relay(wire.content_type, middleware=[redactor()])
+    expected = run(*["[redacted]" if each == KEY else each for each in (item_id, owner)])
+    assert relay.feed(wire.body(run(item_id, owner))) == wire.body(expected)
+
+
+def test_relay_copies_no_bytes_that_the_redactor_has_not_seen():
+    text = delta("text", "m", metadata={"a": 1})
+    shadowed = SSE.encode(text).replace(b'{"a"', b'{"a":"%b","a"' % KEY.encode())
+    bare = encode_message(delta("text", "m"))
+    newer = framed(field(2, bare[2:] + field(15, KEY.encode())))
+    for wire, frame, sent in ((SSE, shadowed, text), (PROTOBUF, newer, delta("text", "m"))):
+        relay, opening = (
+            Relay(wire.content_type, middleware=[redactor()]),
+            [STARTED, start("text", "m"), sent],
+        )
+        assert relay.feed(wire.body(opening) + frame) == wire.body([*opening, sent])
 
 
 def test_number_that_holds_a_secret_is_replaced_but_the_protocols_own_are_not():
@@ -401,8 +469,18 @@ def test_invalid_stream_gets_the_error_that_it_would_without():
     assert str(fed(sent, middleware=[redactor()]).error) == str(fed(sent).error)
 
 
-def test_one_redactor_refuses_two_streams_at_once():
+def test_streams_that_share_a_redactor_do_not_share_its_state():
     shared = [redactor()]
+    first, second = Pipeline(middleware=shared), Pipeline(middleware=shared)
+    for pipeline in (first, second):
+        pipeline.feed(STARTED), pipeline.feed(start("text", "m"))
+    assert first.feed(delta("text", "m", "pass ")) == []
+    assert second.feed(delta("text", "m", "word!")) == [delta("text", "m", "word!")]
+    assert first.feed(delta("text", "m", "word!")) == [delta("text", "m", "[redacted]!")]
+
+
+def test_redactor_that_other_code_calls_refuses_two_streams_at_once():
+    shared = [redactor().__call__]
     Pipeline(middleware=shared).feed(STARTED)
     with pytest.raises(ProtocolError, match="two streams"):
         Pipeline(middleware=shared).feed(STARTED)

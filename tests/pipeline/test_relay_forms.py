@@ -107,6 +107,14 @@ def test_ambiguous_protobuf_is_encoded_again(message):
     assert relayed(first + framed(message) + last, PROTOBUF) == first + framed(custom(VALUE)) + last
 
 
+@pytest.mark.parametrize("value", [b"", field(2)], ids=["no value", "no kind"])
+def test_protobuf_member_without_a_value_is_sent_as_null(value):
+    member = field(3, field(5, field(1, field(1, b"a") + value)))
+    body = PROTOBUF.encode(STARTED) + framed(custom(member)) + PROTOBUF.encode(FINISHED)
+    null = event("CUSTOM", name="n", value={"a": None})
+    assert relayed(body, PROTOBUF) == PROTOBUF.body([STARTED, null, FINISHED])
+
+
 def test_newer_protobuf_field_is_passed_on():
     body = PROTOBUF.encode(STARTED) + framed(custom(VALUE, field(50, b"newer")))
     body += PROTOBUF.encode(FINISHED)
