@@ -1,7 +1,8 @@
 """Reads a run's input and streams its events, on Starlette and FastAPI."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from contextvars import copy_context
 from functools import partial
 from itertools import count
 
@@ -10,7 +11,8 @@ from agui_codec._base.reporting import OnWarning
 from agui_codec.errors import RunInputError
 from agui_codec.events import RunAgentInput
 from agui_codec.server.body import DescribeError
-from agui_codec.server.drivers import ASGI_WRITES_PER_TURN, Source
+from agui_codec.server.chunk_writer import Write
+from agui_codec.server.drivers import Source
 from agui_codec.server.event_loop import RunningLoop
 from agui_codec.server.input import (
     DEFAULT_MAX_REQUEST_SIZE,
@@ -19,7 +21,7 @@ from agui_codec.server.input import (
     parse_run_input,
 )
 from agui_codec.server.stream import DEFAULT_HEADERS, EventStream, checked_keep_alive
-from agui_codec.wire.media import SSE_MEDIA_TYPE
+from agui_codec.wire.media import SSE_MEDIA_TYPE, negotiate
 
 with needs_extra("server", "agui_codec.starlette"):
     # The message names the first module that is missing, which should be Starlette itself.
@@ -34,6 +36,10 @@ with needs_extra("server", "agui_codec.starlette"):
     import anyio
 
 __all__ = ["EventStreamResponse", "read_run_input"]
+
+# ASGI's `send` need not fail once the client has left: the server learns that when the loop turns.
+# Until then, asyncio logs each write to the lost connection after the fifth.
+_WRITES_PER_TURN = 4
 
 
 async def read_run_input(
@@ -59,14 +65,56 @@ async def read_run_input(
         raise HTTPException(error.status, str(error)) from None
 
 
-class EventStreamResponse(Response):
-    """A response that streams `events` on the wire that the request asks for.
-
-    It takes the options of `EventStream`. `content` is another name for `events`, which FastAPI
-    uses for an endpoint that yields them.
-    """
+class _RunResponse(Response):
+    """What any response that streams a run needs: its headers, its wire, and its start and end."""
 
     media_type = SSE_MEDIA_TYPE
+
+    def __init__(
+        self,
+        protobuf: bool,
+        wildcards: bool,
+        keep_alive: float | None,
+        headers: Mapping[str, str] | None,
+        background: BackgroundTask | None,
+        status_code: int,
+    ) -> None:
+        self.status_code = status_code
+        self.background = background
+        self.init_headers(headers)
+        self.headers.add_vary_header("Accept")
+        for name, value in DEFAULT_HEADERS.items():
+            self.headers.setdefault(name, value)
+        self._protobuf, self._wildcards = protobuf, wildcards
+        self._keep_alive = checked_keep_alive(keep_alive)
+
+    def _negotiate(self, scope: Scope) -> str:
+        """Returns the media type of the wire that the request asks for."""
+        accept = ",".join(Headers(scope=scope).getlist("accept")) if self._protobuf else None
+        return negotiate(accept, wildcards=self._wildcards)
+
+    async def _start(self, send: Send, content_type: str) -> Write:
+        """Sends the status and the headers, and returns the function that writes a chunk."""
+        self.headers["content-type"] = content_type
+        start = {"type": "http.response.start", "status": self.status_code}
+        await send({**start, "headers": self.raw_headers})
+        return lambda chunk: send({"type": "http.response.body", "body": chunk, "more_body": True})
+
+    async def _end(self, send: Send) -> None:
+        with suppress(OSError):  # Some ASGI servers say this way that the client has left.
+            await send({"type": "http.response.body", "body": b"", "more_body": False})
+
+
+class EventStreamResponse(_RunResponse):
+    """A response that streams `events` on the wire that the request asks for.
+
+    It takes the options of `EventStream` but `own_thread`, since a sync producer always has a
+    thread here. `content` is another name for `events`, which FastAPI uses for an endpoint that
+    yields them.
+
+    If the stream fails, the client gets a RUN_ERROR and a whole body. The exception is then raised
+    to the application, so that dependencies roll back, and `background` does not run.
+    """
 
     def __init__(
         self,
@@ -85,52 +133,57 @@ class EventStreamResponse(Response):
         source = content if events is None else events
         if source is None:
             raise TypeError("EventStreamResponse needs the events to send")
-        self.status_code = status_code
-        self.background = background
-        self.init_headers(headers)
-        self.headers.add_vary_header("Accept")
-        for name, value in DEFAULT_HEADERS.items():
-            self.headers.setdefault(name, value)
+        super().__init__(protobuf, wildcards, keep_alive, headers, background, status_code)
+        self._context = copy_context()
         self._stream_for = partial(
-            EventStream,
-            source,
-            check=check,
-            protobuf=protobuf,
-            wildcards=wildcards,
-            keep_alive=checked_keep_alive(keep_alive),
-            describe_error=describe_error,
+            EventStream, source, check=check, keep_alive=keep_alive, describe_error=describe_error
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        stream = self._stream_for(",".join(Headers(scope=scope).getlist("accept")))
-        self.headers["content-type"] = stream.content_type
-        start = {"type": "http.response.start", "status": self.status_code}
+        content_type = self._negotiate(scope)
+        stream = self._context.run(self._stream_for, content_type)
         try:
-            await send({**start, "headers": self.raw_headers})
-            await _send_until_disconnect(stream, receive, send)
+            write = await self._start(send, content_type)
+            async with _until_disconnect(receive):
+                await stream.send_to(_with_turns(write))
+                await self._end(send)
         finally:
             with anyio.CancelScope(shield=True):
                 await stream.aclose()
+        if stream.error is not None:
+            raise stream.error
         if self.background is not None:
             await self.background()
 
 
-async def _send_until_disconnect(stream: EventStream, receive: Receive, send: Send) -> None:
+@asynccontextmanager
+async def _until_disconnect(receive: Receive) -> AsyncIterator[None]:
+    """Cancels the block when the client leaves. What the block raises comes out in no group."""
+
     async def watch_client() -> None:
         while (await receive())["type"] != "http.disconnect":
             pass
         tasks.cancel_scope.cancel()
 
-    async def write(chunk: bytes) -> None:
-        await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        if next(writes) % ASGI_WRITES_PER_TURN == 0:
+    failure = None
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(watch_client)
+        try:
+            yield
+        except Exception as error:
+            failure = error
+        tasks.cancel_scope.cancel()
+    if failure is not None:
+        raise failure
+
+
+def _with_turns(write: Write) -> Write:
+    """Lets the loop turn between writes, which a producer that never waits would not do."""
+
+    async def write_and_turn(chunk: bytes) -> None:
+        await write(chunk)
+        if next(writes) % _WRITES_PER_TURN == 0:
             await sleep(0)
 
     writes, sleep = count(1), RunningLoop().sleep
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(watch_client)
-        await stream.send_to(write)
-        # Some ASGI servers say this way that the client has left.
-        with suppress(OSError):
-            await send({"type": "http.response.body", "body": b"", "more_body": False})
-        tasks.cancel_scope.cancel()
+    return write_and_turn

@@ -63,10 +63,11 @@ def iterating(make_body):
 
 
 @long_recordings
-@pytest.mark.parametrize("source", ["list", "generator"])
+@pytest.mark.parametrize("source", ["list", "generator", "generator, `own_thread`"])
 def test_event_stream(race, recording, source):
     models = [to_model(event) for event in events_of(recording.body)]
-    ours = iterating(lambda: EventStream(models if source == "list" else agent(models)))
+    produce = list if source == "list" else agent
+    ours = iterating(lambda: EventStream(produce(models), own_thread="own_thread" in source))
     peer = Peer("official encoder", [iterating(lambda: official_body(models))], same_events)
     race(f"`EventStream`, {source}", ours, peer, recording=recording)
 
@@ -79,13 +80,10 @@ def test_event_stream(race, recording, source):
         ("send_to", "awaited models"),
         ("async for", "models"),
         ("async for", "awaited models"),
-        ("async for", "dicts"),
     ],
 )
 def test_async_event_stream(race, recording, door, source):
-    """The official encoder takes only models, which it is given ready-made."""
     models = [to_model(event) for event in events_of(recording.body)]
-    items = events_of(b"".join(official_body(models))) if source == "dicts" else models
     produce = waiting_agent if source == "awaited models" else async_agent
 
     async def pull(body, write):
@@ -102,7 +100,7 @@ def test_async_event_stream(race, recording, door, source):
         return contender
 
     def ours(write):
-        stream = EventStream(produce(items))
+        stream = EventStream(produce(models))
         return stream.send_to(write) if door == "send_to" else pull(stream, write)
 
     theirs = writing(lambda write: pull(official_async_body(produce(models)), write))

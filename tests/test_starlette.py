@@ -2,6 +2,7 @@ import asyncio
 import logging
 import threading
 from contextlib import ExitStack
+from contextvars import ContextVar
 from itertools import count
 from typing import Annotated
 
@@ -21,6 +22,7 @@ from agui_codec import ConfigError, decode_events
 from agui_codec.cli.mock_agent import mock_agent
 from agui_codec.events import Event, RunAgentInput
 from agui_codec.starlette import EventStreamResponse, read_run_input
+from tests.server.doors import async_source, sync_source
 from tests.support import PROTOBUF, SSE, both_wires
 from tests.support.runs import FAILED, FINISHED, STARTED, run_input, user
 from tests.support.server import eventually
@@ -145,7 +147,8 @@ def test_producer_with_its_own_tasks_and_async_cleanup(server, client, caplog, l
         assert next(events) == STARTED
         assert leaves or [event["type"] for event in events] == ["RUN_ERROR"]
     eventually(lambda: cleaned)
-    assert ["/event" in message for message in caplog.messages] == [True] * (not leaves)
+    logged = [record.message for record in caplog.records if record.name == "agui_codec"]
+    assert ["/event" in message for message in logged] == [True] * (not leaves)
 
 
 @pytest.mark.parametrize("moment", ["burst", "stalled write", "wait", "finish"])
@@ -315,6 +318,49 @@ def test_producers_own_run_error_is_not_repeated(server, client):
         raise OSError
 
     assert post(client, server.agent(produce))[1] == [FAILED]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("last", "outcome"),
+    [(FINISHED, "commit"), (LookupError(), "LookupError"), ({"type": "RAW"}, "ProtocolError")],
+)
+def test_a_dependency_sees_a_failure_and_the_body_is_whole(server, client, is_async, last, outcome):
+    app, outcomes, background = FastAPI(), [], []
+
+    def transaction():
+        try:
+            yield
+        except Exception as error:
+            outcomes.append(type(error).__name__)
+            raise
+        outcomes.append("commit")
+
+    @app.post("/{path}", dependencies=[Depends(transaction)])
+    async def agent():
+        source = (async_source if is_async else sync_source)([STARTED, last])
+        return EventStreamResponse(source, background=BackgroundTask(background.append, True))
+
+    _, events = post(client, server.mount(app))
+    eventually(lambda: outcomes)
+    has_failed = last is not FINISHED
+    assert events[-1]["type"] == ("RUN_ERROR" if has_failed else "RUN_FINISHED")
+    assert (outcomes, bool(background)) == ([outcome], not has_failed)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_the_producer_has_the_context_of_a_def_view(server, client, is_async):
+    app, tenant = FastAPI(), ContextVar("tenant")
+
+    def produce():
+        yield [STARTED, TICK | {"value": tenant.get(None)}, FINISHED]
+
+    @app.post("/{path}")
+    def agent():
+        tenant.set("acme")
+        return EventStreamResponse(async_source(produce()) if is_async else produce())
+
+    assert post(client, server.mount(app))[1][1]["value"] == "acme"
 
 
 def test_background_task_runs_afterwards(server, client):

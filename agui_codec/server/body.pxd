@@ -8,6 +8,7 @@ from agui_codec.pipeline.pipeline cimport Pipeline
 cdef class BodyEncoder:
     cdef readonly bint has_failed, is_between_runs
     cdef readonly bytes keep_alive
+    cdef readonly object error
     cdef bint _is_sse, _has_sent_error, _is_stripped
     cdef object _describe_error, _logged
     cdef Pipeline _pipeline

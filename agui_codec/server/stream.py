@@ -1,26 +1,21 @@
 """Streams a run as a response body, on any server, by choosing a wire and a driver."""
 
-from collections.abc import AsyncGenerator, AsyncIterable, Generator, Mapping
-from contextvars import Context, copy_context
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import AsyncGenerator, Generator, Mapping
 from weakref import WeakSet
 
 from agui_codec.errors import ConfigError
+from agui_codec.server import frameworks
 from agui_codec.server.body import BodyEncoder, DescribeError
+from agui_codec.server.chunk_writer import Write
 from agui_codec.server.drivers import (
+    Producer,
     ProducerTask,
     ProducerThread,
-    PulledProducerTask,
     Source,
-    Write,
-    aclose_source,
-    close_source,
-    is_in_memory,
     iter_task_chunks,
     run_inline,
 )
-from agui_codec.server.request_scope import RequestScope, flask_app_context
+from agui_codec.server.frameworks import Chunks
 from agui_codec.wire.media import SSE_MEDIA_TYPE, negotiate
 
 _LONGEST_KEEP_ALIVE = 24 * 3600
@@ -51,7 +46,11 @@ class EventStream:
     `source`, sync or async, gives events, official models, or lists of them. Each item is one
     write. The wire is protobuf if `accept` names it, and SSE otherwise. An exception, or with
     `check` an invalid run, is logged and ends the stream with a RUN_ERROR, whose message reveals
-    nothing unless `describe_error` gives one.
+    nothing unless `describe_error` gives one. Neither iterating nor `send_to` raises it.
+
+    Make the stream in the view, whose context variables the producer gets. Under a sync server, a
+    sync producer runs on the server's thread, so keep-alives go out only when it yields `[]`.
+    `own_thread=True` gives it a thread, and keep-alives while it blocks.
     """
 
     content_type: str
@@ -68,37 +67,48 @@ class EventStream:
         protobuf: bool = True,
         wildcards: bool = False,
         keep_alive: float | None = 15.0,
+        own_thread: bool = False,
         describe_error: DescribeError | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
         keep_alive = checked_keep_alive(keep_alive)
         self.content_type = negotiate(accept if protobuf else None, wildcards=wildcards)
         self.headers = _headers(headers, self.content_type)
-        is_sse = self.content_type == SSE_MEDIA_TYPE
-        self._source = source
-        self._body = BodyEncoder(is_sse, check, describe_error)
-        self._keep_alive = None if is_in_memory(source) else keep_alive
-        self._context = copy_context()
+        body = BodyEncoder(self.content_type == SSE_MEDIA_TYPE, check, describe_error)
+        self._producer = producer = Producer(source, body, keep_alive)
         self._is_taken = False
         # These are weak, so that leaving a `for` loop drops its iterator and closes the producer.
-        self._iterators: WeakSet[Generator[bytes, None, None]] = WeakSet()
+        self._iterators: WeakSet[Chunks] = WeakSet()
         self._task: ProducerTask | None = None
+        self._inline: Chunks | None = None
+        if producer.is_in_memory:
+            self._inline = run_inline(producer)
+        elif not (producer.is_async or own_thread):
+            # Flask can hold a request open only while its view is still running.
+            self._inline = frameworks.stream_in_flask_request(run_inline(producer), body)
+
+    @property
+    def error(self) -> Exception | None:
+        """The exception for which the stream has failed, or None."""
+        return self._producer.body.error
 
     def __iter__(self) -> Generator[bytes, None, None]:
         chunks = self._iter_blocking()
         self._iterators.add(chunks)
+        if self._inline is not None and frameworks.flask_in_request():
+            return frameworks.WrappedFlaskBody(chunks, self._producer.body)
         return chunks
 
     def __aiter__(self) -> "_AsyncBodyIterator":
-        return _AsyncBodyIterator(self, iter_task_chunks(self._start_pulled_task))
+        return _AsyncBodyIterator(self, iter_task_chunks(self._new_task, self._producer.body))
 
     async def send_to(self, write: Write) -> None:
         """Sends the whole stream by awaiting `write` with each chunk.
 
         An `OSError` from `write` means that the client has left, and is not raised.
         """
-        source = self._take_source()
-        self._task = task = ProducerTask(source, self._body, self._keep_alive, self._context, write)
+        task = self._new_task(write)
+        task.start()
         try:
             await task.join()
         finally:
@@ -113,9 +123,9 @@ class EventStream:
         for chunks in list(self._iterators):
             chunks.close()
         if not self._is_taken:
-            self._is_taken = True
-            if not isinstance(self._source, AsyncIterable):
-                close_source(self._source)
+            self._take()
+            if not self._producer.is_async:
+                self._producer.close()
 
     async def aclose(self) -> None:
         """Stops an async iteration, and waits until the producer is closed.
@@ -127,54 +137,36 @@ class EventStream:
             await self._task.join()
         elif not self._is_taken:
             self.close()
-            await aclose_source(self._source)
+            await self._producer.aclose()
 
-    def _take_source(self) -> Source:
+    def _take(self) -> Chunks | None:
+        """Marks the stream as used, and hands over its inline driver, if it has one."""
         if self._is_taken:
             raise RuntimeError("this EventStream has already been sent or closed")
-        self._is_taken = True
-        return self._source
+        self._is_taken, inline, self._inline = True, self._inline, None
+        return inline
 
-    def _start_pulled_task(self) -> PulledProducerTask:
-        source = self._take_source()
-        self._task = task = PulledProducerTask(source, self._body, self._keep_alive, self._context)
-        return task
+    def _new_task(self, write: Write) -> ProducerTask:
+        self._take()
+        self._task = ProducerTask(self._producer, write)
+        return self._task
 
-    def _iter_blocking(self) -> Generator[bytes, None, None]:
-        source = self._take_source()
-        if is_in_memory(source):
-            yield from run_inline(source, self._body)
-        elif self._keep_alive is None and not isinstance(source, AsyncIterable):
-            yield from _in_context(self._context, _in_app_context(run_inline(source, self._body)))
-        else:
-            # Only from another thread can a keep-alive be sent while the producer blocks.
-            scope = RequestScope()
-            thread = ProducerThread(source, self._body, self._context, scope)
-            scope.lend()
-            try:
-                thread.start()
-                yield from thread.iter_chunks(self._keep_alive)
-            finally:
-                scope.recall()
+    def _iter_blocking(self) -> Chunks:
+        yield from self._take() or ProducerThread(self._producer).iter_chunks()
 
 
 class _AsyncBodyIterator:
     """Wraps an async generator to add `close`, which is all that Django calls to release a body."""
 
-    # With `__anext__` in a slot, `async for` calls the generator's own method directly.
-    __slots__ = ("__anext__", "_chunks", "_stream")
-
     def __init__(self, stream: EventStream, chunks: AsyncGenerator[bytes, None]) -> None:
-        self.__anext__ = chunks.__anext__  # type: ignore[method-assign]
         self._stream = stream
         self._chunks = chunks
 
     def __aiter__(self) -> "_AsyncBodyIterator":
         return self
 
-    if TYPE_CHECKING:
-        # pyright takes only a method for an async iterator's step.
-        async def __anext__(self) -> bytes: ...
+    async def __anext__(self) -> bytes:
+        return await anext(self._chunks)
 
     def close(self) -> None:
         self._stream.close()
@@ -182,17 +174,3 @@ class _AsyncBodyIterator:
     async def aclose(self) -> None:
         await self._chunks.aclose()
         await self._stream.aclose()
-
-
-def _in_app_context(chunks: Generator[bytes, None, None]) -> Generator[bytes, None, None]:
-    with flask_app_context():
-        yield from chunks
-
-
-def _in_context(
-    context: Context, chunks: Generator[bytes, None, None]
-) -> Generator[bytes, None, None]:
-    try:
-        yield from iter(partial(context.run, next, chunks, None), None)
-    finally:
-        context.run(chunks.close)

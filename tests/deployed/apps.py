@@ -4,10 +4,14 @@ import gc
 import os
 import re
 import threading
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import partial, wraps
 from pathlib import Path
 from types import ModuleType
 from xmlrpc.server import SimpleXMLRPCServer
+
+import psycopg
 
 from tests.deployed import agents
 from tests.deployed.census import census
@@ -15,6 +19,7 @@ from tests.deployed.census import census
 DOCS = Path(__file__).parents[2] / "docs"
 # Each of these returns how many connections are out of a database pool.
 pool_gauges = []
+uncommitted = ContextVar("uncommitted")
 
 
 def examples(page):
@@ -22,15 +27,37 @@ def examples(page):
 
 
 def serving_page(bake):
-    """Runs the examples of docs/serving.md. Only their agent and keep-alive interval are ours."""
+    """Runs the examples of docs/serving.md. Only their agent and two options are ours."""
+
+    def with_options(make, source, *accept):
+        options = {"keep_alive": float(os.environ.get("DEPLOYED_KEEP_ALIVE", 15))}
+        if accept and agents.kind_of(agents.current_input.get()) == "threaded":
+            options["own_thread"] = True
+        try:
+            return make(source, *accept, **options)
+        finally:
+            agents.current_input.set(None)
+
     manual = ModuleType("manual")
     for code in examples("serving.md"):
         exec(code, vars(manual))
     manual.bake = bake
-    if seconds := os.environ.get("DEPLOYED_KEEP_ALIVE"):
-        manual.EventStream = partial(manual.EventStream, keep_alive=float(seconds))
-        manual.EventStreamResponse = partial(manual.EventStreamResponse, keep_alive=float(seconds))
+    manual.EventStream = partial(with_options, manual.EventStream)
+    manual.EventStreamResponse = partial(with_options, manual.EventStreamResponse)
     return manual
+
+
+@contextmanager
+def transaction():
+    """Commits what `save` has stored within it, unless it is left by an exception."""
+    with ExitStack() as connections:
+        uncommitted.set(connections)
+        yield
+
+
+def save(thread_id):
+    connection = uncommitted.get().enter_context(psycopg.connect(dbname="postgres"))
+    connection.execute("INSERT INTO loaves VALUES (%s)", [thread_id])
 
 
 def looks_up_user(headers):
@@ -95,7 +122,10 @@ def flask_project():
         db.session.execute(text("SELECT 1"))
         thread_session.execute(text("SELECT 1"))
 
-    app = serving_page(agents.baker(query)).flask_app
+    def save(thread_id):
+        db.session.execute(text("INSERT INTO loaves VALUES (:id)"), {"id": thread_id})
+
+    app = serving_page(agents.baker(query, save=save)).flask_app
     # Flask-SQLAlchemy binds a session to the app's context, and SQLAlchemy alone to the thread.
     url = app.config["SQLALCHEMY_DATABASE_URI"] = "postgresql+psycopg:///postgres"
     app.config["SQLALCHEMY_ENGINE_OPTIONS"] = {"pool_timeout": 5}
@@ -103,9 +133,35 @@ def flask_project():
     engine = create_engine(url, pool_timeout=5)
     thread_session = scoped_session(sessionmaker(engine))
     app.teardown_appcontext(lambda error: thread_session.remove())
+    app.teardown_appcontext(lambda error: db.session.rollback() if error else db.session.commit())
     app.before_request(lambda: query() if looks_up_user(flask.request.headers) else None)
     with app.app_context():
         pool_gauges.extend([db.engine.pool.checkedout, engine.pool.checkedout])
+    return app
+
+
+def fastapi_project():
+    from fastapi import Depends, FastAPI
+
+    async def dependency():
+        with transaction():
+            yield
+
+    app = FastAPI(dependencies=[Depends(dependency)])
+    app.include_router(serving_page(agents.baker(save=save)).fastapi_app.router)
+    return app
+
+
+def aiohttp_project():
+    from aiohttp import web
+
+    @web.middleware
+    async def middleware(request, handler):
+        with transaction():
+            return await handler(request)
+
+    app = serving_page(agents.baker(save=save)).aiohttp_app
+    app.middlewares.append(middleware)
     return app
 
 
@@ -121,8 +177,8 @@ APPS = {
     "django-wsgi": partial(django_project, "wsgi"),
     "django-asgi": partial(django_project, "asgi"),
     "flask": flask_project,
-    "fastapi": lambda: serving_page(agents.baker()).fastapi_app,
-    "aiohttp": lambda: serving_page(agents.baker()).aiohttp_app,
+    "fastapi": fastapi_project,
+    "aiohttp": aiohttp_project,
     "gateway": gateway,
 }
 

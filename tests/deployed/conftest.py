@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.deployed import programs
+from tests.deployed.agents import FAILURE
 from tests.deployed.programs import AUTHORITY, PACKAGES, find_program, wait_until
 
 
@@ -26,6 +27,7 @@ def machine():
 @pytest.fixture(scope="session")
 def database():
     with programs.postgresql() as connection:
+        connection.execute("CREATE TABLE loaves (thread_id text)")
         yield connection
 
 
@@ -64,6 +66,6 @@ def leaving_nothing(database):
             log = server.log.read_bytes()[log_start:].decode()
             print(log, end="")
         assert not left, f"{server.name} still holds {dict(left)}"
-        assert not log, f"{server.name} has complained"
+        assert not log or FAILURE in log, f"{server.name} has complained"
 
     return check

@@ -28,9 +28,10 @@ DEPLOYMENTS = [
     ("gateway", "hypercorn"),
 ]
 KEEP_ALIVE = 0.25
+KINDS = ["sync", "threaded", "async"]
 numbers = count()
 
-both_kinds = pytest.mark.parametrize("kind", ["sync", "async"])
+every_kind = pytest.mark.parametrize("kind", KINDS)
 both_routes = pytest.mark.parametrize("route", ["direct", "nginx"])
 
 
@@ -59,6 +60,7 @@ class Visitor:
         chunks = response.iter_bytes()
         self.events = read_events(chunks, self.wire.content_type, on_warning=pytest.fail)
         assert self.next_delta() == GREETING
+        assert self.record()["has_context"]
 
     def next_delta(self):
         event = next(each for each in self.events if "delta" in each or "message" in each)
@@ -74,9 +76,9 @@ class Visitor:
     def end(self):
         return wait_until(lambda: self.record()["end"])
 
-    def finish(self):
+    def finish(self, order="finish"):
         """Has the agent finish, and checks that every token that it sent has arrived, in order."""
-        self.order("finish")
+        self.order(order)
         *events, last = self.events
         assert (last["type"], self.end()) == ("RUN_FINISHED", "finished")
         sent = range(1, self.record()["tokens"] + 1)
@@ -120,7 +122,7 @@ def deployment(request, database, tls):
         url = servers[-1].url
         proxy = stack.enter_context(nginx(url))
         # A server starts some things with its first request, and keeps them.
-        for kind in ("sync", "async"):
+        for kind in KINDS:
             with closing(Visitor(url, tls, servers[0].control, kind, SSE)) as visitor:
                 visitor.arrive()
                 visitor.finish()
@@ -156,7 +158,7 @@ def dismiss(visitor):
 
 
 @both_routes
-@both_kinds
+@every_kind
 def test_overlapping_runs_lose_no_event(visit, route, kind):
     visitors = visit(route, kind, kind, kind)
     for visitor in visitors:
@@ -166,7 +168,7 @@ def test_overlapping_runs_lose_no_event(visit, route, kind):
 
 
 @both_routes
-@both_kinds
+@every_kind
 def test_leaving_stops_a_talking_agent_and_no_other(visit, route, kind):
     leaving, staying = visit(route, kind), visit(route, kind)
     for visitor in leaving:
@@ -178,7 +180,7 @@ def test_leaving_stops_a_talking_agent_and_no_other(visit, route, kind):
         visitor.finish()
 
 
-@both_kinds
+@every_kind
 def test_leaving_stops_an_agent_that_never_waits(visit, kind):
     for visitor in visit("direct", kind):
         visitor.order("rush")
@@ -189,15 +191,15 @@ def test_leaving_stops_an_agent_that_never_waits(visit, kind):
 
 @both_routes
 def test_leaving_stops_a_silent_agent(visit, route):
-    # Only an async agent can be stopped while it waits.
-    visitors = visit(route, "async")
+    # A sync agent can be stopped only at a yield.
+    visitors = visit(route, "sync", "async")
     for visitor in visitors:
         visitor.close()
-    assert [visitor.end() for visitor in visitors] == ["stopped", "stopped"]
+    assert [visitor.end() for visitor in visitors] == ["stopped"] * 4
 
 
 @pytest.mark.parametrize(
-    ("route", "kind"), [("direct", "sync"), ("direct", "async"), ("nginx", "async")]
+    ("route", "kind"), [*(("direct", kind) for kind in KINDS), ("nginx", "async")]
 )
 def test_stalled_clients_pause_their_agents_and_then_finish_or_leave(visit, route, kind):
     leaving, staying = visit(route, kind), visit(route, kind)
@@ -212,7 +214,30 @@ def test_stalled_clients_pause_their_agents_and_then_finish_or_leave(visit, rout
 
 
 def test_a_silent_run_outlasts_the_read_timeout_of_a_proxy(visit):
-    visitors = visit("impatient", "sync", "async")
+    visitors = visit("impatient", *KINDS)
     time.sleep(PROXY_READ_TIMEOUT + 0.5)
     for visitor in visitors:
         visitor.finish()
+
+
+@both_routes
+@every_kind
+def test_a_failed_agents_work_is_rolled_back_and_its_body_is_whole(
+    visit, deployment, database, route, kind
+):
+    def saved():
+        ids = [visitor.id for visitor in failing + saving]
+        query = "SELECT thread_id FROM loaves WHERE thread_id = ANY(%s)"
+        return {row[0] for row in database.execute(query, [ids])}
+
+    failing, saving = visit(route, kind), visit(route, kind)
+    for visitor in failing:
+        visitor.order("fail")
+        # Reading to the end raises if the body is cut off.
+        assert [event["type"] for event in visitor.events] == ["RUN_ERROR"]
+    for visitor in saving:
+        visitor.finish("save")
+    # Django has no transaction around a streaming body.
+    if not deployment.servers[0].name.startswith("django"):
+        expected = {visitor.id for visitor in saving}
+        assert wait_until(saved, expected.issubset) == expected

@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import threading
-from contextlib import closing
+import time
 from contextvars import ContextVar
 from itertools import count
 
@@ -20,6 +20,7 @@ anyio = pytest.importorskip("anyio")
 KEEP_ALIVE = SSE.keep_alive
 TICK = event("CUSTOM", name="acme.tick", value="x" * 1000)
 both_loops = pytest.mark.parametrize("backend", ["asyncio", "trio"])
+either_thread = pytest.mark.parametrize("own_thread", [False, True])
 user = ContextVar("user")
 
 
@@ -73,10 +74,25 @@ def test_keep_alives_while_the_source_waits(wire, door, is_async):
             enough.set()
 
     source = produce_async() if is_async else produce()
-    take(door, EventStream(source, wire.content_type, keep_alive=0.005), note)
+    take(door, EventStream(source, wire.content_type, keep_alive=0.005, own_thread=True), note)
     assert [each for each in chunks if each != wire.keep_alive] == [
         *map(wire.encode, [STARTED, FINISHED])
     ]
+
+
+@both_wires
+@pytest.mark.parametrize("keep_alive", [None, 0.005, 3600])
+def test_on_the_servers_thread_an_empty_item_lets_a_due_keep_alive_out(wire, keep_alive):
+    def produce():
+        assert threading.current_thread() is server
+        yield STARTED
+        time.sleep(0.01)
+        yield []
+        yield FINISHED
+
+    server = threading.current_thread()
+    chunks = list(EventStream(produce(), wire.content_type, keep_alive=keep_alive))
+    assert chunks[1:] == [wire.keep_alive] * (keep_alive == 0.005) + [wire.encode(FINISHED)]
 
 
 @every_door
@@ -95,7 +111,8 @@ def test_an_event_is_out_before_an_async_source_blocks(door):
 
 @both_wires
 @every_door
-def test_a_sync_source_keeps_one_thread_and_one_context(wire, door):
+@either_thread
+def test_a_sync_source_keeps_one_thread_and_one_context(wire, door, own_thread):
     seen = []
 
     def produce():
@@ -114,9 +131,40 @@ def test_a_sync_source_keeps_one_thread_and_one_context(wire, door):
             database.close()
 
     token = user.set("view")
-    stream = EventStream(produce(), wire.content_type)
+    stream = EventStream(produce(), wire.content_type, own_thread=own_thread)
     user.reset(token)
     assert (door(stream)[-1], seen) == (wire.encode(FINISHED), ["view", "agent"])
+
+
+@every_door
+def test_an_async_source_has_the_context_of_the_code_that_made_the_stream(door):
+    async def produce():
+        yield [STARTED | {"runId": user.get()}, FINISHED]
+
+    token = user.set("view")
+    stream = EventStream(produce(), check=False)
+    user.reset(token)
+    assert b'"view"' in door(stream)[0]
+
+
+def test_the_task_of_a_source_comes_from_the_loops_factory():
+    def factory(loop, coroutine, **options):
+        made.append((asyncio.Task(coroutine, loop=loop, **options), user.get(None)))
+        return made[-1][0]
+
+    async def produce():
+        yield [STARTED, FINISHED]
+        own.append(asyncio.current_task())
+
+    async def main():
+        asyncio.get_running_loop().set_task_factory(factory)
+        return [chunk async for chunk in stream]
+
+    made, own, token = [], [], user.set("view")
+    stream = EventStream(produce())
+    user.reset(token)
+    asyncio.run(main())
+    assert (own[0], "view") in made
 
 
 @every_door
@@ -163,44 +211,18 @@ def test_async_for_gives_every_chunk_and_leaves_no_task(backend, is_async):
     anyio.run(main, backend=backend)
 
 
-def test_async_for_takes_few_turns_of_the_loop_but_starves_no_other_task():
-    async def count_turns():
-        while True:
-            turn_count[0] += 1
-            await asyncio.sleep(0)
-
-    async def main():
-        counting = asyncio.create_task(count_turns())
-        async for _ in EventStream(async_source([STARTED, *[TICK] * 640, FINISHED])):
-            pass
-        counting.cancel()
-
-    turn_count = [0]
-    asyncio.run(main())
-    assert 10 <= turn_count[0] <= 20
-
-
-def test_async_for_wakes_no_task_through_the_loop_when_its_source_has_waited():
-    class CountingLoop(asyncio.SelectorEventLoop):
-        def call_soon(self, *args, **kwargs):
-            scheduled.append(args)
-            return super().call_soon(*args, **kwargs)
-
+@pytest.mark.parametrize("door", [by_aiter, by_send_to])
+@pytest.mark.parametrize("item", [TICK, []], ids=["events", "nothing"])
+def test_a_source_that_never_waits_starves_no_other_task(door, item):
     async def produce():
-        for item in (STARTED, *[TICK] * 200, FINISHED):
-            future = loop.create_future()
-            loop.call_soon(future.set_result, None)
-            await future
+        other = asyncio.create_task(turns(3))
+        yield STARTED
+        for _ in range(640):
             yield item
+        assert other.done()
+        yield FINISHED
 
-    async def pull():
-        return len([chunk async for chunk in EventStream(produce())])
-
-    scheduled, loop = [], CountingLoop()
-    with closing(loop):
-        assert loop.run_until_complete(pull()) == 202
-    # The source's own waiting takes two for each event.
-    assert len(scheduled) < 2.5 * 202
+    assert door(EventStream(produce()))[-1] == SSE.encode(FINISHED)
 
 
 @pytest.mark.parametrize("waits", [False, True])
@@ -343,9 +365,10 @@ endless = pytest.mark.parametrize("produce", [Endless.sync, Endless.awaiting])
 @endless
 @both_wires
 @pytest.mark.parametrize("how", ["close", "drop"])
-def test_sync_reader_that_stalls_and_leaves(produce, wire, how):
+@either_thread
+def test_sync_reader_that_stalls_and_leaves(produce, wire, how, own_thread):
     source = Endless()
-    stream = EventStream(produce(source), wire.content_type)
+    stream = EventStream(produce(source), wire.content_type, own_thread=own_thread)
     chunks = iter(stream)
     next(chunks)
     threading.Event().wait(0.03)
@@ -499,14 +522,15 @@ def test_what_follows_the_last_yield_is_done_though_the_client_left(backend):
     assert saved == [True]
 
 
-def test_so_it_is_in_a_sync_source():
+@either_thread
+def test_so_it_is_in_a_sync_source(own_thread):
     saved = []
 
     def produce():
         yield [STARTED, FINISHED]
         saved.append(True)
 
-    chunks = iter(EventStream(produce(), keep_alive=None))
+    chunks = iter(EventStream(produce(), own_thread=own_thread))
     next(chunks)
     chunks.close()
     assert saved == [True]
@@ -633,11 +657,16 @@ def test_a_loop_that_shuts_down_is_not_held_up(door, keep_alive, delay):
 @pytest.mark.skipif(not hasattr(asyncio, "eager_task_factory"), reason="new in Python 3.12")
 @pytest.mark.parametrize("source", [list, async_source])
 def test_a_loop_that_starts_its_tasks_eagerly(source):
+    async def write(chunk):
+        chunks.append(chunk)
+
     async def main():
         asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
+        await EventStream(source([STARTED, FINISHED])).send_to(write)
         return [chunk async for chunk in EventStream(source([STARTED, FINISHED]))]
 
-    assert b"".join(asyncio.run(main())) == SSE.body([STARTED, FINISHED])
+    chunks = []
+    assert b"".join(asyncio.run(main())) == b"".join(chunks) == SSE.body([STARTED, FINISHED])
 
 
 def test_two_thousand_runs_at_once():
@@ -690,6 +719,6 @@ def test_an_abandoned_stream_does_not_keep_the_program_alive():
     result = run_python("""
 from itertools import repeat
 from agui_codec.server import EventStream
-chunks = iter(EventStream(repeat({"type": "A"}), check=False))
+chunks = iter(EventStream(repeat({"type": "A"}), check=False, own_thread=True))
 next(chunks)""")
     assert (result.returncode, result.stderr) == (0, "")

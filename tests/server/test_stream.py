@@ -194,8 +194,10 @@ def broken(error):
 @every_source
 def test_an_exception_is_logged_and_becomes_run_error(wire, door, source, caplog):
     error = OSError("password=hunter2")
-    assert sent(wire, [STARTED, error], door, source) == [STARTED, HIDDEN]
-    assert [record.exc_info[1] for record in caplog.records] == [error]
+    stream = EventStream(source([STARTED, error]), wire.content_type)
+    assert stream.error is None
+    assert list(decode_events(door(stream), wire.content_type)) == [STARTED, HIDDEN]
+    assert [record.exc_info[1] for record in caplog.records] == [error] == [stream.error]
 
 
 @both_wires
@@ -213,12 +215,12 @@ def test_an_exception_is_logged_and_becomes_run_error(wire, door, source, caplog
     ],
 )
 def test_message_and_code(wire, error, describe, fields):
-    assert sent(wire, [error], describe_error=describe) == [HIDDEN | fields]
+    assert sent(wire, [error], describe_error=describe, own_thread=True) == [HIDDEN | fields]
 
 
-def test_without_keep_alives_an_exit_is_that_of_the_callers_thread():
+def test_an_exit_on_the_callers_thread_is_the_callers():
     with pytest.raises(SystemExit):
-        sent(SSE, [SystemExit()], keep_alive=None)
+        sent(SSE, [SystemExit()])
 
 
 @both_wires
@@ -246,7 +248,7 @@ def test_a_thread_that_cannot_start_fails_the_run(door, monkeypatch):
         raise RuntimeError("can't start new thread")
 
     monkeypatch.setattr("threading.Thread.start", refuse)
-    assert sent(SSE, RUN, door, sync_source) == [HIDDEN]
+    assert sent(SSE, RUN, door, sync_source, own_thread=True) == [HIDDEN]
 
 
 def test_no_framework_is_imported():
