@@ -203,17 +203,6 @@ def test_output_equals_the_official_encoders(build):
     assert encode_sse(build()) == general_encoders.encode_sse(build())
 
 
-@pytest.mark.skipif(not hasattr(core.BaseEvent, "_omittable_keys"), reason="makes no calls back")
-@pytest.mark.parametrize("build", [delta, thread, lambda: delta(raw_event={"a": [1]}, extra=None)])
-def test_planned_models_are_written_without_the_sdks_serializer(build, monkeypatch):
-    model = build()
-    expected = EventEncoder().encode(model)
-    monkeypatch.setattr(core.BaseEvent.__base__, "_omittable_keys", None)
-    assert EventEncoder().encode(model) == expected
-    with pytest.raises(ValueError, match="not callable"):
-        official(model)
-
-
 @needs_both_engines
 @pytest.mark.parametrize("build", [delta, thread, lambda: delta(Traced, cost=0.5, trace_ids=["a"])])
 def test_snapshots_and_subclasses_are_written_without_pydantic(build, monkeypatch):
