@@ -82,7 +82,7 @@ class EventStream:
         self._task: ProducerTask | None = None
         self._inline: Chunks | None = None
         if producer.is_in_memory:
-            self._inline = run_inline(producer)
+            self._inline = (chunk for chunk in producer.chunks() if chunk)
         elif not (producer.is_async or own_thread):
             # Flask can hold a request open only while its view is still running.
             self._inline = frameworks.stream_in_flask_request(run_inline(producer), body)
