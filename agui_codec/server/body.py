@@ -44,6 +44,8 @@ class BodyEncoder:
 
     def __init__(self, is_sse: bool, check: bool, describe_error: DescribeError | None) -> None:
         self.has_failed = False
+        # The cause of the first failure, which is passed on to the framework.
+        self.error: Exception | None = None
         # Whether the last run has ended, so that whatever the producer does now is cleanup.
         self.is_between_runs = False
         self.keep_alive = b": keep-alive\n\n" if is_sse else KEEP_ALIVE_FRAME
@@ -81,7 +83,8 @@ class BodyEncoder:
     def fail(self, error: Exception, detail: str = "") -> bytes:
         """Logs `error`, and returns the RUN_ERROR that stands for it."""
         _logger.error("the event stream failed%s", detail, exc_info=error)
-        self.has_failed = True
+        if not self.has_failed:
+            self.has_failed, self.error = True, error
         # A second RUN_ERROR would make the client reject the first.
         if self._has_sent_error:
             return b""

@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from agui_codec.errors import EncodeError
-from agui_codec.wire.official_json import official_json
+from agui_codec.wire.models import omits_absent_fields
 from agui_codec.wire.protobuf.writer import write_event
 from agui_codec.wire.values import Unwritable, model_refusal, plain_event
 
@@ -48,12 +48,14 @@ def encode_protobuf(event: object) -> bytes:
 
 def encode_sse_text(event: object, /) -> str:
     """Returns an SSE frame as text. A model is written as the official encoder writes it."""
-    try:
-        text = None if type(event) is dict else official_json(event)
-    except Exception as error:
-        raise model_refusal(event, error).as_error() from None
-    if text is None:
+    if (dump := getattr(event, "model_dump_json", None)) is None:
         return encode_sse(event).decode()
+    try:
+        text: str = dump(by_alias=True, exclude_none=not omits_absent_fields(type(event)))
+    except Exception as error:
+        if "surrogates not allowed" in str(error):
+            return encode_sse(event).decode()
+        raise model_refusal(event, error).as_error() from None
     # pydantic lets no surrogate through, and a character is found far sooner than a pattern.
     if not text.isascii() and ("\x85" in text or "\u2028" in text or "\u2029" in text):
         for separator in "\x85\u2028\u2029":
