@@ -1,160 +1,220 @@
-"""The CPU that a client spends on each event of a run that it reads from a socket.
+"""The CPU that a client's whole process spends on each event that it reads from a socket.
 
-The server, in a process of its own, sends a recording with one event per HTTP chunk. It has framed
-the body beforehand, so that its own speed does not decide how many events one read returns.
+`paced.py` has the agent, and says how it sends. On asyncio, each contender keeps 1,000 streams open
+in a process of its own. The processes take turns: all but one are stopped, and so are their agents.
+A ratio is the median of the rounds, so a drift in the machine's speed cancels out.
+
+One row takes about half a minute:
+
+    python -m pytest benchmarks/test_clients.py -k "default and long"
 """
 
 import asyncio
-import re
+import os
+import signal
 import subprocess
 import sys
-from contextlib import ExitStack, closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from functools import partial
 from statistics import median
 from time import process_time
 
 import aiohttp
 import httpx
 import httpx_sse
+import orjson
 import pytest
-import requests
 from ag_ui import core
 from pydantic import TypeAdapter
 
 from agui_codec import check_events
 from agui_codec.client import AsyncHttpTransport, AsyncSession, HttpTransport, Session
 from agui_codec.sdk import from_model, to_model
-from benchmarks.workloads import DISCARD, RECORDINGS, frames_of
+from benchmarks.paced import MIXES, Crowd, paced_agent, run_input, run_props
+from benchmarks.workloads import DISCARD
 
-ROUNDS = 11
-# In a run of this length the events outweigh the request, which costs the same for any length.
-LONG_RUN = 5000
-TOKEN = re.compile(rb'"TEXT_MESSAGE_(CONTENT|CHUNK)"')
-
-
-def lengthened(frames):
-    """The same run with a longer text: the stretch that holds its tokens comes several times."""
-    tokens = [place for place, frame in enumerate(frames) if TOKEN.search(frame)]
-    first, end = tokens[0], tokens[-1] + 1
-    return frames[:first] + frames[first:end] * (LONG_RUN // (end - first)) + frames[end:]
-
-
-TEXT_RUNS = {
-    path.stem: frames_of(path.read_bytes())
-    for path in sorted(RECORDINGS.glob("*.sse"))
-    if "-long-text" in path.stem or "-text-raw" in path.stem
-}
-BODIES = {
-    **{f"recorded/{name}": frames for name, frames in TEXT_RUNS.items()},
-    **{f"long/{name}": lengthened(frames) for name, frames in TEXT_RUNS.items()},
-}
-RUN_INPUT = {"threadId": "t", "runId": "r", "messages": []}
+ROUNDS = int(os.environ.get("AGUI_BENCH_ROUNDS", "11"))
+SECONDS_IN_A_ROUND = 0.5
+STREAMS = 1000
+# The slowest contender keeps up with these rates on less than one core.
+EVENTS_PER_SECOND = {"long": 4000, "short": 2000}
+EVENTS_PER_SECOND_ON_ONE_STREAM = 1000
 PARSE = TypeAdapter(core.Event).validate_json
 
-
-def serve():
-    chunked = {
-        f"/{name}": b"".join(b"%x\r\n%b\r\n" % (len(frame), frame) for frame in [*frames, b""])
-        for name, frames in BODIES.items()
-    }
-
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-        disable_nagle_algorithm = True
-
-        def do_POST(self):
-            self.rfile.read(int(self.headers["content-length"]))
-            self.send_response_only(200)
-            self.send_header("content-type", "text/event-stream")
-            self.send_header("transfer-encoding", "chunked")
-            self.end_headers()
-            self.wfile.write(chunked[self.path])
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    print(server.server_port, flush=True)
-    server.serve_forever()
+OFFICIAL = "httpx-sse with the official models"
+UNCHECKED = "aiohttp, `split` and orjson, checking nothing"
+DEFAULT = "`AsyncSession`, default client"
+CALLERS = "`AsyncSession`, on the caller's aiohttp session"
+IDLE = "The same, with `idle_timeout`"
 
 
-@pytest.fixture(scope="module")
-def origin():
-    command = [sys.executable, "-c", f"from {__name__} import serve; serve()"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        try:
-            yield f"http://127.0.0.1:{int(process.stdout.readline())}"
-        finally:
-            process.kill()
+async def official(stack):
+    """Each run has a client of its own, since httpcore's pool is slow with 1,000 connections."""
+    tls = httpx.create_ssl_context()
 
-
-def official(stack):
-    client = stack.enter_context(httpx.Client())
-
-    def read(url, sink):
-        with httpx_sse.connect_sse(client, "POST", url, json=RUN_INPUT) as source:
-            for frame in source.iter_sse():
+    async def read(url, props, sink):
+        async with (
+            httpx.AsyncClient(timeout=None, verify=tls, trust_env=False) as client,
+            httpx_sse.aconnect_sse(client, "POST", url, json=run_input(props)) as source,
+        ):
+            async for frame in source.aiter_sse():
                 sink(PARSE(frame.data))
 
     return read
 
 
-def blocking(client):
-    def read(url, sink):
-        session = Session(HttpTransport(url, client=client))
-        for event in session.send("Hello."):
+async def new_aiohttp_session(stack):
+    connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout()
+    return await stack.enter_async_context(
+        aiohttp.ClientSession(connector=connector, timeout=timeout)
+    )
+
+
+async def unchecked(stack):
+    client = await new_aiohttp_session(stack)
+
+    async def read(url, props, sink):
+        async with client.post(url, json=run_input(props)) as response:
+            buffer = b""
+            async for chunk in response.content.iter_any():
+                frames = (buffer + chunk).split(b"\n\n")
+                buffer = frames.pop()
+                for frame in frames:
+                    sink(orjson.loads(frame[6:]))
+
+    return read
+
+
+async def ours(stack, has_client, **options):
+    client, transports = await new_aiohttp_session(stack) if has_client else None, {}
+
+    async def read(url, props, sink):
+        if url not in transports:
+            transports[url] = AsyncHttpTransport(url, client=client, **options)
+        session = AsyncSession(transports[url], forwarded_props=props, on_warning=DISCARD)
+        async for event in session.send("Hello."):
             sink(event)
         return session.messages
 
     return read
 
 
-def with_aiohttp(stack):
-    loop = stack.enter_context(closing(asyncio.new_event_loop()))
-
-    async def new_client():
-        return aiohttp.ClientSession()
-
-    client = loop.run_until_complete(new_client())
-    stack.callback(lambda: loop.run_until_complete(client.close()))
-
-    async def read(url, sink):
-        session = AsyncSession(AsyncHttpTransport(url, client=client))
-        async for event in session.send("Hello."):
-            sink(event)
-        return session.messages
-
-    return lambda url, sink: loop.run_until_complete(read(url, sink))
-
-
-CLIENTS = {
-    "the default client": lambda stack: blocking(None),
-    "requests": lambda stack: blocking(stack.enter_context(requests.Session())),
-    "aiohttp": with_aiohttp,
+CONTENDERS = {
+    OFFICIAL: official,
+    UNCHECKED: unchecked,
+    DEFAULT: partial(ours, has_client=False, connect_timeout=120),
+    CALLERS: partial(ours, has_client=True, connect_timeout=120),
+    IDLE: partial(ours, has_client=True, connect_timeout=120, idle_timeout=120),
 }
 
 
-def cpu_seconds(read, url):
-    """Of every thread in the process."""
-    start = process_time()
-    read(url, DISCARD)
-    return process_time() - start
+def as_checked(events):
+    """A session also turns chunk events into starts, deltas and ends."""
+    dicts = (each if isinstance(each, dict) else from_model(each) for each in events)
+    return [*map(to_model, check_events(dicts, on_warning=DISCARD))]
 
 
-def ratio(ours, theirs, url):
-    events, models = [], []
-    ours(url, events.append)
-    theirs(url, models.append)
-    # A session also turns chunk events into starts, deltas and ends.
-    checked = check_events(map(from_model, models))
-    assert [*map(to_model, events)] == [*map(to_model, checked)]
-    return median(cpu_seconds(theirs, url) / cpu_seconds(ours, url) for _ in range(ROUNDS))
+async def events_of_each_recording(name, url, mix):
+    async with AsyncExitStack() as stack:
+        read, runs = await CONTENDERS[name](stack), [[] for _ in MIXES[mix]]
+        for number, events in enumerate(runs):
+            await read(url, run_props(number, share=0), events.append)
+        return [*map(as_checked, runs)]
 
 
-@pytest.mark.parametrize("client", CLIENTS)
-def test_cpu_per_event(report, origin, client):
+async def contend(name, mix):
+    """Runs in a contender's process, and prints a measurement for each line of its input."""
+    async with AsyncExitStack() as stack:
+        agent = stack.enter_context(paced_agent(EVENTS_PER_SECOND[mix]))
+        read = await CONTENDERS[name](stack)
+        crowd = await stack.enter_async_context(Crowd(read, agent.url(mix), STREAMS))
+        await asyncio.sleep(1)
+        print(flush=True)
+        while await asyncio.to_thread(sys.stdin.readline):
+            await asyncio.sleep(0.1)  # The caches are cold after a stop.
+            print(await crowd.measure(SECONDS_IN_A_ROUND), flush=True)
+
+
+@contextmanager
+def contender_process(name, mix):
+    """Gives a function that lets the contender run for one round, and returns its measurement."""
+
+    def take_turn():
+        os.killpg(process.pid, signal.SIGCONT)
+        print(file=process.stdin, flush=True)
+        seconds = float(process.stdout.readline())
+        os.killpg(process.pid, signal.SIGSTOP)
+        return seconds
+
+    command = [sys.executable, "-m", __name__, name, mix]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, start_new_session=True, **pipes) as process:
+        try:
+            assert process.stdout.readline() == "\n"
+            os.killpg(process.pid, signal.SIGSTOP)
+            yield take_turn
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def report_rounds(report, work, peer, rounds):
+    """Each round is our time for an event, and the peer's."""
+    ratios = [theirs / mine for mine, theirs in rounds]
+    mine, theirs = (f"{median(times) * 1e6:.0f} µs" for times in zip(*rounds, strict=True))
+    report(f"{work} ({mine}), median", f"{peer} ({theirs})", median(ratios))
+    report(f"{work}, worst round", peer, min(ratios))
+
+
+@pytest.mark.parametrize("mix", MIXES)
+@pytest.mark.parametrize(
+    ("name", "peer"),
+    [(DEFAULT, OFFICIAL), (CALLERS, UNCHECKED), (IDLE, CALLERS)],
+    ids=["default", "callers", "idle"],
+)
+def test_many_streams(report, name, peer, mix):
+    with paced_agent(100_000) as agent:
+        url = agent.url(mix, has_fresh_ids=False)
+        mine, theirs = (asyncio.run(events_of_each_recording(n, url, mix)) for n in (name, peer))
+    assert mine == theirs
+    with contender_process(name, mix) as our_turn, contender_process(peer, mix) as their_turn:
+        rounds = [(our_turn(), their_turn()) for _ in range(ROUNDS)]
+    report_rounds(report, f"{name}, {mix} runs", peer, rounds)
+
+
+def read_with_httpx_sse(client, url, props, sink):
+    with httpx_sse.connect_sse(client, "POST", url, json=run_input(props)) as source:
+        for frame in source.iter_sse():
+            sink(PARSE(frame.data))
+
+
+def read_with_session(url, props, sink):
+    session = Session(HttpTransport(url), forwarded_props=props, on_warning=DISCARD)
+    for event in session.send("Hello."):
+        sink(event)
+    return session.messages
+
+
+def test_blocking(report):
+    """One stream at a time. A round is one of the long recordings, and the peer keeps its pool."""
+
+    def cpu_seconds(read, number):
+        start = process_time()
+        read(agent.url("long"), run_props(number), DISCARD)
+        return (process_time() - start) / MIXES["long"][number].event_count
+
     with ExitStack() as stack:
-        ours, theirs = CLIENTS[client](stack), official(stack)
-        long = [ratio(ours, theirs, f"{origin}/long/{name}") for name in TEXT_RUNS]
-        recorded = [ratio(ours, theirs, f"{origin}/recorded/{name}") for name in TEXT_RUNS]
-    work, against = f"Client CPU, `Session` on {client}", "httpx-sse with the official models"
-    report(f"{work}, long runs, median", against, median(long))
-    report(f"{work}, long runs, worst", against, min(long))
-    report(f"{work}, runs as recorded, median", against, median(recorded))
+        agent = stack.enter_context(paced_agent(EVENTS_PER_SECOND_ON_ONE_STREAM))
+        reads = read_with_session, partial(read_with_httpx_sse, stack.enter_context(httpx.Client()))
+        numbers = range(len(MIXES["long"]))
+        for number in numbers:
+            mine, theirs = [], []
+            for read, events in zip(reads, (mine, theirs), strict=True):
+                read(agent.url("long", has_fresh_ids=False), run_props(number, 0), events.append)
+            assert as_checked(mine) == as_checked(theirs)
+        rounds = [[cpu_seconds(read, number) for read in reads] for number in numbers]
+    report_rounds(report, "`Session`, default client, one stream", OFFICIAL, rounds)
+
+
+if __name__ == "__main__":
+    asyncio.run(contend(*sys.argv[1:]))
