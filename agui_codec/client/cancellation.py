@@ -1,4 +1,4 @@
-"""Lets one task end another's wait for an agent, on asyncio and on trio.
+"""Lets one task, or a timer, end another task's wait for an agent, on asyncio and on trio.
 
 Neither library is imported here. Whichever runs the task has been imported already.
 """
@@ -6,9 +6,9 @@ Neither library is imported here. Whichever runs the task has been imported alre
 from __future__ import annotations
 
 import sys
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack
-from types import ModuleType, TracebackType
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from agui_codec._base.hints import LoopEvent
 from agui_codec.client.run_events import RunClosed
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop, Task
 
     from trio import CancelScope
-
-_Entered = TypeVar("_Entered")
 
 
 class Wait:
@@ -30,36 +28,24 @@ class Wait:
     def __enter__(self) -> None:
         pass
 
-    def __exit__(
-        self,
-        error_class: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *error: Any) -> None:
         pass
 
-    async def enter(
-        self, manager: AbstractAsyncContextManager[_Entered], stack: AsyncExitStack
-    ) -> _Entered:
-        """Waits for `manager` to be entered on `stack`."""
-        with self:
-            return await stack.enter_async_context(manager)
-
-    def interrupt(self) -> LoopEvent | None:
-        """Ends the wait and returns a new event, or returns None if no wait is under way."""
-        return None
+    def interrupt(self) -> bool:
+        """Ends the wait. Returns False if no wait is under way."""
+        return False
 
 
 class _AsyncioWait(Wait):
     def __init__(self, asyncio: ModuleType) -> None:
-        self._asyncio = asyncio
+        self._current_task = asyncio.current_task
         self._task: Task[object] | None = None
         self._is_interrupted = False
 
     def __enter__(self) -> None:
-        self._task = self._asyncio.current_task()
+        self._task = self._current_task()
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *error: Any) -> None:
         task, self._task = self._task, None
         if task is not None and self._is_interrupted:
             self._is_interrupted = False
@@ -67,14 +53,13 @@ class _AsyncioWait(Wait):
             if sys.version_info < (3, 11) or task.uncancel() <= self._earlier_cancellations:
                 raise RunClosed from None
 
-    def interrupt(self) -> LoopEvent | None:
-        if self._task is None or self._is_interrupted:
-            return None
-        self._earlier_cancellations = 0 if sys.version_info < (3, 11) else self._task.cancelling()
-        self._is_interrupted = True
-        self._task.cancel()
-        event: LoopEvent = self._asyncio.Event()
-        return event
+    def interrupt(self) -> bool:
+        task = self._task
+        if task is not None and not self._is_interrupted:
+            self._earlier_cancellations = 0 if sys.version_info < (3, 11) else task.cancelling()
+            self._is_interrupted = True
+            task.cancel()
+        return task is not None
 
 
 class _TrioWait(Wait):
@@ -86,46 +71,17 @@ class _TrioWait(Wait):
         self._scope = scope = self._trio.CancelScope()
         scope.__enter__()
 
-    def __exit__(
-        self,
-        error_class: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *error: Any) -> None:
         scope, self._scope = self._scope, None
         if scope is not None:
-            scope.__exit__(error_class, error, traceback)
+            scope.__exit__(*error)
             if scope.cancelled_caught:
                 raise RunClosed from None
 
-    async def enter(
-        self, manager: AbstractAsyncContextManager[_Entered], stack: AsyncExitStack
-    ) -> _Entered:
-        """Scopes nest, so ours outlives a nursery or a timeout that `manager` leaves open."""
-        own = stack.enter_context(ExitStack())
-        self._scope = scope = own.enter_context(self._trio.CancelScope())
-        innermost = self._innermost_scope()
-        try:
-            entered = await stack.enter_async_context(manager)
-        finally:
-            self._scope = None
-        if scope.cancel_called:
-            raise RunClosed
-        # An open scope would tie the run to this task, and the next step may be another's.
-        if self._innermost_scope() is innermost:
-            own.close()
-        return entered
-
-    def _innermost_scope(self) -> object:
-        """trio has no public way to ask. If the private one goes, no two answers are the same."""
-        return getattr(self._trio.lowlevel.current_task(), "_cancel_status", object())
-
-    def interrupt(self) -> LoopEvent | None:
-        if self._scope is None or self._scope.cancel_called:
-            return None
-        self._scope.cancel()
-        event: LoopEvent = self._trio.Event()
-        return event
+    def interrupt(self) -> bool:
+        if self._scope is not None:
+            self._scope.cancel()
+        return self._scope is not None
 
 
 def running_asyncio_loop() -> AbstractEventLoop | None:
@@ -137,8 +93,37 @@ def running_asyncio_loop() -> AbstractEventLoop | None:
     return loop
 
 
+def is_on_asyncio() -> bool:
+    """Asks for the task too, since trio may run as the guest of an asyncio loop."""
+    return bool(running_asyncio_loop() and sys.modules["asyncio"].current_task())
+
+
 def wait_of_this_task() -> Wait:
     """Returns a `Wait` for the event loop that runs the current task."""
-    if running_asyncio_loop() and sys.modules["asyncio"].current_task():
+    if is_on_asyncio():
         return _AsyncioWait(sys.modules["asyncio"])
     return _TrioWait(sys.modules["trio"]) if "trio" in sys.modules else Wait()
+
+
+def new_event() -> LoopEvent:
+    """Returns an event for the event loop that runs the current task."""
+    event: LoopEvent = sys.modules["asyncio" if is_on_asyncio() else "trio"].Event()
+    return event
+
+
+def call_later(
+    loop: AbstractEventLoop | None, seconds: float, callback: Callable[[], object]
+) -> Callable[[], object]:
+    """Starts a timer on `loop`, or else on trio, and returns the function that cancels it."""
+    if loop is not None:
+        return loop.call_later(seconds, callback).cancel
+    trio = sys.modules["trio"]
+    scope: CancelScope = trio.CancelScope()
+
+    async def sleep_and_call() -> None:
+        with scope:
+            await trio.sleep(seconds)
+            callback()
+
+    trio.lowlevel.spawn_system_task(sleep_and_call)
+    return scope.cancel

@@ -2,13 +2,27 @@
 
 import weakref
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Generator
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Generator,
+)
 from contextlib import AsyncExitStack
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 
 from agui_codec._base.hints import LoopEvent
-from agui_codec.client.cancellation import Wait, running_asyncio_loop, wait_of_this_task
-from agui_codec.client.run_events import FoldingChecker, Reading, RunIterator, RunRecord
+from agui_codec.client.cancellation import (
+    Wait,
+    is_on_asyncio,
+    new_event,
+    running_asyncio_loop,
+    wait_of_this_task,
+)
+from agui_codec.client.http.async_io import AsyncHttpRun, AsyncRequest
+from agui_codec.client.run_events import FoldingChecker, Reading, RunClosed, RunIterator, RunRecord
 from agui_codec.client.transport import AsyncTransport, Transport
 from agui_codec.client.updates import (
     AsyncUpdateIterator,
@@ -22,8 +36,8 @@ from agui_codec.pipeline.adapters import ClosingIterator
 
 TransportT = TypeVar("TransportT")
 IteratorT = TypeVar("IteratorT")
-
-_END = object()
+# It takes a new piece of the response, or None, and returns the next event if there is one.
+_Fold = Callable[[Any], Event | None]
 
 
 class BaseRun(Generic[TransportT, IteratorT]):
@@ -35,7 +49,7 @@ class BaseRun(Generic[TransportT, IteratorT]):
         self.usage: list[TokenUsage] = []
         self._transport = transport
         self._record = record
-        # What a sync transport's `run` gave, while it is in use.
+        # What the transport's `run` gave, while it is in use.
         self._connection: object = None
         # The reference is weak, so that leaving a loop drops the iterator and its connection.
         self._events: Callable[[], IteratorT | None] | None = None
@@ -192,11 +206,10 @@ class AsyncRun(BaseRun[AsyncTransport, AsyncGenerator[Event, None]]):
         events = self._live_iterator()
         if events is not None and not getattr(events, "ag_running", False):
             await events.aclose()
-        elif events is not None:
+        elif events is not None and self._interrupt():
             if self._disconnected is None:
-                self._disconnected = self._wait.interrupt()
-            if self._disconnected is not None:
-                await self._disconnected.wait()
+                self._disconnected = new_event()
+            await self._disconnected.wait()
 
     async def __aenter__(self) -> "AsyncRun":
         # Holding the iterator lets the end of the block close the connection, not the loop later.
@@ -225,31 +238,76 @@ class AsyncRun(BaseRun[AsyncTransport, AsyncGenerator[Event, None]]):
             pass
         return self
 
+    def _interrupt(self) -> bool:
+        """Ends the reader's wait for the agent. Returns False if that cannot be done."""
+        if isinstance(self._connection, AsyncHttpRun):
+            self._connection.abort()
+            return True
+        return self._wait.interrupt()
+
+    async def _connect(self, stack: AsyncExitStack) -> tuple["AsyncRequest | _SentEvents", _Fold]:
+        """Enters the transport's run. Returns what to read, and the function that folds that."""
+        self._connection = connection = self._transport.run(self.input)
+        self._wait = wait_of_this_task()
+        # A transport may leave a nursery open on trio, where a scope of ours could then not end.
+        with self._wait if is_on_asyncio() else Wait():
+            sent = await stack.enter_async_context(connection)
+        if self._record.is_closed:
+            raise RunClosed
+        self._record.mark_sent(self.input)
+        checker = FoldingChecker(sent, self._record, self)
+        stack.callback(checker.release_decoder)
+        if isinstance(connection, AsyncHttpRun):
+            # Reading its bytes leaves one frame between the HTTP library and the caller's loop.
+            return connection._request, checker.next_decoded
+        events = _SentEvents(sent, self._wait, checker)
+        return events, events.fold
+
     async def _read(self) -> AsyncGenerator[Event, None]:
         if self._drop_error is not None:
             raise self._drop_error
         if self._record.is_closed:
             return
-        self._wait = wait_of_this_task()
         try:
             async with AsyncExitStack() as stack:
-                sent = await self._wait.enter(self._transport.run(self.input), stack)
-                self._record.mark_sent(self.input)
-                checker = FoldingChecker(sent, self._record, self)
-                stack.callback(checker.release_decoder)
-                items, wait = aiter(sent), self._wait
-                item: object = None
-                while item is not _END:
-                    with wait:
-                        item = await anext(items, _END)
-                    checker.finish() if item is _END else checker.push(item)
-                    while (event := checker.take()) is not None:
+                source, fold = await self._connect(stack)
+                piece: object = True
+                while piece:
+                    try:
+                        piece = await source.read()
+                    except Exception as error:
+                        piece = source.recover(error)
+                    event = fold(piece)
+                    while event is not None:
                         yield event
+                        event = fold(None)
             self._record.complete()
         except Exception as error:
             if not self._record.take_error(error, self.input):
                 raise
         finally:
+            self._connection = None
             self._record.abandon()
             if self._disconnected is not None:
                 self._disconnected.set()
+
+
+class _SentEvents:
+    """Reads any transport's events as an `AsyncRequest` reads bytes: in pieces, the last empty."""
+
+    def __init__(self, sent: AsyncIterable[object], wait: Wait, checker: FoldingChecker) -> None:
+        self._items, self._wait, self._checker = aiter(sent), wait, checker
+
+    async def read(self) -> tuple[object, ...]:
+        with self._wait:
+            item = await anext(self._items, self)
+        return () if item is self else (item,)
+
+    def recover(self, error: Exception) -> NoReturn:
+        raise error
+
+    def fold(self, piece: tuple[object, ...] | None) -> Event | None:
+        if piece is not None:
+            self._checker.push(*piece) if piece else self._checker.finish()
+        event: Event | None = self._checker.take()
+        return event

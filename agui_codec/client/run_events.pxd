@@ -21,7 +21,7 @@ cdef class RunRecord(Exclusive):
     cdef readonly object status, error
     cdef readonly object input
     cdef Pipeline pipeline
-    cdef object _added, _listener, _left, _run_id, _ending
+    cdef object _added, _listener, _left, _run_id, _ending, _holder
     cdef long long _checkpoint
     cdef dict _transcript
 
@@ -29,6 +29,7 @@ cdef class RunRecord(Exclusive):
     cdef observe(self, event, int kind, results)
     cpdef end(self, status, error)
     cdef bint _take_turn(self) except -1
+    cdef inline int _end_turn(self) except -1
     cdef _begin(self, sent_input)
     cdef _end(self, status, error)
 
@@ -40,6 +41,9 @@ cdef class FoldingChecker(EventChecker):
 
     @cython.final
     cdef inline next_from(self, sent)
+
+    @cython.locals(decoder=EventDecoder)
+    cpdef next_decoded(self, chunk)
 
     @cython.locals(decoder=EventDecoder, chunked=ChunkedItem, watched_kinds=uint64_t)
     cdef _accept(self, chunk)

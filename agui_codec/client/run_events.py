@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
+from threading import get_ident
 from time import monotonic, sleep
 from typing import Any, Protocol, TypeAlias
 
@@ -31,7 +32,7 @@ from agui_codec.pipeline.reader import EventChecker
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.wire.incremental import already_running
 
-# In seconds. A closer that has waited this long is taken to be inside a callback of the fold.
+# In seconds. The fold may be waiting for its closer, such as a signal handler that interrupted it.
 _LONGEST_FOLD = 0.2
 _NOTHING: Iterator[object] = iter(())
 
@@ -68,6 +69,8 @@ class RunRecord(Exclusive):
         self._added = request.added
         self._listener: Listener | None = None
         self._checkpoint = 0
+        # This is the thread that holds the lock, wherever that may call `on_warning`.
+        self._holder: int | None = None
         # The thread's messages when the run ended: those from before it, and the others.
         self._left: tuple[list[Message], list[Message]] | None = None
         # These describe the latest run in the response, which may replay earlier ones first.
@@ -97,7 +100,7 @@ class RunRecord(Exclusive):
                     self.thread.reducer.flush()
                     self.thread.reducer.editor.listener = listener
             finally:
-                self._release()
+                self._end_turn()
 
     def mark_sent(self, sent_input: RunAgentInput) -> None:
         """Notes that the response has begun, which adds the request's new messages."""
@@ -106,7 +109,7 @@ class RunRecord(Exclusive):
                 if not self.is_sent and self.status is None:
                     self._begin(sent_input)
             finally:
-                self._release()
+                self._end_turn()
 
     def observe(self, event: Any, kind: int, results: _RunResults) -> None:
         """Takes a run's first or last event, from the reader that holds the lock."""
@@ -151,7 +154,7 @@ class RunRecord(Exclusive):
                 else:
                     self._end("unsent", None)
             finally:
-                self._release()
+                self._end_turn()
 
     def end(self, status: RunStatus | None, error: Exception | None) -> None:
         """Ends the run, unless it has ended."""
@@ -159,17 +162,22 @@ class RunRecord(Exclusive):
             try:
                 self._end(status, error)
             finally:
-                self._release()
+                self._end_turn()
 
     def _take_turn(self) -> bool:
         """Waits for the lock. Returns False to a closer that is inside a callback of the fold."""
         deadline = None
         while not self._try_to_claim():
             deadline = deadline or monotonic() + _LONGEST_FOLD
-            if self.is_closed and monotonic() > deadline:
+            if self.is_closed and (self._holder == get_ident() or monotonic() > deadline):
                 return False  # The reader ends the run once the callback has returned.
             sleep(0)
+        self._holder = get_ident()
         return True
+
+    def _end_turn(self) -> None:
+        self._holder = None
+        self._release()
 
     def _begin(self, sent_input: RunAgentInput) -> None:
         self.is_sent, self.input = True, sent_input
@@ -229,6 +237,29 @@ class FoldingChecker(EventChecker):
             event = self._produce()
         return event
 
+    def next_decoded(self, chunk: bytes | None) -> Event | None:
+        """Returns the next event from the decoder itself, or None if that needs more bytes.
+
+        `chunk` is the next piece of the body, if there is a new one. An empty one ends the body.
+        """
+        decoder = self._decoder
+        assert decoder is not None
+        if chunk:
+            decoder.push(chunk)
+        elif chunk is not None:
+            decoder.finish()
+        event: Event | None = self._produce() if self._pipeline.has_more else None
+        while event is None and not self._is_finished:
+            item = decoder.take()
+            if item is not None:
+                self._accept(item)
+            elif decoder._is_finished:
+                self._is_finished = True
+            else:
+                return None
+            event = self._produce()
+        return event
+
     def release_decoder(self) -> None:
         """Has the decoder give whole events again, since its transport may read on."""
         if self._decoder is not None:
@@ -264,9 +295,10 @@ class FoldingChecker(EventChecker):
             # For a continuation, the view still has the kind and the id of the delta before it.
             is_delta = is_continuation or (event is viewed and view.phase == kinds.DELTA)
             if not (is_delta and record.thread.reducer.append_delta(view, event, is_continuation)):
+                record._holder = get_ident()
                 self._fold(event, event is viewed)
         finally:
-            record._release()
+            record._end_turn()
         return event
 
     def _fold(self, event: Event, is_viewed: bool) -> None:

@@ -99,6 +99,18 @@ def test_callback_closes_its_own_run(closer):
     assert (run.wait().status, run.text) == ("truncated", "So far")
 
 
+def test_closing_from_on_warning_does_not_wait(monkeypatch):
+    def close(warning):
+        warnings.append(warning)
+        run.close()
+
+    warnings, waits = [], []
+    monkeypatch.setattr("agui_codec.client.run_events.sleep", waits.append)
+    failing = event("STATE_DELTA", delta=[{"op": "remove", "path": "/absent"}])
+    run = Session(ReplayTransport([*OPENING, failing]), on_warning=close).send("Hi")
+    assert (run.wait().status, len(warnings), len(waits)) == ("truncated", 1, 0)
+
+
 def test_iterator_that_is_closed_before_its_first_step():
     session = Session(ReplayTransport(WHOLE))
     run = session.send("Hi")
@@ -210,9 +222,8 @@ def test_transport_that_holds_a_nursery_on_trio():
     assert anyio.run(main, backend="trio") == "success"
 
 
-@both_loops
 @pytest.mark.parametrize("holds_a_nursery", [False, True])
-def test_another_task_closes_a_run_whose_transport_is_connecting(backend, holds_a_nursery):
+def test_another_task_closes_a_run_whose_transport_is_connecting(holds_a_nursery):
     class Connecting(Silent):
         @asynccontextmanager
         async def run(self, input):
@@ -228,7 +239,7 @@ def test_another_task_closes_a_run_whose_transport_is_connecting(backend, holds_
         received = await read_while_closing(run, transport.is_waiting.wait)
         return received, run.status, transport.is_open
 
-    assert anyio.run(main, backend=backend) == (["the task goes on"], "unsent", False)
+    assert asyncio.run(main()) == (["the task goes on"], "unsent", False)
 
 
 @both_loops

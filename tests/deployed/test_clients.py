@@ -1,4 +1,4 @@
-"""Our own clients against a real server, over HTTP/1.1 and HTTP/2.
+"""Our own clients against a real server, without and with TLS. The latter offers HTTP/2.
 
 The servers keep their default keep-alive interval, which is longer than any wait here. So nothing
 wakes a client whose agent is silent, and nothing tells the server of a stop but the client.
@@ -6,11 +6,11 @@ wakes a client whose agent is silent, and nothing tells the server of a stop but
 
 import ast
 import asyncio
+import ssl
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, nullcontext
-from functools import partial
 from uuid import uuid4
 
 import aiohttp
@@ -20,7 +20,7 @@ import httpx2
 import pytest
 import requests
 
-from agui_codec import TransportError
+from agui_codec import ConfigError, TransportError
 from agui_codec.client import AsyncHttpTransport, AsyncSession, HttpTransport, Session
 from tests.deployed.agents import GREETING, LAST_TOKENS, token
 from tests.deployed.apps import examples
@@ -34,16 +34,15 @@ SYNC_CLIENTS = {
     "httpx2": httpx2.Client,
     "httpx": httpx.Client,
     "requests": requests.Session,
-    "httpx2-h2": partial(httpx2.Client, http2=True),
-    "httpx-h2": partial(httpx.Client, http2=True),
+    "default-tls": nullcontext,
 }
 ASYNC_CLIENTS = {
     "default": nullcontext,
     "httpx2": httpx2.AsyncClient,
     "httpx": httpx.AsyncClient,
     "aiohttp": aiohttp.ClientSession,
-    "httpx2-h2": partial(httpx2.AsyncClient, http2=True),
-    "httpx-h2": partial(httpx.AsyncClient, http2=True),
+    "default-tls": nullcontext,
+    "httpx2-tls": httpx2.AsyncClient,
 }
 
 both_wires = pytest.mark.parametrize("protobuf", [False, True], ids=["sse", "protobuf"])
@@ -66,7 +65,7 @@ def client_name():
 @pytest.fixture
 def server(servers, client_name, leaving_nothing):
     """Gives the server for this client, and checks afterwards that neither side holds anything."""
-    server = servers["http2" if client_name.endswith("h2") else "http1"]
+    server = servers["http2" if client_name.endswith("tls") else "http1"]
     before = census()
     with leaving_nothing(server):
         yield server
@@ -74,8 +73,11 @@ def server(servers, client_name, leaving_nothing):
     assert not left, f"the client still holds {dict(left)}"
 
 
-def client_options(server, tls):
-    return {"verify": tls} if server.url.startswith("https:") else {}
+@pytest.fixture(autouse=True)
+def trust_the_servers_certificate(tls, monkeypatch, tmp_path):
+    trusted = "".join(map(ssl.DER_cert_to_PEM_cert, tls.get_ca_certs(binary_form=True)))
+    (tmp_path / "trusted.pem").write_text(trusted)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "trusted.pem"))
 
 
 def end_of(server, session):
@@ -88,7 +90,7 @@ def finish(server, session):
 
 @both_wires
 @pytest.mark.parametrize("client_name", SYNC_CLIENTS)
-def test_a_stop_reaches_its_agent_and_no_other(server, tls, client_name, protobuf):
+def test_a_stop_reaches_its_agent_and_no_other(server, client_name, protobuf):
     def read(run, greeted):
         for event in run:
             if event.get("delta") == GREETING:
@@ -102,7 +104,7 @@ def test_a_stop_reaches_its_agent_and_no_other(server, tls, client_name, protobu
 
     with (
         ThreadPoolExecutor() as threads,
-        SYNC_CLIENTS[client_name](**client_options(server, tls)) as client,
+        SYNC_CLIENTS[client_name]() as client,
     ):
         transport = HttpTransport(server.url, client=client, protobuf=protobuf, timeout=30)
         staying, leaving, stopped = (Session(transport, on_warning=pytest.fail) for _ in range(3))
@@ -126,9 +128,9 @@ def test_a_stop_reaches_its_agent_and_no_other(server, tls, client_name, protobu
 @both_wires
 @pytest.mark.parametrize(
     ("client_name", "loop"),
-    [*((name, "asyncio") for name in ASYNC_CLIENTS), ("default", "trio"), ("httpx2-h2", "trio")],
+    [*((name, "asyncio") for name in ASYNC_CLIENTS), ("default", "trio"), ("default-tls", "trio")],
 )
-def test_an_async_stop_reaches_its_agent_and_no_other(server, tls, client_name, loop, protobuf):
+def test_an_async_stop_reaches_its_agent_and_no_other(server, client_name, loop, protobuf):
     async def read(run, *, task_status):
         with anyio.CancelScope() as scope:
             async with run:
@@ -142,7 +144,7 @@ def test_an_async_stop_reaches_its_agent_and_no_other(server, tls, client_name, 
 
     async def main():
         async with (
-            ASYNC_CLIENTS[client_name](**client_options(server, tls)) as client,
+            ASYNC_CLIENTS[client_name]() as client,
             anyio.create_task_group() as tasks,
         ):
             transport = AsyncHttpTransport(server.url, client=client, protobuf=protobuf, timeout=30)
@@ -168,6 +170,16 @@ def test_an_async_stop_reaches_its_agent_and_no_other(server, tls, client_name, 
         assert (staying_run.status, staying_run.text) == ("success", WHOLE_TEXT)
 
     anyio.run(main, backend=loop)
+
+
+@pytest.mark.parametrize("client_name", ["httpx-tls"])
+@pytest.mark.parametrize("library", [httpx, httpx2])
+def test_a_client_that_would_use_http2_is_refused(server, client_name, library):
+    with library.Client(http2=True) as client:
+        run = Session(HttpTransport(server.url, client=client)).send("async")
+        with pytest.raises(ConfigError, match="HTTP/2"):
+            run.wait()
+        assert (run.status, client.get(server.url).http_version) == ("unsent", "HTTP/2")
 
 
 async def open_runs(stack, transport, count):

@@ -1,100 +1,115 @@
-"""The adapter for an `aiohttp.ClientSession`."""
+"""The adapter for aiohttp, which is the default client on asyncio."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from contextvars import ContextVar
+import socket
+from collections.abc import Iterator
+from contextlib import AsyncExitStack
 from functools import partial
+from typing import Any
 
 import aiohttp
-import yarl
 from aiohttp.abc import AbstractStreamWriter
+from yarl import URL
 
-from agui_codec.client.http.exchange import AsyncResponse, Exchange, HttpResponse
+from agui_codec.client.http import defaults
+from agui_codec.client.http.exchange import AsyncResponse, Exchange
 
-# The session's other requests are traced too, and for them this is None.
-_starting: ContextVar[Exchange | None] = ContextVar("agui_codec request", default=None)
-
-
-async def _enter_queue(session: aiohttp.ClientSession, *_: object) -> None:
-    if (exchange := _starting.get()) and (pool := session.connector):
-        limits = {"limit": pool.limit, "limit_per_host": pool.limit_per_host}
-        named = " and ".join(f"{name}={value}" for name, value in limits.items() if value)
-        exchange.pool_advice = f"raise {named} in its aiohttp.TCPConnector, where 0 means no limit"
-
-
-async def _leave_queue(*_: object) -> None:
-    if exchange := _starting.get():
-        exchange.pool_advice = None
-
-
-_POOL_TRACE = aiohttp.TraceConfig()
-_POOL_TRACE.on_connection_queued_start.append(_enter_queue)
-_POOL_TRACE.on_connection_queued_end.append(_leave_queue)
-_POOL_TRACE.freeze()
+_NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
+# aiohttp's own limit of 8 KiB is less than some cookies and security policies need.
+_LONGEST_HEADER = 64 * 1024
 
 
 class _NotifyingPayload(aiohttp.BytesPayload):
-    """A request body that calls `about_to_send` once aiohttp has a connection to write it to."""
+    """A request body that tells the exchange once aiohttp has a connection to write it to."""
 
-    def __init__(self, content: bytes, about_to_send: Callable[[], None]) -> None:
-        super().__init__(content, content_type="application/json")
-        self._about_to_send = about_to_send
-
-    async def write(self, writer: AbstractStreamWriter) -> None:
-        self._about_to_send()
-        await super().write(writer)
+    def __init__(self, exchange: Exchange) -> None:
+        super().__init__(exchange.body, content_type="application/json")
+        self._exchange = exchange
 
     async def write_with_length(
         self, writer: AbstractStreamWriter, content_length: int | None
     ) -> None:
-        self._about_to_send()
+        self._exchange.about_to_send()
         await super().write_with_length(writer, content_length)
 
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        self._exchange.about_to_send()
+        await super().write(writer)
 
-@asynccontextmanager
+
+async def post_on_own_session(exchange: Exchange, cleanup: AsyncExitStack) -> AsyncResponse:
+    proxy = defaults.proxy_for(exchange.endpoint)
+    tls = defaults.tls_context(exchange.endpoint, proxy)
+    connector = aiohttp.TCPConnector(
+        ssl=tls or True, limit=0, use_dns_cache=False, socket_factory=_new_socket
+    )
+    session = aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        proxy=proxy,
+        max_field_size=_LONGEST_HEADER,
+    )
+    cleanup.push_async_callback(session.close)
+    return await post(session, exchange, cleanup)
+
+
+def _new_socket(address: Any) -> socket.socket:
+    defaults.keep_alive(connection := socket.socket(*address[:3]))
+    return connection
+
+
 async def post(
-    session: aiohttp.ClientSession, exchange: Exchange, about_to_send: Callable[[], None]
-) -> AsyncIterator[AsyncResponse]:
-    url = exchange.endpoint.url
-    with _watching_pool(session, exchange):
-        response = await session.post(
-            # Otherwise yarl rewrites the escapes, which breaks a signed URL.
-            yarl.URL(url, encoded=url.isascii()),
-            data=_NotifyingPayload(exchange.body, about_to_send),
-            headers=exchange.endpoint.headers,
-            timeout=aiohttp.ClientTimeout(total=None),
-            allow_redirects=False,
-            raise_for_status=False,
-            auto_decompress=False,
-        )
-    try:
-        read = partial(_read, response.content)
-        yield HttpResponse(response.status, response.headers.items(), read, response.request_info)
-    finally:
-        # A connection whose body has ended is back in the pool already.
-        response.close()
+    session: aiohttp.ClientSession, exchange: Exchange, cleanup: AsyncExitStack
+) -> AsyncResponse:
+    endpoint = exchange.endpoint
+    # Otherwise yarl rewrites the escapes, which breaks a signed URL.
+    url = URL(endpoint.url, encoded=endpoint.url.isascii())
+    avoids_jar = not (
+        exchange.uses_cookie_jar or isinstance(session.cookie_jar, aiohttp.DummyCookieJar)
+    )
+    exchange.pool_advice = _pool_advice(session.connector)
+    response = await session.post(
+        url,
+        data=_NotifyingPayload(exchange),
+        headers=endpoint.headers,
+        cookies=_blank_cookies(session, url) if avoids_jar else None,
+        timeout=_NO_TIMEOUT,
+        allow_redirects=False,
+        raise_for_status=False,
+        auto_decompress=False,
+    )
+    # A connection whose body has ended is back in the pool already.
+    cleanup.callback(response.close)
+    if avoids_jar and (received := {(c.key, c.value) for c in response.cookies.values()}):
+        session.cookie_jar.clear(lambda cookie: (cookie.key, cookie.value) in received)
+    answer = AsyncResponse(response.status, response.headers.items(), response.request_info)
+    answer.read, answer.cut = response.content.readany, response.close
+    answer.leftover = partial(_leftover, response.content)
+    return answer
 
 
-@contextmanager
-def _watching_pool(session: aiohttp.ClientSession, exchange: Exchange) -> Iterator[None]:
-    """Only a trace tells the wait for the pool from an agent that cannot be reached."""
-    traces = session.trace_configs
-    if isinstance(traces, list) and _POOL_TRACE not in traces:
-        traces.append(_POOL_TRACE)
-    token = _starting.set(exchange)
-    try:
-        yield
-    finally:
-        _starting.reset(token)
+def _pool_advice(pool: aiohttp.BaseConnector | None) -> str | None:
+    """Only a trace on the session could tell the wait for its pool from a slow connection."""
+    limits = {"limit": pool.limit, "limit_per_host": pool.limit_per_host} if pool else {}
+    if named := " and ".join(f"{name}={value}" for name, value in limits.items() if value):
+        return f"; if the client's pool is full, raise {named} in its aiohttp.TCPConnector"
+    return None
 
 
-async def _read(body: aiohttp.StreamReader) -> bytes:
+def _blank_cookies(session: aiohttp.ClientSession, url: URL) -> Iterator[tuple[str, str]]:
+    """A request cannot turn the session's jar off, but it can override each cookie in it.
+
+    `post` takes what a run received out of the jar again. This covers the moment before it has.
+    """
+    for name in session.cookie_jar.filter_cookies(url):
+        yield name, ""
+
+
+def _leftover(body: aiohttp.StreamReader) -> bytes:
+    """Once a connection has broken, aiohttp raises, even if bytes from before that are unread."""
     if (error := body.exception()) is None:
-        return await body.readany()
-    # aiohttp would raise at once, and lose what arrived before the connection broke.
+        return b""
     body.set_exception(None)  # type: ignore[arg-type]
-    chunk = body.read_nowait()
-    body.set_exception(error)
-    if not chunk:
-        raise error
-    return chunk
+    try:
+        return body.read_nowait()
+    finally:
+        body.set_exception(error)

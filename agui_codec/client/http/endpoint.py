@@ -3,11 +3,13 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
-from urllib.parse import unquote, unquote_plus, urlsplit
+from ipaddress import IPv4Address
+from urllib.parse import unquote, unquote_plus, urljoin, urlsplit
 
 from agui_codec.errors import ConfigError
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 
+_DOTTED_NUMBERS = re.compile(r"\d+(\.\d+){3}")
 _HEADER_NAME = re.compile(r"[!#$%&'*+\-.^_`|~0-9A-Za-z]+")
 _HEADER_VALUE = re.compile(r"([!-~]([\t -~]*[!-~])?)?")
 _FRAMING_HEADERS = ("content-length", "transfer-encoding")
@@ -15,6 +17,7 @@ _FRAMING_HEADERS = ("content-length", "transfer-encoding")
 _SECRET_NAME = re.compile("auth|cookie|credential|key|pass|secret|session|sig|token", re.IGNORECASE)
 # Replacing anything shorter would garble ordinary words.
 _SHORTEST_SECRET = 6
+_USER = re.compile(r"(?<=://)[^/?#\s]*@")
 _QUERY = re.compile(r"(?<=\S)\?[^\s'\"]+")
 # Errors about a malformed header quote it, escaped so that it would not be recognised.
 _MALFORMED_HEADER_ERRORS = ("LocalProtocolError", "InvalidHeader")
@@ -29,6 +32,9 @@ class Endpoint:
         try:
             parts = urlsplit(url)
             has_address = parts.hostname and parts.port != 0
+            if _DOTTED_NUMBERS.fullmatch(host := parts.hostname or ""):
+                IPv4Address(host)
+            host.encode("idna")
         except ValueError:
             raise ConfigError("the URL's host or port is malformed") from None
         if parts.scheme not in ("http", "https") or not has_address:
@@ -59,6 +65,16 @@ class Endpoint:
     def with_headers(self, headers: Mapping[str, str]) -> "Endpoint":
         """Returns a new endpoint, so that a run that is under way keeps what it has to redact."""
         return Endpoint(self._given_url, headers, self._offers_protobuf)
+
+
+def redirect_target(url: str, location: str | None) -> str | None:
+    """Returns where a `Location` header leads, without a user, a password or a query."""
+    try:
+        parts = urlsplit(urljoin(url, location))
+    except ValueError:
+        return None
+    host = parts.netloc.rpartition("@")[2]
+    return location and parts._replace(netloc=host, query="", fragment="").geturl()
 
 
 def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
@@ -116,7 +132,7 @@ class Redactor:
             "Invalid header "
         ):
             return "a header is malformed"
-        return _QUERY.sub("?[redacted]", self.redact(message))
+        return _QUERY.sub("?[redacted]", _USER.sub("", self.redact(message)))
 
 
 def _with_causes(error: BaseException | None) -> list[BaseException]:

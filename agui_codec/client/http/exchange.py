@@ -2,19 +2,25 @@
 
 This module tracks the timeouts, accepts or refuses the response, decompresses its body, and turns
 the failures of an HTTP library into our own errors.
+
+What a timeout means depends on whether the agent may have the request. Before that, the run is
+unsent and can be sent again. So an adapter calls `about_to_send` as its library starts to write,
+and that call raises if the run has been given up: a run reported as unsent is never sent later.
 """
 
 import codecs
+import threading
 import zlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 from time import monotonic
-from typing import Any, Generic, NoReturn, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol
 
+from agui_codec._base.extras import MissingExtraError
 from agui_codec._base.reporting import quote
-from agui_codec.client.http.endpoint import Endpoint, Redactor
+from agui_codec.client.http.endpoint import Endpoint, Redactor, redirect_target
 from agui_codec.errors import (
     ConfigError,
     DecodeError,
@@ -23,8 +29,6 @@ from agui_codec.errors import (
     TruncatedRunError,
 )
 from agui_codec.wire.media import wire_of
-
-Chunks = TypeVar("Chunks")
 
 _LONGEST_TIMEOUT = 366 * 24 * 3600
 # Timers may fire a tick of the clock early.
@@ -39,6 +43,15 @@ _LARGEST_INPUT = 8 * 1024
 _EXCERPT_LENGTH = 2048
 # A refusal is reported even if its body never comes.
 _EXCERPT_SECONDS = 5.0
+
+_FULL_HTTPX_POOL = (
+    ", since the client's connection pool is full; "
+    "raise max_connections in the client's Limits, or set it to None"
+)
+
+
+class RunStopped(Exception):
+    """The run was ended early. This is no `OSError`, since a library would retry after one."""
 
 
 @dataclass(frozen=True)
@@ -64,23 +77,6 @@ class Timeouts:
     @property
     def longest_silence(self) -> float | None:
         return min(filter(None, (self.timeout, self.idle_timeout)), default=None)
-
-
-class Deadline:
-    """The moment that is `seconds` from now. None means never."""
-
-    def __init__(self, seconds: float | None) -> None:
-        self._end = inf if seconds is None else monotonic() + seconds
-
-    def __lt__(self, other: "Deadline") -> bool:
-        return self._end < other._end
-
-    def remaining(self) -> float | None:
-        return None if self._end == inf else max(self._end - monotonic(), 0)
-
-    @property
-    def has_passed(self) -> bool:
-        return monotonic() >= self._end - _TICK
 
 
 class Inflater:
@@ -123,34 +119,34 @@ class _SentRequest(Protocol):
     def headers(self) -> Mapping[str, Any]: ...
 
 
-class HttpResponse(Generic[Chunks]):
+class HttpResponse:
     """A library's response, in the form that every adapter gives.
 
-    `chunks` is the body as it arrives, still compressed. If a hook or a mock has read the body
-    already, the library has decompressed it, and the adapter says so with `is_inflated`.
+    The adapter sets `read`, which returns the next chunk of the body as it arrives, still
+    compressed, and an empty one at the end. If a hook or a mock has read the body already, the
+    library has decompressed it, and the adapter says so with `is_inflated`.
     """
 
     def __init__(
         self,
         status: int,
         headers: Iterable[tuple[str, str]],
-        chunks: Chunks,
-        request: _SentRequest,
+        request: _SentRequest | None,
         is_inflated: bool = False,
     ) -> None:
         self.status = status
         self.is_success = 200 <= status < 300
-        self.chunks = chunks
         self.request = request
-        self._is_inflated = is_inflated
+        self.is_inflated = is_inflated
         values: dict[str, list[str]] = {}
         for name, value in headers:
             values.setdefault(name.lower(), []).append(value)
         self.headers = {name: ", ".join(each) for name, each in values.items()}
+        self.content_type = self.headers.get("content-type")
 
     def inflater(self) -> Inflater | None:
         """Returns a new inflater for the body, or None if the body is not compressed."""
-        encoding = "" if self._is_inflated else self.headers.get("content-encoding", "")
+        encoding = "" if self.is_inflated else self.headers.get("content-encoding", "")
         codings = [each.strip() for each in encoding.lower().split(",")]
         codings = [each for each in codings if each not in ("", "identity")]
         if len(codings) == 1 and codings[0] in _ZLIB_CODINGS:
@@ -165,57 +161,106 @@ class HttpResponse(Generic[Chunks]):
     def format_problem(self) -> str | None:
         """Returns the reason why the body cannot be read as events, or None if it can be."""
         try:
-            wire_of(self.headers.get("content-type"))
+            wire_of(self.content_type)
             self.inflater()
         except DecodeError as error:
             return str(error)
         return None
 
 
-SyncResponse = HttpResponse[Iterator[bytes]]
-# Each call of its `chunks` returns the next chunk, and an empty one at the end.
-AsyncResponse = HttpResponse[Callable[[], Awaitable[bytes]]]
+class SyncResponse(HttpResponse):
+    read: Callable[[], bytes]
+
+
+class AsyncResponse(HttpResponse):
+    read: Callable[[], Awaitable[bytes]]
+    # This makes `read` raise. Without it, the task that reads has to be cancelled.
+    cut: Callable[[], object] | None = None
+    # After `read` has raised, this returns what the library still holds of the body.
+    leftover: Callable[[], bytes] = bytes
 
 
 class Exchange:
     """The state of one request, from connecting to the end of the response's body."""
 
-    def __init__(self, endpoint: Endpoint, body: bytes, timeouts: Timeouts) -> None:
+    body: bytes
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        encode_body: Callable[[], bytes],
+        timeouts: Timeouts,
+        uses_cookie_jar: bool = True,
+    ) -> None:
         self.endpoint = endpoint
-        self.body = body
         self.timeouts = timeouts
-        self.deadline = Deadline(timeouts.timeout)
-        self.is_aborted = False
-        # While the request waits for the client's pool, this says how to make that pool larger.
+        self.uses_cookie_jar = uses_cookie_jar
+        # A run is stopped by a timeout, or by its caller, who has then aborted it.
+        self.is_stopped = self.is_aborted = self.has_timed_out = False
+        # This ends the error for a run that found no connection, if the client has a pool.
         self.pool_advice: str | None = None
         # This ends the current wait: for a connection, for the agent, or for a refusal's body.
-        self._wait = Deadline(timeouts.connect_timeout)
-        self._may_be_sent = False
-        # The response is not kept, since that cycle would keep a closed client's pool alive.
+        self.wait_ends = self._run_ends = inf
+        self.on_new_deadline: Callable[[], object] | None = None
+        self._encode_body = encode_body
+        self._is_sent = self._may_be_sent = False
+        # A blocking client sends on one thread while another gives up.
+        self._sending = threading.Lock()
         self._request: _SentRequest | None = None
         self._excerpt = ""
         self._excerpt_decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
+    def begin(self, on_new_deadline: Callable[[], object]) -> None:
+        """Checks and encodes the input, and starts the timeouts."""
+        self.body = self._encode_body()
+        self._run_ends = _in(self.timeouts.timeout)
+        self.wait_ends = self._connecting_ends = _in(self.timeouts.connect_timeout)
+        self.on_new_deadline = on_new_deadline
+
     def time_left(self) -> float | None:
         """Returns the seconds that the current wait may still take, or None for no limit."""
-        return min(self.deadline, self._wait).remaining()
+        end = min(self._run_ends, self.wait_ends)
+        return None if end == inf else max(end - monotonic(), 0)
 
-    def mark_sent(self) -> None:
-        """Records that the agent may have the request from now on."""
-        self._may_be_sent = True
-        self.restart_idle_timer()
+    def stop_if_late(self) -> None:
+        with self._sending:
+            self.is_stopped |= self.time_left() == 0
+
+    def check_not_stopped(self) -> None:
+        if self.is_stopped:
+            raise RunStopped
+
+    def assume_sent(self) -> None:
+        """Records that the client may send the request from now on without saying so."""
+        with self._sending:
+            self.check_not_stopped()
+            self._may_be_sent = True
+            self.restart_idle_timer()
+
+    def mark_connecting(self) -> None:
+        """Takes `assume_sent` back, for a client that turns out to report its steps."""
+        with self._sending:
+            self.check_not_stopped()
+            if not self._is_sent:
+                self._may_be_sent = False
+                self._wait_until(self._connecting_ends)
+
+    def about_to_send(self) -> None:
+        """Records that the agent may have the request from now on, or raises if it is too late."""
+        self.assume_sent()
+        self._is_sent = True
 
     def restart_idle_timer(self) -> None:
-        self._wait = Deadline(self.timeouts.idle_timeout)
+        self._wait_until(_in(self.timeouts.idle_timeout))
 
-    def accepts(self, response: SyncResponse | AsyncResponse) -> bool:
+    def accepts(self, response: HttpResponse) -> bool:
         """Tells whether the response is a stream of events.
 
         If it is not, the caller passes its body to `add_to_excerpt`, and then raises `refusal`.
         """
-        self._request, self._may_be_sent = response.request, True
+        self._request, self._may_be_sent, self.body = response.request, True, b""
         is_stream = response.is_success and response.format_problem() is None
-        self._wait = Deadline(None if is_stream else _EXCERPT_SECONDS)
+        self._wait_until(inf if is_stream else _in(_EXCERPT_SECONDS))
         return is_stream
 
     def add_to_excerpt(self, piece: bytes) -> bool:
@@ -223,14 +268,19 @@ class Exchange:
         self._excerpt += self._excerpt_decoder.decode(piece)[: _EXCERPT_LENGTH + 1]
         return len(self._excerpt) < _EXCERPT_LENGTH and self.time_left() != 0
 
-    def refusal(self, response: SyncResponse | AsyncResponse) -> Exception:
+    def refusal(self, response: HttpResponse) -> Exception:
         """Returns the error for a response that is not a stream of events."""
+        self.has_timed_out = False  # The status is the cause, even if its body was late.
         redactor = self._redactor()
         body = redactor.excerpt(self._excerpt, _EXCERPT_LENGTH)
         body_starts = f"the body starts with {quote(body)}" if body else "no body could be read"
         if response.is_success:
             return DecodeError(f"{response.format_problem()}; {body_starts}")
-        note = " (redirects are not followed)" if 300 <= response.status < 400 else ""
+        note = ""
+        if 300 <= response.status < 400:
+            target = redirect_target(self.endpoint.safe_url, response.headers.get("location"))
+            note = f", which redirects to {redactor.redact(target)[:300]!r}" if target else ""
+            note += " (redirects are not followed)"
         return HttpStatusError(
             f"HTTP {response.status} from {self.endpoint.safe_url}{note}; {body_starts}",
             status=response.status,
@@ -238,59 +288,57 @@ class Exchange:
             body=body,
         )
 
-    @contextmanager
-    def starting(self) -> Iterator[None]:
-        """Translates the errors that are raised before the response's headers have arrived."""
-        try:
-            yield
-        except ConfigError:
-            raise
-        except Exception as error:
-            problem = f"the run could not be started at {self.endpoint.safe_url}"
-            if self.is_aborted:
-                raise TransportError("the run was abandoned before its answer began") from None
-            is_late = self.deadline.has_passed or self._wait.has_passed
-            # httpx's pool is given our timeout, and speaks for a transport that reports nothing.
-            pool_gave_up = type(error).__name__ == "PoolTimeout" and self.timeouts.longest_connect
-            if pool_gave_up or (is_late and not self._may_be_sent):
-                raise TransportError(f"{problem}: {self._why_no_connection()}") from None
-            self._fail(TransportError, problem, error)
+    def fail_starting(self, error: Exception) -> NoReturn:
+        """Raises our own error for one that came before the response's headers."""
+        if isinstance(error, (ConfigError, MissingExtraError)):
+            raise error
+        if self.is_aborted:
+            raise TransportError("the run was abandoned before its answer began") from None
+        problem = f"the run could not be started at {self.endpoint.safe_url}"
+        # The libraries are given our timeouts too, and may be the first to give up.
+        name = type(error).__name__
+        is_late = self.is_stopped or _has_passed(min(self._run_ends, self.wait_ends))
+        if name == "PoolTimeout" and any(vars(self.timeouts).values()):
+            limit = self._time_out("connect_timeout", "timeout", "idle_timeout")
+            raise TransportError(f"{problem}: no connection {limit}{_FULL_HTTPX_POOL}") from None
+        if (is_late and not self._may_be_sent) or name.startswith("ConnectTimeout"):
+            limit = self._time_out("connect_timeout", "timeout")
+            advice = self.pool_advice or ""
+            raise TransportError(f"{problem}: no connection {limit}{advice}") from None
+        self._fail(TransportError, problem, error)
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Translates the errors that are raised while the body is read."""
-        try:
-            yield
-        except DecodeError:
-            raise
-        except Exception as error:
-            if self.is_aborted:
-                raise TruncatedRunError("the run was abandoned before it ended") from None
-            self._fail(TruncatedRunError, "the connection was lost", error)
+    def fail_reading(self, error: Exception) -> NoReturn:
+        """Raises our own error for one that came while the body was read."""
+        if isinstance(error, (DecodeError, TruncatedRunError)):
+            raise error
+        if self.is_aborted:
+            raise TruncatedRunError("the run was abandoned before it ended") from None
+        self._fail(TruncatedRunError, "the connection was lost", error)
+
+    def _wait_until(self, end: float) -> None:
+        has_moved, self.wait_ends = end != self.wait_ends, end
+        if has_moved and self.on_new_deadline is not None:
+            self.on_new_deadline()
 
     def _fail(self, error_class: type[Exception], problem: str, error: Exception) -> NoReturn:
         redactor = self._redactor(error)
-        cause = error if redactor.is_safe(error) else None
-        if self._may_be_sent and self.deadline.has_passed:
-            raise TruncatedRunError(f"the run did not end {self._within('timeout')}") from cause
-        if self._may_be_sent and self.timeouts.idle_timeout and _is_timeout(error):
-            message = f"the agent sent nothing {self._within('idle_timeout')}"
+        cause = error if redactor.is_safe(error) and not self.is_stopped else None
+        if self._may_be_sent and _has_passed(self._run_ends):
+            message = f"the run did not end {self._time_out('timeout')}"
+            raise TruncatedRunError(message) from cause
+        is_silence = self.is_stopped or _is_timeout(error)
+        if self._may_be_sent and self.timeouts.idle_timeout and is_silence:
+            message = f"the agent sent nothing {self._time_out('idle_timeout')}"
             raise TruncatedRunError(message) from cause
         text = redactor.describe(error)
         detail = f" {quote(text)}" if text else ""
         raise error_class(f"{problem}: {type(error).__name__}{detail}") from cause
 
-    def _why_no_connection(self) -> str:
-        name = "connect_timeout"
-        if self.deadline.has_passed or self.timeouts.connect_timeout is None:
-            name = "timeout"
-        late, advice = f"no connection {self._within(name)}", self.pool_advice
-        if advice is None:
-            return late
-        return f"{late}, since the client's connection pool is full; {advice}"
-
-    def _within(self, timeout: str) -> str:
-        return f"within its {timeout} of {getattr(self.timeouts, timeout):g} s"
+    def _time_out(self, *names: str) -> str:
+        """Records that a timeout has ended the run, and words the shortest of those named."""
+        self.has_timed_out = True
+        seconds, name = min((getattr(self.timeouts, name) or inf, name) for name in names)
+        return "in time" if seconds == inf else f"within its {name} of {seconds:g} s"
 
     def _redactor(self, error: Exception | None = None) -> Redactor:
         """Covers the credentials that the caller's own client added to the request, too."""
@@ -299,6 +347,15 @@ class Exchange:
             request = _request_of(error) if self._request is None else self._request
             url, headers = str(request.url), [*headers, *request.headers.items()]
         return Redactor(url, headers, self.endpoint.auth or ())
+
+
+def _in(seconds: float | None) -> float:
+    """Returns the moment that is `seconds` from now. None means never."""
+    return inf if seconds is None else monotonic() + seconds
+
+
+def _has_passed(moment: float) -> bool:
+    return monotonic() >= moment - _TICK
 
 
 def _request_of(error: Any) -> _SentRequest:

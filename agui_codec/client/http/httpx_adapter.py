@@ -1,126 +1,129 @@
-"""The adapter for httpx2 and httpx, which share their interface.
+"""The adapter for httpx2 and httpx, which share their interface. httpx2 is the default on trio.
 
-When the caller gave no client, each run makes an httpx2 client of its own. Only then is httpx2
-imported, since a caller may have httpx alone.
+A run's request carries the `trace` extension, through which httpcore reports each step: connecting,
+sending, and over which version of HTTP. A mock reports nothing, and neither does the wait for the
+pool. So a run is assumed to be sent until a step, or the pool's own timeout, shows that it is not.
 """
 
 from __future__ import annotations
 
-import os
-import socket
 import ssl
 import sys
-import threading
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Mapping
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
-from functools import cache, partial
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
+from contextlib import AsyncExitStack, ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from agui_codec.client.cancellation import running_asyncio_loop
-from agui_codec.client.http.endpoint import Endpoint
-from agui_codec.client.http.exchange import (
-    AsyncResponse,
-    Chunks,
-    Exchange,
-    HttpResponse,
-    SyncResponse,
-)
-from agui_codec.client.http.httpx_connection import RunConnection, is_about_to_send, socket_of
-from agui_codec.client.http.sync_io import SocketGuard
+from agui_codec.client.cancellation import is_on_asyncio
+from agui_codec.client.http import defaults
+from agui_codec.client.http.exchange import AsyncResponse, Exchange, SyncResponse
+from agui_codec.client.http.sync_io import Disconnector
 from agui_codec.errors import ConfigError
 
 if TYPE_CHECKING:
     from httpx2 import AsyncClient, Client, Request, Response
 
-_loading_certificates = threading.Lock()
-_shared_contexts: dict[tuple[str | None, str | None], ssl.SSLContext] = {}
-
-
-@contextmanager
-def post(client: Client | None, exchange: Exchange, guard: SocketGuard) -> Iterator[SyncResponse]:
-    is_own_client = client is None
-    with ExitStack() as stack:
-        if client is None:
-            import httpx2
-
-            client = stack.enter_context(httpx2.Client(verify=_tls_context(exchange.endpoint)))
-        request = _request(client, exchange, exchange.timeouts.longest_silence)
-        connection = RunConnection(client, request, exchange, is_own_client)
-        trace = _Trace(connection, guard)
-        stack.callback(connection.hand_on)
-        stack.callback(trace.close_connection)
-        if not connection.reports_sending:
-            guard.about_to_send()
-        with connection.sending(request, trace):
-            response = client.send(request, **_send_options(exchange))
-        stack.callback(response.close)
-        connection.learn_from(response)
-        guard.hold(socket_of(connection.stream))
-        body = [response.content] if response.is_stream_consumed else response.stream
-        assert isinstance(body, Iterable)
-        yield _response_of(response, iter(body))
+_CONNECTING = ("connect_tcp.started", "connect_unix_socket.started")
+_CONNECTED = ("connect_tcp.complete", "connect_unix_socket.complete", "start_tls.complete")
+_HTTP2 = (
+    "the run was not sent, since the client would use HTTP/2, where httpx cannot stop one stream; "
+    "use a client without http2=True"
+)
 
 
 class _Trace:
-    """Tells the guard about the run's socket at each step that httpcore reports."""
+    """Follows httpcore's steps. `stream` is the run's connection, while a stop has to close it."""
 
-    def __init__(self, connection: RunConnection, guard: SocketGuard) -> None:
-        self._connection = connection
-        self._guard = guard
-        self._copy: socket.socket | None = None
+    def __init__(self, exchange: Exchange) -> None:
+        self.stream: Any = None
+        self._exchange = exchange
 
-    def __call__(self, step: str, info: Mapping[str, Any]) -> None:
-        self._connection.follow(step, info)
-        self._guard.hold(socket_of(self._connection.stream))
-        if self._copy:
-            self._copy.close()
-        if step.endswith("start_tls.started"):
-            self._copy = self._guard.hold_copy()
-        elif is_about_to_send(step, info):
-            self._guard.about_to_send()
-        elif step == "http2.response_closed.started":
-            self.close_connection()  # The pool is about to look for a place for those who wait.
-
-    def close_connection(self) -> None:
-        self._guard.release()
-        for each in self._connection.to_close():
-            each.close()
+    def follow(self, step: str, info: Mapping[str, Any]) -> None:
+        if step.startswith("http2.") or step.endswith("response_closed.started"):
+            self.stream = None  # Other requests may use it from now on.
+        if step.endswith(_CONNECTING):
+            self._exchange.mark_connecting()
+        elif step.endswith(_CONNECTED):
+            self.stream = info["return_value"]
+        elif step == "http2.send_request_headers.started":
+            raise ConfigError(_HTTP2)
+        # A proxy's CONNECT is still part of connecting.
+        elif step.endswith("send_request_headers.started") and info["request"].method != b"CONNECT":
+            self._exchange.about_to_send()
 
 
-@asynccontextmanager
+def post(
+    client: Client, exchange: Exchange, disconnector: Disconnector, cleanup: ExitStack
+) -> SyncResponse:
+    steps = _Trace(exchange)
+    has_steps = False
+
+    def hold(stream: Any, awaits_tls: bool = False) -> None:
+        disconnector.hold_socket(stream and stream.get_extra_info("socket"), awaits_tls)
+
+    def trace(step: str, info: Mapping[str, Any]) -> None:
+        nonlocal has_steps
+        before, has_steps = steps.stream, True
+        steps.follow(step, info)
+        if (awaits_tls := step.endswith("start_tls.started")) or steps.stream is not before:
+            hold(steps.stream, awaits_tls)
+
+    request = _request(client, exchange, trace, exchange.timeouts.longest_silence)
+    response = client.send(request, **_send_options(exchange))
+    cleanup.callback(response.close)
+    # Only the response names a connection that was used before. Its last step will free it again.
+    if has_steps and not response.is_closed and response.http_version != "HTTP/2":
+        steps.stream = response.extensions.get("network_stream")
+        hold(steps.stream)
+    body = [response.content] if response.is_stream_consumed else response.stream
+    assert isinstance(body, Iterable)
+    answer = SyncResponse(*_head_of(response))
+    answer.read = partial(next, filter(None, body), b"")
+    return answer
+
+
+async def post_on_own_client(
+    client_class: type[AsyncClient], exchange: Exchange, cleanup: AsyncExitStack
+) -> AsyncResponse:
+    proxy = defaults.proxy_for(exchange.endpoint)
+    # httpx would load the certificates even for a run that needs none.
+    tls = defaults.tls_context(exchange.endpoint, proxy) or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    client = client_class(verify=tls, proxy=proxy, trust_env=False)
+    await cleanup.enter_async_context(client)
+    return await async_post(client, exchange, cleanup, is_own_client=True)
+
+
 async def async_post(
-    client: AsyncClient | None, exchange: Exchange, about_to_send: Callable[[], None]
-) -> AsyncIterator[AsyncResponse]:
-    is_own_client = client is None
-    async with AsyncExitStack() as stack:
-        if client is None:
-            import httpx2
+    client: AsyncClient, exchange: Exchange, cleanup: AsyncExitStack, is_own_client: bool = False
+) -> AsyncResponse:
+    steps = _Trace(exchange)
 
-            client = httpx2.AsyncClient(verify=_tls_context(exchange.endpoint))
-            await stack.enter_async_context(client)
-        request = _request(client, exchange, None)
-        connection = RunConnection(client, request, exchange, is_own_client)
-        stack.callback(connection.hand_on)
-        stack.push_async_callback(_close_connection, connection)
-        if not connection.reports_sending:
-            about_to_send()
-        with connection.sending(request, partial(_async_trace, connection, about_to_send)):
-            send = _send_in_child_task if _can_lose_cancellation() else _send
-            response = await send(client, request, exchange, stack)
-        body = response.aiter_bytes() if response.is_stream_consumed else response.stream
-        assert isinstance(body, AsyncIterable)
-        chunks = aiter(body)
-        if hasattr(chunks, "aclose"):
-            stack.push_async_callback(chunks.aclose)
-        yield _response_of(response, partial(_next_chunk, chunks))
+    async def trace(step: str, info: Mapping[str, Any]) -> None:
+        steps.follow(step, info)
+        if is_own_client and step.endswith("connect_tcp.complete"):
+            defaults.keep_alive(steps.stream.get_extra_info("socket"))
 
+    async def send() -> Response:
+        response = await client.send(request, **_send_options(exchange))
+        cleanup.push_async_callback(response.aclose)
+        return response
 
-async def _send(
-    client: AsyncClient, request: Request, exchange: Exchange, stack: AsyncExitStack
-) -> Response:
-    response = await client.send(request, **_send_options(exchange))
-    stack.push_async_callback(response.aclose)
-    return response
+    @cleanup.push_async_callback
+    async def close_stream() -> None:
+        """httpcore leaves a connection open if it is cancelled during the TLS handshake."""
+        if steps.stream is not None:
+            await steps.stream.aclose()
+
+    request = _request(client, exchange, trace, None)
+    response = await (_in_child_task(send) if _can_lose_cancellation() else send())
+    body = response.aiter_bytes() if response.is_stream_consumed else response.stream
+    assert isinstance(body, AsyncIterable)
+    chunks = aiter(body)
+    if hasattr(chunks, "aclose"):
+        cleanup.push_async_callback(chunks.aclose)
+    answer = AsyncResponse(*_head_of(response))
+    answer.read = partial(_next_chunk, chunks)
+    return answer
 
 
 def _can_lose_cancellation() -> bool:
@@ -129,46 +132,28 @@ def _can_lose_cancellation() -> bool:
     asyncio counts cancellations only from Python 3.11. Before that, a caller's `Task.cancel()` that
     comes at the same moment is swallowed with it.
     """
-    return running_asyncio_loop() is not None and sys.version_info < (3, 11)
+    return is_on_asyncio() and sys.version_info < (3, 11)
 
 
-async def _send_in_child_task(
-    client: AsyncClient, request: Request, exchange: Exchange, stack: AsyncExitStack
-) -> Response:
+async def _in_child_task(send: Any) -> Response:
     """The group passes this task's cancellation on to the child, and repeats it until that ends."""
     import anyio
 
     outcomes: list[Response | Exception] = []
 
-    async def send() -> None:
+    async def keep_outcome() -> None:
         try:
-            outcomes.append(await _send(client, request, exchange, stack))
+            outcomes.append(await send())
         except Exception as error:  # The group would wrap it in an ExceptionGroup.
             outcomes.append(error)
 
     async with anyio.create_task_group() as group:
-        group.start_soon(send)
+        group.start_soon(keep_outcome)
     if not outcomes:  # A hook or a transport raised a cancellation, which the group has dropped.
         raise anyio.get_cancelled_exc_class()
-    (outcome,) = outcomes
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
-
-
-async def _async_trace(
-    connection: RunConnection, about_to_send: Callable[[], None], step: str, info: Mapping[str, Any]
-) -> None:
-    connection.follow(step, info)
-    if is_about_to_send(step, info):
-        about_to_send()
-
-
-async def _close_connection(connection: RunConnection) -> None:
-    """Each is closed even if closing another raises a cancellation."""
-    async with AsyncExitStack() as stack:
-        for each in connection.to_close():
-            stack.push_async_callback(each.aclose)
+    if isinstance(outcomes[0], Exception):
+        raise outcomes[0]
+    return outcomes[0]
 
 
 async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
@@ -178,17 +163,28 @@ async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
     return b""
 
 
-def _request(client: Client | AsyncClient, exchange: Exchange, silence: float | None) -> Request:
+def _request(
+    client: Client | AsyncClient, exchange: Exchange, trace: object, silence: float | None
+) -> Request:
     """The timeouts replace the client's own, and also end a call that nobody waits for any more."""
-    endpoint, connect = exchange.endpoint, exchange.timeouts.longest_connect
-    timeouts = {"pool": connect, "connect": connect, "write": silence, "read": silence}
-    return client.build_request(
+    endpoint, timeouts = exchange.endpoint, exchange.timeouts
+    # The pool has to give up before our own timer does, since only then is the run known as unsent.
+    pool_limits = timeouts.connect_timeout, 0.9 * (timeouts.longest_silence or 0)
+    pool = min(filter(None, pool_limits), default=None)
+    limits = {"pool": pool, "connect": timeouts.longest_connect, "write": silence, "read": silence}
+    request = client.build_request(
         "POST",
         endpoint.url,
         content=exchange.body,
         headers=endpoint.headers,
-        extensions={"timeout": timeouts},
+        extensions={"timeout": limits, "trace": trace},
     )
+    # httpx adds the jar's cookies only to a request that has no such header.
+    has_own_cookies = "cookie" in endpoint.headers or "cookie" in client.headers
+    if not (exchange.uses_cookie_jar or has_own_cookies):
+        request.headers.pop("cookie", None)
+    exchange.assume_sent()
+    return request
 
 
 def _send_options(exchange: Exchange) -> dict[str, Any]:
@@ -196,36 +192,6 @@ def _send_options(exchange: Exchange) -> dict[str, Any]:
     return {"stream": True, "follow_redirects": False, **auth}
 
 
-def _response_of(response: Response, chunks: Chunks) -> HttpResponse[Chunks]:
-    status, headers = response.status_code, response.headers.items()
-    return HttpResponse(status, headers, chunks, response.request, response.is_stream_consumed)
-
-
-def check_url(endpoint: Endpoint) -> None:
-    """Refuses a URL that a run's own client could not use."""
-    import httpx2
-
-    try:
-        httpx2.URL(endpoint.url)
-    except (httpx2.InvalidURL, ValueError):
-        raise ConfigError("the URL's host is malformed") from None
-
-
-def _tls_context(endpoint: Endpoint) -> ssl.SSLContext:
-    """Loading the trusted certificates is slow, so a process does it once, and only for https."""
-    import httpx2
-
-    if not endpoint.uses_tls:
-        return _trusting_nobody()
-    trusted = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
-    with _loading_certificates:
-        context = _shared_contexts.get(trusted) or httpx2.create_ssl_context()
-        # truststore loads nothing ahead, and one of its contexts runs one handshake at a time.
-        if not type(context).__module__.startswith("truststore"):
-            _shared_contexts[trusted] = context
-    return context
-
-
-@cache
-def _trusting_nobody() -> ssl.SSLContext:
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+def _head_of(response: Response) -> tuple[int, Iterable[tuple[str, str]], Request, bool]:
+    headers = response.headers.items()
+    return response.status_code, headers, response.request, response.is_stream_consumed

@@ -1,292 +1,228 @@
 """Runs a request on a blocking HTTP client, so that a deadline or another thread can end it.
 
-Nothing interrupts a name lookup or a wait for a pool, so a helper thread waits for the response.
-The caller's thread then reads the body, and ending the run early shuts the socket down.
+Nothing interrupts a name lookup or a wait for a pool, so a helper thread waits for the response,
+and the caller's thread only waits for that thread. The caller's thread then reads the body itself,
+and ending the run early shuts the socket down, which wakes it. A mock has no socket, so the helper
+thread reads its body too.
 """
 
 from __future__ import annotations
 
 import socket
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, suppress
 from contextvars import copy_context
 from functools import partial
 from itertools import chain
 from queue import Empty, SimpleQueue
-from typing import Any, Literal, TypeVar
+from typing import Any
 
 from agui_codec.client.http.exchange import Exchange, SyncResponse
 from agui_codec.client.transport import AsSent
 from agui_codec.pipeline.adapters import DecoderOptions, decode_events
 
-T = TypeVar("T")
-Post = Callable[[Exchange, "SocketGuard"], AbstractContextManager[SyncResponse]]
-_Reply = tuple[Literal["returned", "raised", "give up", "recheck time"], Any]
+# An adapter sends the request, and puts what has to be closed on the stack.
+Post = Callable[[Exchange, "Disconnector", ExitStack], SyncResponse]
 
 
 class HttpRun:
     """A context manager that starts a run on entry, and gives its events as they were sent."""
 
-    def __init__(
-        self, post: Post, new_exchange: Callable[[], Exchange], options: DecoderOptions
-    ) -> None:
-        self._switch = _AbortSwitch()
-        self._run = _run(post, new_exchange, options, self._switch)
+    def __init__(self, request: BlockingRequest, options: DecoderOptions) -> None:
+        self._request, self._options = request, options
 
     def __enter__(self) -> Iterator[AsSent]:
-        return self._run.__enter__()
+        response = self._request.send()
+        self._events = decode_events(self._request.chunks(), response.content_type, **self._options)
+        return self._events
 
     def __exit__(self, *_: object) -> None:
-        self._run.__exit__(None, None, None)
+        with closing(self._request):
+            self._events.close()
 
     def abort(self) -> None:
         """Ends the run. Any thread may call this, at any time and more than once.
 
         Entering then raises `TransportError`, and iterating raises `TruncatedRunError`.
         """
-        self._switch.press()
+        self._request.abort()
 
 
-class _AbortSwitch:
-    """Passes an abort on to the request, even one that is made later.
+class BlockingRequest:
+    """One run's request. Call `send`, iterate `chunks`, and then `close` it."""
 
-    It is not part of `HttpRun`, since that cycle would keep a dropped run's connection open.
-    """
-
-    def __init__(self) -> None:
-        self._is_pressed = False
-        self._request: _BlockingRequest | None = None
-
-    def press(self) -> None:
-        self._is_pressed = True
-        if self._request is not None:
-            self._request.abort()
-
-    def connect(self, request: _BlockingRequest) -> None:
-        self._request = request
-        if self._is_pressed:
-            request.abort()
-
-
-@contextmanager
-def _run(
-    post: Post, new_exchange: Callable[[], Exchange], options: DecoderOptions, switch: _AbortSwitch
-) -> Iterator[Iterator[AsSent]]:
-    with closing(_BlockingRequest(new_exchange())) as request:
-        switch.connect(request)
-        response = request.start(post)
-        content_type = response.headers.get("content-type")
-        with closing(decode_events(request.body(response), content_type, **options)) as events:
-            yield events
-
-
-class _BlockingRequest:
-    """Sends one request on the helper thread, and reads its body.
-
-    The caller's thread reads the body itself if the guard has the socket, and so can wake it.
-    """
-
-    def __init__(self, exchange: Exchange) -> None:
-        self._exchange = exchange
-        self._helper = _HelperThread()
-        self._guard = SocketGuard(exchange, self._helper)
+    def __init__(self, post: Post, exchange: Exchange) -> None:
+        # This is set once the headers have arrived, even if they are refused.
+        self.response: SyncResponse | None = None
+        self._post, self._exchange = post, exchange
+        self._disconnector = Disconnector()
         self._cleanup = ExitStack()
         self._timer: threading.Timer | None = None
-        self._is_closed = False
+        self._context = copy_context()
+        self._jobs: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        # A reply is a job's result and its error. None only says to look at the time again.
+        self._replies: SimpleQueue[tuple[Any, BaseException | None] | None] = SimpleQueue()
+        self._is_helper_busy = self._is_closed = False
+
+    def send(self) -> SyncResponse:
+        """Returns the response once it has begun. If this raises, the request is closed."""
+        try:
+            return self._send()
+        except BaseException:
+            self.close()
+            raise
+
+    def chunks(self) -> Generator[bytes, None, None]:
+        """Yields the body as it arrives, decompressed."""
+        exchange, response = self._exchange, self.response
+        assert response is not None
+        try:
+            read = self._read_on_helper
+            if self._disconnector.can_disconnect:
+                # The library's own read timeout is the idle timeout here.
+                read = response.read
+                self._jobs.put(None)
+            for piece in _inflated(response, read):
+                exchange.check_not_stopped()
+                yield piece
+                exchange.check_not_stopped()
+            # Where a body ends with its connection, our own shutdown looks like that end.
+            exchange.check_not_stopped()
+        except Exception as error:
+            exchange.fail_reading(error)
+        finally:
+            self.close()
 
     def abort(self) -> None:
+        """Ends every wait of the request, now and later. Any thread may call this."""
         self._exchange.is_aborted = True
-        self._guard.disconnect()
+        self._stop()
 
-    def start(self, post: Post) -> SyncResponse:
+    def close(self) -> None:
+        """Frees the connection now or, if the helper thread is in a call, when that returns."""
+        if self._is_closed:
+            return
+        self._is_closed = True
+        if self._timer is not None:
+            self._timer.cancel()
+        if self._is_helper_busy:
+            self._stop()
+            self._jobs.put(self._clean_up)
+        self._jobs.put(None)
+        if not self._is_helper_busy:
+            self._context.run(self._clean_up)
+
+    def _send(self) -> SyncResponse:
         exchange = self._exchange
-        with exchange.starting():
-            response = self._wait_for(
-                partial(self._cleanup.enter_context, post(exchange, self._guard))
-            )
+        exchange.begin(on_new_deadline=partial(self._replies.put, None))
+        self._context = copy_context()
+        queues = self._context, self._jobs, self._replies
+        threading.Thread(target=_serve, args=queues, name="agui_codec HTTP", daemon=True).start()
+        try:
+            post = partial(self._post, exchange, self._disconnector, self._cleanup)
+            response: SyncResponse = self._call(post)
+        except Exception as error:
+            exchange.fail_starting(error)
+        self.response = response
         if not exchange.accepts(response):
             with suppress(Exception):
-                chunks = iter(partial(self._next_chunk, response), None)
-                all(map(exchange.add_to_excerpt, _inflated(response, chunks)))
+                pieces = _inflated(response, partial(self._call, response.read))
+                all(map(exchange.add_to_excerpt, pieces))
             raise exchange.refusal(response)
-        if (seconds := exchange.deadline.remaining()) is not None:
-            self._timer = threading.Timer(seconds, self._guard.disconnect)
+        if (seconds := exchange.time_left()) is not None:
+            self._timer = threading.Timer(seconds, self._stop)
             self._timer.daemon = True
             self._timer.start()
         return response
 
-    def body(self, response: SyncResponse) -> Generator[bytes, None, None]:
-        guard = self._guard
-        with closing(self), self._exchange.reading():
-            if guard.has_socket:
-                # The library's own read timeout is the idle timeout here.
-                self._helper.dismiss()
-                chunks = response.chunks
-            else:
-                chunks = iter(partial(self._next_chunk_in_idle_time, response), None)
-            for piece in _inflated(response, chunks):
-                yield piece
-                if guard.is_disconnected:
-                    break
-            # Where a body ends with its connection, our own shutdown looks like that end.
-            if guard.is_disconnected:
-                raise DisconnectedError
-
-    def close(self) -> None:
-        if not self._is_closed:
-            self._is_closed = True
-            if self._timer is not None:
-                self._timer.cancel()
-            self._helper.finish(self._cleanup.close)
-
-    def _next_chunk_in_idle_time(self, response: SyncResponse) -> bytes | None:
+    def _read_on_helper(self) -> bytes:
+        assert self.response is not None
         self._exchange.restart_idle_timer()
-        return self._next_chunk(response)
+        chunk: bytes = self._call(self.response.read)
+        return chunk
 
-    def _next_chunk(self, response: SyncResponse) -> bytes | None:
-        return self._wait_for(lambda: next(response.chunks, None))
+    def _call(self, job: Callable[[], object]) -> Any:
+        """Has the helper thread do a job, and waits for it for as long as the exchange allows."""
+        exchange, reply = self._exchange, None
+        exchange.check_not_stopped()
+        self._is_helper_busy = True
+        self._jobs.put(job)
+        while reply is None:
+            exchange.check_not_stopped()
+            try:
+                reply = self._replies.get(timeout=exchange.time_left())
+            except Empty:
+                exchange.stop_if_late()
+        self._is_helper_busy = False
+        result, error = reply
+        if error is not None:
+            raise error
+        return result
 
-    def _wait_for(self, job: Callable[[], T]) -> T:
-        if self._guard.is_disconnected:
-            raise DisconnectedError
+    def _stop(self) -> None:
+        self._exchange.is_stopped = True
+        self._replies.put(None)
+        self._disconnector.disconnect()
+
+    def _clean_up(self) -> None:
+        self._disconnector.hold(None)
+        self._cleanup.close()
+
+
+def _serve(context: Any, jobs: SimpleQueue[Any], replies: SimpleQueue[Any]) -> None:
+    for job in iter(jobs.get, None):
         try:
-            return self._helper.call(job, self._exchange.time_left)
-        except BaseException:
-            self._guard.disconnect()
-            raise
+            replies.put((context.run(job), None))
+        except BaseException as error:
+            replies.put((None, error))
 
 
-def _inflated(response: SyncResponse, chunks: Iterable[bytes]) -> Iterable[bytes]:
-    inflater = response.inflater()
+def _inflated(response: SyncResponse, read: Callable[[], bytes]) -> Iterator[bytes]:
+    chunks, inflater = iter(read, b""), response.inflater()
     return chunks if inflater is None else chain.from_iterable(map(inflater.pieces, chunks))
 
 
-class DisconnectedError(Exception):
-    """The run was ended early. This is no `OSError`, since a library would retry after one."""
-
-
-class SocketGuard:
-    """Lets another thread disconnect a run.
-
-    An adapter tells the guard which socket belongs to this run alone, and when it is about to send.
-    """
-
-    def __init__(self, exchange: Exchange, helper: _HelperThread) -> None:
-        self.is_disconnected = False
-        self._exchange = exchange
-        self._helper = helper
-        # The lock is reentrant, since a signal handler may disconnect.
-        self._lock = threading.RLock()
-        self._socket: socket.socket | None = None
-
-    @property
-    def has_socket(self) -> bool:
-        return self._socket is not None
-
-    def hold(self, candidate: object) -> None:
-        with self._lock:
-            self._socket = candidate if isinstance(candidate, socket.socket) else None
-            if self.is_disconnected:
-                self._shut_down()
-
-    def hold_copy(self) -> socket.socket | None:
-        """Holds a copy while a TLS handshake takes the socket over. The caller closes the copy."""
-        copy = self._socket.dup() if type(self._socket) is socket.socket else None
-        self.hold(copy or self._socket)
-        return copy
-
-    def release(self) -> None:
-        """Forgets the socket. Call this before it is closed, shared or returned to a pool."""
-        self.hold(None)
-
-    def about_to_send(self) -> None:
-        """Raises after a disconnect, so that a run reported as unsent is never sent later."""
-        with self._lock:
-            if self.is_disconnected:
-                raise DisconnectedError
-            self._exchange.mark_sent()
-        self._helper.recheck_time()
-
-    def disconnect(self) -> None:
-        """Ends every wait of the run, now and later."""
-        with self._lock:
-            self.is_disconnected = True
-            self._shut_down()
-        self._helper.give_up()
-
-    def _shut_down(self) -> None:
-        if self._socket is not None:
-            with suppress(OSError):
-                # SSLSocket's own method would drop TLS state that the reader is using.
-                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
-
-
-class _HelperThread:
-    """Makes blocking calls on a thread of its own, so that their caller can stop waiting."""
+class Disconnector:
+    """Lets any thread cut a run's connection, once an adapter has said how."""
 
     def __init__(self) -> None:
-        self._context = copy_context()
-        self._jobs: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
-        self._replies: SimpleQueue[_Reply] = SimpleQueue()
-        self._has_thread = False
-        self._is_busy = False
+        # The lock is reentrant, since a signal handler may disconnect.
+        self._lock = threading.RLock()
+        self._cut: Callable[[], object] | None = None
+        self._copy: socket.socket | None = None
+        self._is_disconnected = False
 
-    def call(self, job: Callable[[], T], time_left: Callable[[], float | None]) -> T:
-        """Returns the job's result. After a `TimeoutError`, only `finish` may be called."""
-        if not self._has_thread:
-            self._jobs = SimpleQueue()
-            threading.Thread(
-                target=self._serve, args=(self._jobs,), name="agui_codec HTTP", daemon=True
-            ).start()
-            self._has_thread = True
-        self._is_busy = True
-        self._jobs.put(job)
-        kind, value = self._next_reply(time_left)
-        if kind == "give up":
-            raise TimeoutError
-        self._is_busy = False
-        if kind == "raised":
-            raise value
-        result: T = value
-        return result
+    @property
+    def can_disconnect(self) -> bool:
+        return self._cut is not None
 
-    def give_up(self) -> None:
-        """Ends the wait of the current call, or else of the next. Any thread may call this."""
-        self._replies.put(("give up", None))
+    def hold(self, cut: Callable[[], object] | None) -> None:
+        """Takes the function that cuts the connection, or None before it goes back to a pool."""
+        with self._lock:
+            if self._copy is not None:
+                self._copy.close()
+            self._cut, self._copy = cut, None
+            if self._is_disconnected:
+                self.disconnect()
 
-    def recheck_time(self) -> None:
-        """Makes the current call ask `time_left` again, since its deadline has moved."""
-        self._replies.put(("recheck time", None))
+    def hold_socket(self, sock: object, awaits_tls: bool = False) -> None:
+        """Holds the run's own socket, or a copy while a TLS handshake takes the socket over."""
+        copy = sock.dup() if awaits_tls and type(sock) is socket.socket else None
+        with self._lock:
+            self.hold(partial(shut_down, copy or sock) if isinstance(sock, socket.socket) else None)
+            self._copy = copy
 
-    def dismiss(self) -> None:
-        """Ends the thread once its jobs are done."""
-        self._has_thread = False
-        self._jobs.put(None)
+    def disconnect(self) -> None:
+        with self._lock:
+            self._is_disconnected = True
+            if self._cut is not None:
+                self._cut()
 
-    def finish(self, cleanup: Callable[[], object]) -> None:
-        """Cleans up now or, if an abandoned job is still running, as soon as that job returns."""
-        was_busy = self._is_busy
-        if was_busy:
-            self._jobs.put(cleanup)
-        self.dismiss()
-        if not was_busy:
-            self._context.run(cleanup)
 
-    def _next_reply(self, time_left: Callable[[], float | None]) -> _Reply:
-        while True:
-            try:
-                reply = self._replies.get(timeout=time_left())
-            except Empty:
-                if time_left() == 0:
-                    return "give up", None
-            else:
-                if reply[0] != "recheck time":
-                    return reply
-
-    def _serve(self, jobs: SimpleQueue[Callable[[], object] | None]) -> None:
-        for job in iter(jobs.get, None):
-            try:
-                self._replies.put(("returned", self._context.run(job)))
-            except BaseException as error:
-                self._replies.put(("raised", error))
+def shut_down(sock: object) -> None:
+    """Wakes a thread that reads the socket, and tells the peer. Closing it would do neither."""
+    if isinstance(sock, socket.socket):
+        with suppress(OSError):
+            # SSLSocket's own method would drop TLS state that the reader is using.
+            socket.socket.shutdown(sock, socket.SHUT_RDWR)

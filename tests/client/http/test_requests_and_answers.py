@@ -111,6 +111,25 @@ def test_no_redirect_is_followed(via, peer, status):
     assert len(server.requests) == 1
 
 
+@pytest.mark.parametrize(
+    ("location", "target"),
+    [
+        ("/agent/", "{origin}/agent/"),
+        (f"https://me:{SECRET}@127.0.0.1:1/in?code={SECRET}#{SECRET}", "https://127.0.0.1:1/in"),
+        ("/in/t0ken-of-ours", "{origin}/in/[redacted]"),
+        ("http://[", None),
+        (None, None),
+    ],
+)
+def test_a_refused_redirect_names_its_target_without_credentials(via, peer, location, target):
+    server = peer([head(307, location=location), END])
+    with pytest.raises(HttpStatusError) as raised:
+        via.collect(server.url, headers={"x-token": "t0ken-of-ours"})
+    named = f", which redirects to '{target.format(origin=server.url[:-1])}'" if target else ""
+    expected = f"HTTP 307 from {server.url}{named} (redirects are not followed)"
+    assert str(raised.value) == f"{expected}; no body could be read"
+
+
 def test_refusal_with_no_body_and_a_repeated_header(via, peer):
     answer = b"HTTP/1.1 429 X\r\nContent-Length: 0\r\nVary: a\r\nVary: b\r\n\r\n"
     with pytest.raises(HttpStatusError, match="HTTP 429") as raised:

@@ -53,6 +53,7 @@ import sys, agui_codec, agui_codec.sdk, agui_codec.cli
 from agui_codec.client import ReplayTransport, Session
 print(Session(ReplayTransport([{"type": "RUN_ERROR", "message": ""}])).send("hi").wait().status)
 libraries = {"httpx", "httpx2", "requests", "aiohttp", "asyncio", "anyio", "trio", "starlette"}
+libraries |= {"urllib3", "ssl"}
 print(libraries & set(sys.modules))""")
     assert result.stdout == "failed\nset()\n"
 
@@ -60,16 +61,21 @@ print(libraries & set(sys.modules))""")
 @pytest.mark.parametrize(
     ("missing", "use", "extra"),
     [
+        ("urllib3", "client.HttpTransport('http://127.0.0.1')", "http"),
+        ("aiohttp", "client.AsyncHttpTransport('http://127.0.0.1')", "http"),
         (
             "httpx2",
-            "from agui_codec.client import HttpTransport as T; T('http://agent.test')",
-            "http",
+            "import trio; transport = client.AsyncHttpTransport('http://127.0.0.1')\n"
+            "trio.run(client.AsyncSession(transport).send().wait)",
+            "trio",
         ),
         ("starlette", "import agui_codec.starlette", "server"),
     ],
 )
 def test_missing_extra_says_how_to_install_it(missing, use, extra):
-    result = run_python(f"import sys; sys.modules[{missing!r}] = None\n{use}")
+    result = run_python(
+        f"import sys; sys.modules[{missing!r}] = None\nfrom agui_codec import client\n{use}"
+    )
     assert f"pip install 'agui-codec[{extra}]'" in result.stderr
 
 
@@ -81,3 +87,15 @@ from agui_codec.client import HttpTransport, Session
 transport = HttpTransport({peer(WHOLE_RUN).url!r}, client=requests.Session())
 print(Session(transport, "t").send("hi").wait().status)""")
     assert result.stdout == "success\n"
+
+
+def test_the_default_clients_need_only_their_extra(peer):
+    result = run_python(f"""
+import asyncio, sys
+sys.modules.update(dict.fromkeys(["httpx", "httpx2", "anyio", "requests"]))
+from agui_codec.client import AsyncHttpTransport, AsyncSession, HttpTransport, Session
+url = {peer(WHOLE_RUN, WHOLE_RUN).url!r}
+print(Session(HttpTransport(url), "t").send("hi").wait().status)
+transport = AsyncHttpTransport(url, idle_timeout=60)
+print(asyncio.run(AsyncSession(transport, "t").send("hi").wait()).status)""")
+    assert result.stdout == "success\nsuccess\n"

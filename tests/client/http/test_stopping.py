@@ -104,11 +104,14 @@ def test_abort_during_the_wait_for_a_pool(via, peer):
 @only(BLOCKING)
 @pytest.mark.parametrize("earlier_runs", [0, 1])
 def test_abort_during_the_wait_for_headers(via, peer, earlier_runs):
-    server = peer(*[WHOLE_RUN] * earlier_runs, [])
+    answer = threading.Event()
+    is_late = via.library == "requests" or (earlier_runs and via.library != "own")
+    server = peer(*[WHOLE_RUN] * earlier_runs, [answer, *FALLS_SILENT] if is_late else [])
     for _ in range(earlier_runs):
         via.collect(server.url)
     with aborted_after(via.transport(server.url), TransportError):
         eventually(lambda: len(server.requests) > earlier_runs)
+    answer.set()  # Only the response shows which connection a caller's client has used.
     server.sees_every_connection_closed()
     no_thread_is_left()
 
@@ -169,15 +172,15 @@ def test_abort_spares_a_connection_that_a_retry_has_freed(via, peer):
 
 @only(BLOCKING[1:])
 def test_abort_of_a_run_through_a_proxy_connection_that_is_used_again(via, peer):
-    proxy = peer(WHOLE_RUN, [])
+    proxy = peer(WHOLE_RUN, FALLS_SILENT)
     if via.library == "requests":
         via.client.proxies["http"] = proxy.url
     else:
         via.configure(proxy=proxy.url)
     url = peer().url
     via.collect(url)
-    with aborted_after(via.transport(url), TransportError):
-        eventually(lambda: len(proxy.requests) == 2)
+    with aborted_after(via.transport(url), TruncatedRunError) as received:
+        eventually(lambda: received)
     assert len(proxy.connections) == 1
     proxy.sees_every_connection_closed()
 
@@ -326,3 +329,31 @@ def test_cancellation_that_an_auth_raises_reaches_the_caller(via, peer):
     via.configure(auth=cancelled)
     transport = via.transport(f"http://127.0.0.1:{peer([]).port}/", timeout=30)
     via.call(enter)
+
+
+@only(AWAITING)
+@pytest.mark.parametrize("stall", ["start", "headers", "body"])
+def test_another_task_aborts_an_async_run(via, peer, stall):
+    server = peer(FALLS_SILENT if stall == "body" else [])
+    run, received = via.transport(server.url).run(run_input()), []
+
+    async def abort():
+        is_stalled = {"headers": lambda: server.requests, "body": lambda: received}[stall]
+        await anyio.to_thread.run_sync(eventually, is_stalled)
+        run.abort()
+
+    async def read():
+        async with run as events:
+            async for event in events:
+                received.append(event)
+
+    async def main():
+        async with anyio.create_task_group() as group:
+            run.abort() if stall == "start" else group.start_soon(abort)
+            error_class = TruncatedRunError if stall == "body" else TransportError
+            with pytest.raises(error_class, match=ABANDONED), anyio.fail_after(25):
+                await read()
+
+    via.call(main)
+    server.sees_every_connection_closed()
+    assert len(server.requests) == (stall != "start")

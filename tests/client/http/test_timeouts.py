@@ -1,9 +1,10 @@
 """Each timeout ends each wait that it covers, on every library."""
 
+import asyncio
 import gzip
 import threading
 import time
-from itertools import chain, cycle
+from itertools import chain, cycle, takewhile
 
 import pytest
 
@@ -19,7 +20,7 @@ from tests.client.http.peer import (
     no_thread_is_left,
 )
 from tests.support import collect, sse
-from tests.support.runs import FINISHED, STARTED
+from tests.support.runs import FINISHED, STARTED, run_input
 from tests.support.server import eventually
 
 PING = b": ping\n\n"
@@ -28,8 +29,8 @@ either_timeout = pytest.mark.parametrize("timeout", ["timeout", "connect_timeout
 
 
 def is_unsent(timeout, seconds):
-    """The message ends there, since no pool is to blame."""
-    message = f"no connection within its {timeout} of {seconds:g} s$"
+    """No pool is blamed, though aiohttp and requests do not say whether theirs is full."""
+    message = f"no connection within its {timeout} of {seconds:g} s($|; if the client's pool)"
     return pytest.raises(TransportError, match=message)
 
 
@@ -61,13 +62,13 @@ def test_full_pool_is_named_and_nothing_is_sent_afterwards(via, peer, timeout, s
     via.configure(pool_size=1)
     server = peer(FALLS_SILENT, WHOLE_RUN)
     setting = {"requests": "pool_maxsize", "aiohttp": "limit=1 in its aiohttp.TCPConnector"}
-    message = f"within its {timeout} of {seconds:g} s, since the client's connection pool is full; "
+    message = f"within its {timeout} of {seconds:g} s.* pool is full. "
     message += f"raise .*{setting.get(via.library, 'max_connections')}"
     with via.run(server.url) as events:
         assert next(events) == STARTED
         with pytest.raises(TransportError, match=message):
             via.collect(server.url, **{timeout: seconds})
-        no_thread_is_left()
+    no_thread_is_left()
     assert via.collect(server.url) == (RUN, None)
     assert len(server.requests) == 2
 
@@ -87,11 +88,15 @@ def test_no_answer_to_a_request_that_was_sent(via, peer, timeout, seconds):
 @pytest.mark.parametrize("timeout", ["timeout", "idle_timeout"])
 @patiently
 def test_headers_that_drip_on_a_reused_connection(via, peer, timeout, seconds):
-    server = peer(WHOLE_RUN, chain([b"HTTP/1.1 200 OK\r\nx: "], cycle([0.02, b"x"])))
+    gave_up = threading.Event()
+    drip = takewhile(lambda _: not gave_up.is_set(), cycle([0.02, b"x"]))
+    server = peer(WHOLE_RUN, chain([b"HTTP/1.1 200 OK\r\nx: "], drip, [b"\r\n\r\n"]))
     via.collect(server.url)
     with pytest.raises(TruncatedRunError, match=f"its {timeout}"):
         via.collect(server.url, **{timeout: seconds})
     assert len(server.connections) == 1
+    if not via.call:
+        gave_up.set()  # A blocking client's connection is closed once the response has begun.
     server.sees_every_connection_closed()
 
 
@@ -160,3 +165,41 @@ def test_no_timer_outlives_its_run(via, peer):
     before = set(threading.enumerate())
     assert via.collect(peer(WHOLE_RUN).url, timeout=60) == (RUN, None)
     eventually(lambda: threading.Timer not in map(type, set(threading.enumerate()) - before))
+
+
+@only(["own-asyncio", "aiohttp-asyncio"])
+def test_one_timer_serves_every_read(via, peer):
+    turns = [threading.Event() for _ in range(20)]
+    server = peer([head(), *(step for turn in turns for step in (turn, chunk(sse(STARTED))))])
+
+    async def timers_of_the_reads():
+        loop, timers = asyncio.get_running_loop(), []
+        async with via.transport(server.url, idle_timeout=60).run(run_input()) as events:
+            call_at = loop.call_at
+            loop.call_at = lambda *args, **named: timers.append(args) or call_at(*args, **named)
+            for turn in turns:
+                turn.set()
+                assert await anext(events) == STARTED
+            del loop.call_at
+        return timers
+
+    assert via.call(timers_of_the_reads) == []
+
+
+@only(["own-asyncio", "aiohttp-asyncio"])
+@patiently
+def test_a_loop_that_was_blocked_is_no_silence_of_the_agent(via, peer, seconds):
+    blocked = threading.Event()
+    server = peer([*FALLS_SILENT, blocked, chunk(sse(FINISHED)), END])
+
+    def block():
+        blocked.set()
+        time.sleep(seconds * 2)
+
+    async def read():
+        async with via.transport(server.url, idle_timeout=seconds).run(run_input()) as events:
+            first = await anext(events)
+            asyncio.get_running_loop().call_soon(block)
+            return [first, *[event async for event in events]]
+
+    assert via.call(read) == RUN
