@@ -1,10 +1,10 @@
 """An agent that sends its runs at a live pace, and a crowd of clients that keeps many runs open.
 
 A run that arrives in a burst hides what each wake-up costs. So the agent, in a process of its own,
-writes one event at a time, gives the open streams their turns in order, and keeps to a set rate,
-low enough that a reader finds one event in each read. Every run is a recording with fresh ids.
+sends in turns: it writes one event to each open stream, and then pauses to keep to a set rate, low
+enough that a reader finds one event in each read. Every run is a recording with fresh ids.
 
-    with paced_agent(events_per_second=3000) as agent:
+    with paced_agent(events_per_second=2000, waits_for=1000) as agent:
         async with Crowd(read_one_run, agent.url("long"), streams=1000) as crowd:
             cpu_seconds_per_event = await crowd.measure(seconds=2)
 
@@ -71,10 +71,13 @@ class Agent(NamedTuple):
 
 
 @contextmanager
-def paced_agent(events_per_second):
-    """Starts an agent that writes this many events a second, over all of its streams."""
+def paced_agent(events_per_second, waits_for=1):
+    """Starts an agent that writes this many events a second, over all of its streams.
+
+    The turns begin once `waits_for` runs are open, so that a crowd can gather quickly.
+    """
     allow_many_files()
-    command = [sys.executable, "-m", __name__, str(events_per_second)]
+    command = [sys.executable, "-m", __name__, str(events_per_second), str(waits_for)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             yield Agent(f"http://127.0.0.1:{int(process.stdout.readline())}")
@@ -115,7 +118,15 @@ class Crowd:
         """Returns CPU seconds for each event. `cpu_clock` may read another process's clock."""
         events, cpu = self.event_count, cpu_clock()
         await asyncio.sleep(seconds)
+        while self.event_count - events < self._streams:  # A busy machine may delay a turn.
+            await asyncio.sleep(seconds / 4)
+            self._check_running()
         return (cpu_clock() - cpu) / (self.event_count - events)
+
+    def _check_running(self):
+        for task in self._tasks:
+            if task.done():
+                task.result()
 
     def _count(self, event):
         self.event_count += 1
@@ -155,17 +166,21 @@ class _Server:
         self._selector.register(self.listener, selectors.EVENT_READ)
         self._turns = deque()
 
-    def serve(self, events_per_second):
-        due = monotonic()
+    def serve(self, events_per_second, waits_for):
+        while len(self._turns) < waits_for:
+            self._take_requests(None)
         while True:
-            for key, _ in self._selector.select(0.001 if self._turns else None):
-                self._accept() if key.fileobj is self.listener else self._receive(key)
-            # Time that was lost is not made up for, since that would be a burst.
-            now = monotonic()
-            due = max(due, now - 0.005)
-            for _ in range(min(int((now - due) * events_per_second), len(self._turns))):
-                due += 1 / events_per_second
+            # Time that was lost is not made up for, since reads would then pile up.
+            next_turn = monotonic() + len(self._turns) / events_per_second
+            for _ in range(len(self._turns)):
                 self._write(*self._turns.popleft())
+            self._take_requests(0 if self._turns else None)
+            while (seconds := next_turn - monotonic()) > 0:
+                self._take_requests(seconds)
+
+    def _take_requests(self, timeout):
+        for key, _ in self._selector.select(timeout):
+            self._accept() if key.fileobj is self.listener else self._receive(key)
 
     def _accept(self):
         connection = self.listener.accept()[0]
@@ -197,4 +212,4 @@ class _Server:
 if __name__ == "__main__":
     server = _Server()
     print(server.listener.getsockname()[1], flush=True)
-    server.serve(float(sys.argv[1]))
+    server.serve(*map(int, sys.argv[1:]))

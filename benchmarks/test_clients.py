@@ -4,7 +4,7 @@
 in a process of its own. The processes take turns: all but one are stopped, and so are their agents.
 A ratio is the median of the rounds, so a drift in the machine's speed cancels out.
 
-One row takes about half a minute:
+One row takes under a minute, and less with a lower `AGUI_BENCH_ROUNDS`:
 
     python -m pytest benchmarks/test_clients.py -k "default and long"
 """
@@ -27,22 +27,23 @@ import pytest
 from ag_ui import core
 from pydantic import TypeAdapter
 
-from agui_codec import check_events
-from agui_codec.client import AsyncHttpTransport, AsyncSession, HttpTransport, Session
+from agui_codec import EventReader, check_events
+from agui_codec.client import AsyncHttpTransport, AsyncSession, Conversation, HttpTransport, Session
 from agui_codec.sdk import from_model, to_model
 from benchmarks.paced import MIXES, Crowd, paced_agent, run_input, run_props
 from benchmarks.workloads import DISCARD
 
-ROUNDS = int(os.environ.get("AGUI_BENCH_ROUNDS", "11"))
-SECONDS_IN_A_ROUND = 0.5
+ROUNDS = int(os.environ.get("AGUI_BENCH_ROUNDS", "9"))
+SECONDS_IN_A_ROUND = 1
 STREAMS = 1000
-# The slowest contender keeps up with these rates on less than one core.
-EVENTS_PER_SECOND = {"long": 4000, "short": 2000}
+# On a busy machine, reads may still pile up for the slowest contender, which then seems cheaper.
+EVENTS_PER_SECOND = {"long": 2000, "short": 1000}
 EVENTS_PER_SECOND_ON_ONE_STREAM = 1000
 PARSE = TypeAdapter(core.Event).validate_json
 
 OFFICIAL = "httpx-sse with the official models"
 UNCHECKED = "aiohttp, `split` and orjson, checking nothing"
+FLAT = "One generator over aiohttp, `EventReader` and `Conversation`"
 DEFAULT = "`AsyncSession`, default client"
 CALLERS = "`AsyncSession`, on the caller's aiohttp session"
 IDLE = "The same, with `idle_timeout`"
@@ -85,6 +86,27 @@ async def unchecked(stack):
     return read
 
 
+async def flat(stack):
+    """The least that checks and folds. Beside it, a session's own layers show."""
+    client = await new_aiohttp_session(stack)
+
+    async def events_of(url, props):
+        async with client.post(url, json=run_input(props)) as response:
+            reader, conversation = EventReader(), Conversation(on_warning=DISCARD)
+            while chunk := await response.content.readany():
+                reader.push(chunk)
+                for event in reader:
+                    conversation.apply(event)
+                    yield event
+            DISCARD(conversation.messages)
+
+    async def read(url, props, sink):
+        async for event in events_of(url, props):
+            sink(event)
+
+    return read
+
+
 async def ours(stack, has_client, **options):
     client, transports = await new_aiohttp_session(stack) if has_client else None, {}
 
@@ -102,6 +124,7 @@ async def ours(stack, has_client, **options):
 CONTENDERS = {
     OFFICIAL: official,
     UNCHECKED: unchecked,
+    FLAT: flat,
     DEFAULT: partial(ours, has_client=False, connect_timeout=120),
     CALLERS: partial(ours, has_client=True, connect_timeout=120),
     IDLE: partial(ours, has_client=True, connect_timeout=120, idle_timeout=120),
@@ -125,13 +148,13 @@ async def events_of_each_recording(name, url, mix):
 async def contend(name, mix):
     """Runs in a contender's process, and prints a measurement for each line of its input."""
     async with AsyncExitStack() as stack:
-        agent = stack.enter_context(paced_agent(EVENTS_PER_SECOND[mix]))
+        agent = stack.enter_context(paced_agent(EVENTS_PER_SECOND[mix], STREAMS))
         read = await CONTENDERS[name](stack)
         crowd = await stack.enter_async_context(Crowd(read, agent.url(mix), STREAMS))
         await asyncio.sleep(1)
         print(flush=True)
         while await asyncio.to_thread(sys.stdin.readline):
-            await asyncio.sleep(0.1)  # The caches are cold after a stop.
+            await asyncio.sleep(0.3)  # This passes over the first turn, whose caches are cold.
             print(await crowd.measure(SECONDS_IN_A_ROUND), flush=True)
 
 
@@ -169,8 +192,8 @@ def report_rounds(report, work, peer, rounds):
 @pytest.mark.parametrize("mix", MIXES)
 @pytest.mark.parametrize(
     ("name", "peer"),
-    [(DEFAULT, OFFICIAL), (CALLERS, UNCHECKED), (IDLE, CALLERS)],
-    ids=["default", "callers", "idle"],
+    [(DEFAULT, OFFICIAL), (CALLERS, UNCHECKED), (IDLE, CALLERS), (CALLERS, FLAT)],
+    ids=["default", "callers", "idle", "layers"],
 )
 def test_many_streams(report, name, peer, mix):
     with paced_agent(100_000) as agent:
