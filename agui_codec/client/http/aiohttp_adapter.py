@@ -23,7 +23,11 @@ class _NotifyingPayload(aiohttp.BytesPayload):
 
     def __init__(self, exchange: Exchange) -> None:
         super().__init__(exchange.body, content_type="application/json")
-        self._exchange = exchange
+        self._exchange, self._content = exchange, exchange.body
+
+    def __reduce__(self) -> tuple[type[bytes], tuple[bytes]]:
+        """A copy is plain bytes, which a recorder such as vcrpy can store."""
+        return bytes, (self._content,)
 
     async def write_with_length(
         self, writer: AbstractStreamWriter, content_length: int | None

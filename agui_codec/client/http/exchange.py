@@ -16,6 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 from time import monotonic
+from types import SimpleNamespace
 from typing import Any, NoReturn, Protocol
 
 from agui_codec._base.extras import MissingExtraError
@@ -258,7 +259,10 @@ class Exchange:
 
         If it is not, the caller passes its body to `add_to_excerpt`, and then raises `refusal`.
         """
-        self._request, self._may_be_sent, self.body = response.request, True, b""
+        if (request := response.request) is not None:
+            # The request itself refers back to the exchange, through its body or its trace.
+            self._request = SimpleNamespace(url=request.url, headers=request.headers)
+        self._may_be_sent, self.body = True, b""
         is_stream = response.is_success and response.format_problem() is None
         self._wait_until(inf if is_stream else _in(_EXCERPT_SECONDS))
         return is_stream

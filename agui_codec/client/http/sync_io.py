@@ -106,6 +106,8 @@ class BlockingRequest:
         self._is_closed = True
         if self._timer is not None:
             self._timer.cancel()
+            # The timer refers back to the request, and that cycle would keep a closed pool alive.
+            self._timer = None
         if self._is_helper_busy:
             self._stop()
             self._jobs.put(self._clean_up)

@@ -18,7 +18,7 @@ from agui_codec.errors import ConfigError
 _READ_SIZE = 64 * 1024
 
 if not hasattr(urllib3.HTTPResponse, "shutdown"):
-    raise ConfigError(f"HttpTransport needs urllib3 2.3 or later, not {urllib3.__version__}")
+    raise ConfigError("HttpTransport needs urllib3 2.3 or later")
 
 
 class NotifyingBody(bytearray):

@@ -146,9 +146,9 @@ def test_stopped_run_does_not_keep_a_closed_sessions_connections_open(peer):
     gc.disable()
     try:
         session = requests.Session()
-        with HttpTransport(server.url, client=session).run(run_input()) as events:
+        with HttpTransport(server.url, client=session, timeout=60).run(run_input()) as events:
             next(events)
-        assert read(server.url, session) == RUN
+        assert read(server.url, session, timeout=60) == RUN
         server.sees_every_connection_closed()
     finally:
         gc.enable()

@@ -1,5 +1,6 @@
 """A run leaves its client as it was, and behaves under the usual mocking libraries."""
 
+import gc
 import threading
 import time
 from contextlib import contextmanager
@@ -47,7 +48,6 @@ def test_nothing_is_added_to_the_client(via, peer):
     assert getattr(via.client, "trace_configs", []) == []
 
 
-@only(["own", "requests"])
 def test_vcrpy_records_and_replays_a_run(via, peer, tmp_path):
     server = peer(WITH_LENGTH)
     for _ in range(2):
@@ -66,7 +66,8 @@ def test_a_session_works_after_a_run_in_a_cassette(via, peer, tmp_path):
 
 @only(["requests"])
 def test_a_session_uses_cassettes_after_a_run_outside_one(via, peer, tmp_path):
-    server = peer(WITH_LENGTH, WITH_LENGTH, WITH_LENGTH)
+    # vcrpy would drop an idle connection from the pool without closing it.
+    server = peer([head(connection="close"), *WHOLE_RUN[1:]], WITH_LENGTH, WITH_LENGTH)
     assert via.collect(server.url) == (RUN, None)
     for _ in range(2):
         with vcr.use_cassette(tmp_path / "get.yaml") as cassette:
@@ -76,12 +77,10 @@ def test_a_session_uses_cassettes_after_a_run_outside_one(via, peer, tmp_path):
 
 @only(["requests"])
 def test_a_session_works_after_a_run_under_a_mock_of_its_class(via, peer):
-    def accept_any(*_):
-        pass
-
     server = peer(WHOLE_RUN, WHOLE_RUN)
-    with mock.patch.object(requests.adapters.HTTPAdapter, "cert_verify", accept_any):
+    with mock.patch.object(requests.adapters.HTTPAdapter, "cert_verify", autospec=True):
         assert via.collect(server.url) == (RUN, None)
+    gc.collect()
     assert via.client.get(server.url).content == sse(*RUN)
 
 

@@ -72,6 +72,7 @@ def test_a_truststore_context_is_never_shared(via, https_peer, contexts_made, mo
     truststore, trusted = pytest.importorskip("truststore"), os.environ["SSL_CERT_FILE"]
     monkeypatch.delenv("SSL_CERT_FILE")
     monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+    contexts_made.clear()  # Importing truststore may make one.
     monkeypatch.setattr(defaults, "sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setitem(sys.modules, "truststore", SimpleNamespace(SSLContext=create))
     url = https_peer(WHOLE_RUN, WHOLE_RUN)
