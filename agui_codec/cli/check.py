@@ -5,19 +5,18 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from pathlib import Path
-from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from agui_codec._base.extras import needs_extra
 from agui_codec._base.reporting import StreamWarning, label, quote
 from agui_codec.cli.commands import headers_of
 from agui_codec.cli.files import open_recording
 from agui_codec.cli.output import print_error, warnings_on_stderr, write_json_line, write_line
 from agui_codec.client import AsSent, HttpTransport
+from agui_codec.client.http.exchange import HttpResponse
 from agui_codec.conversation.linter import StreamLinter
 from agui_codec.errors import (
     CodecError,
@@ -31,13 +30,12 @@ from agui_codec.errors import (
     UnknownFormError,
 )
 from agui_codec.events import Event, RunAgentInput
-from agui_codec.pipeline.adapters import EventIterator, decoder_behind
+from agui_codec.pipeline.adapters import EventIterator, decode_events, decoder_behind
 from agui_codec.pipeline.ordering import ending_of
 from agui_codec.pipeline.pipeline import Pipeline
 from agui_codec.pipeline.reader import EventChecker
 from agui_codec.saved.recording import (
     WIRES,
-    AddWarning,
     Place,
     Recording,
     WireRecording,
@@ -45,9 +43,6 @@ from agui_codec.saved.recording import (
 )
 from agui_codec.schema.protocol import EVENT
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, names_one_wire, wire_of
-
-if TYPE_CHECKING:
-    import httpx2
 
 # The exit status of each verdict. The worst verdict comes first.
 _STATUS = {"rejected": 1, "truncated": 3, "clean": 0}
@@ -125,36 +120,35 @@ def _greeting(text: str) -> RunAgentInput:
 
 def _check_run(options: argparse.Namespace, request: RunAgentInput, protobuf: bool) -> Report:
     """Sends one run to an agent. Raises `TransportError` if there is no response to judge."""
-    with needs_extra("http", "check URL"):
-        import httpx2
-    report, content_type = Report(), ""
-
-    def note_headers(response: httpx2.Response) -> None:
-        nonlocal content_type
-        report.status, content_type = response.status_code, response.headers.get("content-type", "")
-        if response.is_success:
-            # The transport raises the same error, with the start of the body.
-            with suppress(DecodeError):
-                report.wire = _WIRE_NAMES[wire_of(content_type)]
-        if report.wire == "sse" and "content-encoding" not in response.headers:
-            _watch_for_ignored_lines(response, report.warnings.add)
-
-    with httpx2.Client(event_hooks={"response": [note_headers]}) as client:
-        transport = HttpTransport(
-            options.source,
-            headers=headers_of(options),
-            protobuf=protobuf,
-            timeout=options.timeout,
-            client=client,
-            max_frame_size=options.max_frame_size,
-        )
+    transport = HttpTransport(
+        options.source, headers=headers_of(options), protobuf=protobuf, timeout=options.timeout
+    )
+    report = Report()
+    with closing(transport._request(request)) as sending:
         try:
-            with transport.run(request) as sent:
-                _judge_headers(report, content_type, protobuf)
-                report.judge(WireRecording(str(report.wire), lambda on_warning: sent), request)
+            try:
+                response = sending.send()
+            finally:
+                _note_headers(report, sending.response)
+            _judge_headers(report, response.content_type or "", protobuf)
+            chunks: Iterator[bytes] = sending.chunks()
+            if report.wire == "sse":
+                chunks = warn_of_ignored_lines(chunks, report.warnings.add)
+            limit = options.max_frame_size
+            sent = decode_events(chunks, response.content_type, max_frame_size=limit)
+            report.judge(WireRecording(str(report.wire), lambda on_warning: sent), request)
         except (HttpStatusError, DecodeError, TruncatedRunError) as error:
             report.fail(error, _HEADERS)
     return report
+
+
+def _note_headers(report: Report, response: HttpResponse | None) -> None:
+    if response is not None:
+        report.status = response.status
+        if response.is_success:
+            # The transport raises the same error, with the start of the body.
+            with suppress(DecodeError):
+                report.wire = _WIRE_NAMES[wire_of(response.content_type)]
 
 
 def _judge_headers(report: Report, content_type: str, offered_protobuf: bool) -> None:
@@ -177,22 +171,6 @@ def _judge_headers(report: Report, content_type: str, offered_protobuf: bool) ->
     header["content-type"] = content_type
     if (charset := header.get_content_charset("utf-8")) not in ("utf-8", "utf8"):
         warn("http-charset", f"the charset is {quote(charset)}, but SSE is always UTF-8")
-
-
-def _watch_for_ignored_lines(response: httpx2.Response, add_warning: AddWarning) -> None:
-    import httpx2
-
-    assert isinstance(response.stream, httpx2.SyncByteStream)
-    body = response.stream
-
-    class WatchedBody(httpx2.SyncByteStream):
-        def __iter__(self) -> Iterator[bytes]:
-            return warn_of_ignored_lines(body, add_warning)
-
-        def close(self) -> None:
-            body.close()
-
-    response.stream = WatchedBody()
 
 
 class Report:

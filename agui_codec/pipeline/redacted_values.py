@@ -29,7 +29,7 @@ class _Place:
         self.extent = secret_finder.MAYBE_CUT
         self.is_integer = kind in (Basic.INTEGER, Basic.COUNT)
         self.choices = kind.values if isinstance(kind, Choice) else ()
-        self.item = _place_of(kind.item) if isinstance(kind, ListOf) else None
+        self.item: _Place | None = _place_of(kind.item) if isinstance(kind, ListOf) else None
         # A union has the fields of each member by its tag. `fields` is then for an unknown tag.
         self.tag = kind.tag if isinstance(kind, Union) else None
         members = kind.members if isinstance(kind, Union) else {}
