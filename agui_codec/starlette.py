@@ -1,17 +1,32 @@
-"""Reads a run's input and streams its events, on Starlette and FastAPI."""
+"""Reads a run's input, and streams an agent's events or relays them, on Starlette and FastAPI."""
 
-from collections.abc import AsyncIterator, Mapping
+import logging
+import re
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from contextvars import copy_context
 from functools import partial
+from inspect import isawaitable
 from itertools import count
 
 from agui_codec._base.extras import needs_extra
+from agui_codec._base.hints import ObjectLike
 from agui_codec._base.reporting import OnWarning
-from agui_codec.errors import RunInputError
+from agui_codec.client.http import AsyncHttpTransport
+from agui_codec.errors import (
+    CodecError,
+    ConfigError,
+    DecodeError,
+    HttpStatusError,
+    RunInputError,
+    TransportError,
+    TruncatedRunError,
+)
 from agui_codec.events import RunAgentInput
-from agui_codec.server.body import DescribeError
-from agui_codec.server.chunk_writer import Write
+from agui_codec.pipeline.pipeline import Middleware
+from agui_codec.pipeline.relay import Relay
+from agui_codec.server.body import KEEP_ALIVES, DescribeError
+from agui_codec.server.chunk_writer import ChunkWriter, Write
 from agui_codec.server.drivers import Source
 from agui_codec.server.event_loop import RunningLoop
 from agui_codec.server.input import (
@@ -35,11 +50,16 @@ with needs_extra("server", "agui_codec.starlette"):
     # isort: split
     import anyio
 
-__all__ = ["EventStreamResponse", "read_run_input"]
+__all__ = ["EventStreamResponse", "RelayResponse", "read_run_input"]
+
+_logger = logging.getLogger("agui_codec")
 
 # ASGI's `send` need not fail once the client has left: the server learns that when the loop turns.
 # Until then, asyncio logs each write to the lost connection after the fifth.
 _WRITES_PER_TURN = 4
+# These tell a client to come back later. The agent's other statuses are not its affair.
+_STATUSES_PASSED_ON = (429, 503)
+_SECONDS_OR_DATE = re.compile(r"[0-9]{1,10}|\w{3}, \d\d \w{3} \d{4} \d\d:\d\d:\d\d GMT", re.ASCII)
 
 
 async def read_run_input(
@@ -154,6 +174,140 @@ class EventStreamResponse(_RunResponse):
             raise stream.error
         if self.background is not None:
             await self.background()
+
+
+class RelayResponse(_RunResponse):
+    """A response that sends a run to another agent, and passes its answer on through a `Relay`.
+
+    If the agent refuses the run, the client gets a status, and none of the agent's text: 429 or 503
+    as it came, 504 for a timeout, or else 502. A later failure is one RUN_ERROR. When the client
+    leaves, the connection to the agent is closed.
+
+    Args:
+        transport: The agent. Its headers, timeouts and client apply, but no cookie is kept.
+        run_input: What `read_run_input` returned, perhaps changed. It is checked, not repaired.
+        middleware: As for `Relay`.
+        types: As for `Relay`.
+        upstream_headers: Headers for the agent, on this run alone. None of the client's are sent.
+        on_end: Is called, or awaited, with the `Relay` once the response has ended in any way.
+            Without it, the failure of a run is logged.
+        max_frame_size: As for `Relay`. By default it is the transport's.
+        on_warning: As for `Relay`. By default it is the transport's.
+
+    The other options are those of `EventStreamResponse`.
+
+    Raises:
+        ConfigError: An option or one of `upstream_headers` cannot be used.
+        ProtocolError: `run_input` is not valid.
+    """
+
+    def __init__(
+        self,
+        transport: AsyncHttpTransport,
+        run_input: ObjectLike,
+        *,
+        middleware: Iterable[Middleware] = (),
+        types: Iterable[str] | None = None,
+        upstream_headers: Mapping[str, str] | None = None,
+        on_end: Callable[[Relay], object] | None = None,
+        max_frame_size: int | None = None,
+        on_warning: OnWarning | None = None,
+        protobuf: bool = True,
+        wildcards: bool = False,
+        keep_alive: float | None = 15.0,
+        headers: Mapping[str, str] | None = None,
+        background: BackgroundTask | None = None,
+        status_code: int = 200,
+    ) -> None:
+        super().__init__(protobuf, wildcards, keep_alive, headers, background, status_code)
+        if not isinstance(transport, AsyncHttpTransport):
+            raise ConfigError("the transport of a RelayResponse must be an AsyncHttpTransport")
+        options = transport._options
+        if not options["keep_raw"]:
+            raise ConfigError("a relay cannot honour keep_raw=False; drop raw events in middleware")
+        self._new_relay = partial(
+            Relay,
+            types=types if types is None or isinstance(types, str) else tuple(types),
+            middleware=tuple(middleware),
+            max_frame_size=options["max_frame_size"] if max_frame_size is None else max_frame_size,
+            on_warning=on_warning or options["on_warning"],
+        )
+        # This refuses a bad option in the view. It stands until the agent has named its wire.
+        self._relay = self._new_relay()
+        self._request = transport._relayed_request(run_input, upstream_headers)
+        self._on_end = on_end
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            async with _until_disconnect(receive):
+                with suppress(OSError):  # Some ASGI servers say this way that the client has left.
+                    await self._respond(send, self._negotiate(scope))
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._request.aclose()
+                await self._report_end()
+        if self.background is not None:
+            await self.background()
+
+    async def _respond(self, send: Send, content_type: str) -> None:
+        try:
+            await self._request.send()
+        except Exception as error:
+            self._relay._end_unanswered(error)
+            if not isinstance(error, (TransportError, TruncatedRunError, DecodeError)):
+                raise
+            await self._refuse(send, error)
+            return
+        self._relay = self._new_relay(self._request.content_type, to=content_type)
+        write, keep_alive = await self._start(send, content_type), KEEP_ALIVES[content_type]
+        writer = ChunkWriter(write, keep_alive, self._keep_alive, lambda _: self._request.abort())
+        try:
+            rest = await self._pass_body_on(writer.write)
+            await self._request.aclose()
+            if rest:
+                await writer.write(rest)
+        finally:
+            writer.close()
+        await self._end(send)
+
+    async def _pass_body_on(self, write: Write) -> bytes:
+        """Returns the last of the output. Each read waits for the write before it."""
+        request, relay = self._request, self._relay
+        try:
+            while True:
+                try:
+                    chunk = await request.read()
+                except Exception as error:
+                    chunk = request.recover(error)
+                if not chunk:
+                    return relay.finish()
+                output = relay.feed(chunk)
+                if relay.error is not None:
+                    return output
+                if output:
+                    await write(output)
+        except CodecError as error:
+            return relay.finish(error)
+
+    async def _refuse(self, send: Send, error: Exception) -> None:
+        self.status_code = 504 if self._request.has_timed_out else 502
+        if isinstance(error, HttpStatusError) and error.status in _STATUSES_PASSED_ON:
+            self.status_code = error.status
+            if _SECONDS_OR_DATE.fullmatch(retry_after := error.headers.get("retry-after", "")):
+                self.headers["retry-after"] = retry_after
+        write = await self._start(send, "application/json")
+        await write(b'{"detail":"The agent is not available."}')
+        await self._end(send)
+
+    async def _report_end(self) -> None:
+        relay = self._relay
+        if has_left := relay.status is None:
+            relay.finish(TruncatedRunError("the client left before the run had ended"))
+        if self._on_end is not None:
+            if isawaitable(result := self._on_end(relay)):
+                await result
+        elif relay.error is not None and not has_left:
+            _logger.warning("a relayed run failed: %r", relay.error)
 
 
 @asynccontextmanager

@@ -10,13 +10,9 @@ One row takes under a minute, and less with a lower `AGUI_BENCH_ROUNDS`:
 """
 
 import asyncio
-import os
-import signal
-import subprocess
 import sys
-from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack
 from functools import partial
-from statistics import median
 from time import process_time
 
 import aiohttp
@@ -31,10 +27,9 @@ from agui_codec import EventReader, check_events
 from agui_codec.client import AsyncHttpTransport, AsyncSession, Conversation, HttpTransport, Session
 from agui_codec.sdk import from_model, to_model
 from benchmarks.paced import MIXES, Crowd, paced_agent, run_input, run_props
+from benchmarks.turns import measure_on_request, report_rounds, take_turns
 from benchmarks.workloads import DISCARD
 
-ROUNDS = int(os.environ.get("AGUI_BENCH_ROUNDS", "9"))
-SECONDS_IN_A_ROUND = 1
 STREAMS = 1000
 # On a busy machine, reads may still pile up for the slowest contender, which then seems cheaper.
 EVENTS_PER_SECOND = {"long": 2000, "short": 1000}
@@ -151,42 +146,7 @@ async def contend(name, mix):
         agent = stack.enter_context(paced_agent(EVENTS_PER_SECOND[mix], STREAMS))
         read = await CONTENDERS[name](stack)
         crowd = await stack.enter_async_context(Crowd(read, agent.url(mix), STREAMS))
-        await asyncio.sleep(1)
-        print(flush=True)
-        while await asyncio.to_thread(sys.stdin.readline):
-            await asyncio.sleep(0.3)  # This passes over the first turn, whose caches are cold.
-            print(await crowd.measure(SECONDS_IN_A_ROUND), flush=True)
-
-
-@contextmanager
-def contender_process(name, mix):
-    """Gives a function that lets the contender run for one round, and returns its measurement."""
-
-    def take_turn():
-        os.killpg(process.pid, signal.SIGCONT)
-        print(file=process.stdin, flush=True)
-        seconds = float(process.stdout.readline())
-        os.killpg(process.pid, signal.SIGSTOP)
-        return seconds
-
-    command = [sys.executable, "-m", __name__, name, mix]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, start_new_session=True, **pipes) as process:
-        try:
-            assert process.stdout.readline() == "\n"
-            os.killpg(process.pid, signal.SIGSTOP)
-            yield take_turn
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-
-
-def report_rounds(report, work, peer, rounds):
-    """Each round is our time for an event, and the peer's."""
-    ratios = [theirs / mine for mine, theirs in rounds]
-    mine, theirs = (f"{median(times) * 1e6:.0f} µs" for times in zip(*rounds, strict=True))
-    report(f"{work} ({mine}), median", f"{peer} ({theirs})", median(ratios))
-    report(f"{work}, worst round", peer, min(ratios))
+        await measure_on_request(crowd)
 
 
 @pytest.mark.parametrize("mix", MIXES)
@@ -200,8 +160,7 @@ def test_many_streams(report, name, peer, mix):
         url = agent.url(mix, has_fresh_ids=False)
         mine, theirs = (asyncio.run(events_of_each_recording(n, url, mix)) for n in (name, peer))
     assert mine == theirs
-    with contender_process(name, mix) as our_turn, contender_process(peer, mix) as their_turn:
-        rounds = [(our_turn(), their_turn()) for _ in range(ROUNDS)]
+    rounds = take_turns(__name__, (name, mix), (peer, mix))
     report_rounds(report, f"{name}, {mix} runs", peer, rounds)
 
 

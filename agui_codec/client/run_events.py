@@ -133,6 +133,8 @@ class RunRecord(Exclusive):
         """Records the error that ended the reading. Returns False if it must also be raised."""
         if isinstance(error, RunClosed) or self.is_closed:
             return True
+        if isinstance(error, CodecError):
+            self.pipeline.output.without_secrets(error)  # A transport's error may quote the agent.
         if isinstance(error, TruncatedRunError):
             self.pipeline._explain_truncation(error)
             self.mark_sent(sent_input)

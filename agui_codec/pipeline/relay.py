@@ -149,6 +149,11 @@ class Relay:
         self._reader._claim()
         return AsyncEventIterator(chunks, self._reader)
 
+    def _end_unanswered(self, error: Exception) -> None:
+        """Records why a gateway got no stream. After a timeout, the agent may have the run."""
+        self._reader.error = self._reader._pipeline.output.without_secrets(error)
+        self._reader.status = "truncated" if isinstance(error, TruncatedRunError) else "unsent"
+
     def _take(self) -> bytes:
         output = self._reader.take()
         return output if isinstance(output, bytes) else b""

@@ -25,12 +25,14 @@ from agui_codec.schema.protocol import EVENT, FIELDS
 from agui_codec.server.building import checked_event
 from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
 from agui_codec.wire.length_prefix import KEEP_ALIVE_FRAME
+from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 
 _logger = logging.getLogger("agui_codec")
 
 # Turns an exception into a RUN_ERROR's message, or into its message and its code.
 DescribeError: TypeAlias = Callable[[Exception], str | tuple[str, str | None]]
 
+KEEP_ALIVES = {SSE_MEDIA_TYPE: b": keep-alive\n\n", PROTOBUF_MEDIA_TYPE: KEEP_ALIVE_FRAME}
 _RUN_BOUNDS = frozenset(["RUN_STARTED", "RUN_FINISHED", "RUN_ERROR"])
 _MAX_WARNINGS_OF_ONE_KIND = 10
 _BY_SNAKE_CASE = {snake_case(field.name): field.name for field in FIELDS}
@@ -48,7 +50,7 @@ class BodyEncoder:
         self.error: Exception | None = None
         # Whether the last run has ended, so that whatever the producer does now is cleanup.
         self.is_between_runs = False
-        self.keep_alive = b": keep-alive\n\n" if is_sse else KEEP_ALIVE_FRAME
+        self.keep_alive = KEEP_ALIVES[SSE_MEDIA_TYPE if is_sse else PROTOBUF_MEDIA_TYPE]
         self._is_sse = is_sse
         self._describe_error = describe_error
         self._pipeline = Pipeline(on_warning=self._on_warning) if check else None

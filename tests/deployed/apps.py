@@ -167,9 +167,16 @@ def aiohttp_project():
 
 def gateway():
     manual = ModuleType("gateway")
-    (code,) = [code for code in examples("gateway.md") if "\nAGENT_URL = " in code]
-    exec(code, vars(manual))
+    for code in examples("gateway.md")[:2]:
+        exec(code, vars(manual))
     manual.AGENT_URL = os.environ["DEPLOYED_AGENT_URL"]
+    keep_alive = float(os.environ.get("DEPLOYED_KEEP_ALIVE", 15))
+    manual.RelayResponse = partial(manual.RelayResponse, keep_alive=keep_alive)
+    if idle_timeout := os.environ.get("DEPLOYED_IDLE_TIMEOUT"):
+        make = manual.AsyncHttpTransport
+        manual.AsyncHttpTransport = lambda url, **options: make(
+            url, **options | {"idle_timeout": float(idle_timeout)}
+        )
     return manual.app
 
 

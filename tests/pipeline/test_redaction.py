@@ -3,23 +3,28 @@ import random
 import re
 import tracemalloc
 from collections import defaultdict
+from contextlib import nullcontext, suppress
 from itertools import combinations
 from traceback import format_exception
+from types import SimpleNamespace
 
 import pytest
 
 from agui_codec import (
     ConfigError,
+    DecodeError,
+    HttpStatusError,
     Pipeline,
     ProtocolError,
     Relay,
     SecretRedactor,
+    TruncatedRunError,
     check_events,
     decode_events,
     encode_message,
     read_events,
 )
-from agui_codec.client import Conversation
+from agui_codec.client import Conversation, Session
 from tests.support import (
     IS_FREE_THREADED,
     IS_SANITIZED,
@@ -406,6 +411,22 @@ def test_no_error_warning_or_log_line_holds_a_secret(fault, secret, caplog):
 
     assert "Zq9" not in reports(lambda: SecretRedactor([LONG], prefixes=["sk-"]))
     assert "Zq9" in reports()
+
+
+@pytest.mark.parametrize("error_class", [HttpStatusError, DecodeError, TruncatedRunError])
+def test_sessions_transport_error_holds_no_secret_and_its_redactor_serves_the_next_run(error_class):
+    def answers():
+        yield STARTED
+        raise error_class(f"Incorrect key: {LONG}")
+
+    runs = iter([answers(), [STARTED, chunk("text", "m", delta=LONG), FINISHED]])
+    transport = SimpleNamespace(run=lambda sent: nullcontext(next(runs)))
+    session = Session(transport, middleware=[SecretRedactor([LONG])])
+    first = session.send("Hi")
+    with suppress(error_class):
+        first.wait()
+    assert str(first.error) == "Incorrect key: [redacted]"
+    assert session.send("Again").wait().text == "[redacted]"
 
 
 def test_foreign_error_that_holds_a_secret_gets_a_stand_in(caplog):

@@ -1,10 +1,12 @@
-"""Runs the gateway of docs/gateway.md on a real server, between a real client and an upstream."""
+"""Runs the gateways of docs/gateway.md on a real server, between a real client and an upstream."""
 
 import asyncio
+import json
 import re
 import socket
 import threading
 from types import ModuleType
+from urllib.parse import urlsplit
 
 import httpx2
 import pytest
@@ -12,28 +14,38 @@ import uvicorn
 from starlette.responses import Response
 
 from agui_codec import read_events
-from agui_codec.client import HttpTransport, Session
+from agui_codec.client import AsyncHttpTransport, HttpTransport, Session
 from tests.support import PROTOBUF, ROOT, SSE, both_wires
 from tests.support.runs import FINISHED, STARTED, chunk, event, run_input, snapshot, user
 from tests.support.server import eventually
 
+DATE = "Wed, 21 Oct 2026 07:28:00 GMT"
 upstream_wires = pytest.mark.parametrize("theirs", [SSE, PROTOBUF], ids=["from sse", "from proto"])
 
 
-# From version 2.4 of ASGI's HTTP, Starlette does not watch for a client that leaves.
-@pytest.fixture(scope="module", params=["2.3", "2.4"])
+# From version 2.4 of ASGI's HTTP, a server need not report a client that leaves until a write.
+@pytest.fixture(scope="module", params=[(0, "2.3"), (1, "2.4")], ids=["first", "production"])
 def gateway(request):
-    """Gives a function that points the gateway at an upstream, and returns the gateway's URL."""
+    """Gives a function that points a gateway at an upstream, and returns the gateway's URL."""
+    last_example, spec_version = request.param
     manual = ModuleType("gateway")
     page = (ROOT / "docs" / "gateway.md").read_text("utf-8")
-    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], vars(manual))
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL)[: last_example + 1]:
+        exec(code, vars(manual))
+    transports = [manual.agent]
+
+    def noting_transport(*arguments, **options):
+        transports[0] = AsyncHttpTransport(*arguments, **options)
+        return transports[0]
+
+    manual.AsyncHttpTransport = noting_transport
 
     async def app(scope, receive, send):
-        scope["asgi"] = {**scope["asgi"], "spec_version": request.param}
+        scope["asgi"] = {**scope["asgi"], "spec_version": spec_version}
         await manual.app(scope, receive, send)
 
     def to(upstream_url):
-        manual.AGENT_URL = upstream_url
+        transports[0]._endpoint = AsyncHttpTransport(upstream_url)._endpoint
         return f"http://127.0.0.1:{listener.getsockname()[1]}/"
 
     config = uvicorn.Config(app, ws="none", log_config=None, timeout_graceful_shutdown=1)
@@ -80,17 +92,13 @@ def test_request_is_passed_on_and_answer_redacted(gateway, server, client, wire,
         assert (text, events[-1]) == ("Use [redacted]\nor [redacted]" * 2, FINISHED)
     request, body = seen[-1]
     assert (body["messages"], body["state"]) == ([user("é")], {"k": 1})
-    assert (request.headers["accept"], request.cookies) == (wire.content_type, {})
+    assert request.cookies == {}
 
 
 @both_wires
 @pytest.mark.parametrize(
     ("steps", "options", "code"),
     [
-        ([b"secret"], {"status": 401}, "upstream_401"),
-        ([b"secret"], {"status": 429}, "upstream_429"),
-        ([b"secret"], {"status": 307, "location": "/secret"}, "upstream_307"),
-        ([b"secret"], {"content_type": "text/secret"}, "upstream_invalid"),
         ([SSE.encode(STARTED), b"data: secret\n\n"], {}, "upstream_invalid"),
         ([SSE.encode(STARTED)], {}, "truncated"),
         ([SSE.encode(STARTED), b'data: {"secret'], {}, "truncated"),
@@ -100,12 +108,32 @@ def test_failures_are_told_apart(gateway, server, client, wire, steps, options, 
     assert answer_of(client, gateway(server.script(steps, **options)), wire)[-1]["code"] == code
 
 
-@both_wires
-def test_upstream_that_cannot_be_reached(gateway, client, wire):
+@pytest.mark.parametrize(
+    ("options", "status", "retry_after"),
+    [
+        ({"status": 429, "retry_after": "7"}, 429, "7"),
+        ({"status": 503, "retry_after": DATE}, 503, DATE),
+        ({"status": 503, "retry_after": "secret"}, 503, None),
+        ({"status": 401, "retry_after": "7", "www_authenticate": "secret"}, 502, None),
+        ({"status": 500}, 502, None),
+        ({"status": 307, "location": "/secret"}, 502, None),
+        ({"content_type": "text/secret"}, 502, None),
+    ],
+)
+def test_refusal_is_a_status_without_the_upstreams_text(
+    gateway, server, client, options, status, retry_after
+):
+    response = client.post(gateway(server.script([b"secret"], **options)), json=run_input())
+    assert (response.status_code, response.headers.get("retry-after")) == (status, retry_after)
+    assert response.json() == {"detail": "The agent is not available."}
+    assert "secret" not in str(response.headers.items())
+
+
+def test_upstream_that_cannot_be_reached(gateway, client):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         url = gateway(f"http://127.0.0.1:{unheard.getsockname()[1]}/")
-        assert [each["code"] for each in answer_of(client, url, wire)] == ["upstream_unreachable"]
+        assert client.post(url, json=run_input()).status_code == 502
 
 
 def test_bad_request_is_refused_before_the_upstream(gateway, server, client):
@@ -141,8 +169,7 @@ def test_leaving_closes_the_upstream(gateway, server, client, wire, is_silent):
     eventually(lambda: closed)
 
 
-@both_wires
-def test_leaving_closes_an_upstream_that_has_sent_no_headers(gateway, server, client, wire):
+def test_leaving_closes_an_upstream_that_has_sent_no_headers(gateway, server):
     heard = []
 
     async def upstream(request):
@@ -150,7 +177,9 @@ def test_leaving_closes_an_upstream_that_has_sent_no_headers(gateway, server, cl
         heard.append(await request.receive())
         return Response()
 
-    url, headers = gateway(server.handle(upstream)), {"accept": wire.content_type}
-    with client.stream("POST", url, json=run_input(), headers=headers):
+    body, port = json.dumps(run_input()).encode(), urlsplit(gateway(server.handle(upstream))).port
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        head = b"POST / HTTP/1.1\r\nhost: gateway\r\ncontent-type: application/json\r\n"
+        connection.sendall(head + b"content-length: %d\r\n\r\n" % len(body) + body)
         eventually(lambda: heard)
     eventually(lambda: heard[-1] == {"type": "http.disconnect"})

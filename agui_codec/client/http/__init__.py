@@ -26,6 +26,7 @@ from agui_codec.client.http.sync_io import BlockingRequest, HttpRun, Post
 from agui_codec.conversation.request import outgoing_input
 from agui_codec.errors import ConfigError
 from agui_codec.pipeline.adapters import DecoderOptions
+from agui_codec.pipeline.run_input import checked_input
 from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.general_encoders import json_bytes
 
@@ -127,23 +128,27 @@ class AsyncHttpTransport(_BaseHttpTransport):
         """Returns an async context manager that starts the run, and gives its events as sent."""
         return AsyncHttpRun(self._request(input), self._options)
 
-    def _request(
-        self,
-        run_input: ObjectLike,
-        headers: Mapping[str, str] | None = None,
-        *,
-        uses_cookie_jar: bool = True,
-    ) -> AsyncRequest:
-        """Returns one run as a request whose body is read as bytes.
+    def _request(self, run_input: ObjectLike) -> AsyncRequest:
+        """Returns one run as a request whose body is read as bytes."""
+        exchange = Exchange(self._endpoint, partial(self._encode, run_input), self._timeouts)
+        return AsyncRequest(self._post, exchange)
 
-        `headers` go with this run alone, and replace the transport's of the same name. A gateway
-        turns `uses_cookie_jar` off, since its runs belong to different users.
+    def _relayed_request(
+        self, run_input: ObjectLike, headers: Mapping[str, str] | None
+    ) -> AsyncRequest:
+        """Does the same for a gateway, whose runs belong to different users and share no cookies.
+
+        The input is checked at once, and is not repaired. `headers` go with this run alone, and
+        replace the transport's of the same name.
         """
         endpoint = self._endpoint
         if headers:
             endpoint = endpoint.with_headers({**endpoint.given_headers, **headers})
-        encode = partial(self._encode, run_input)
-        return AsyncRequest(self._post, Exchange(endpoint, encode, self._timeouts, uses_cookie_jar))
+        warn = handler_or_log(self._options.get("on_warning"))
+        # A long thread is then not held for as long as its run lasts.
+        take_body = [json_bytes(checked_input(run_input, warn))].pop
+        exchange = Exchange(endpoint, take_body, self._timeouts, uses_cookie_jar=False)
+        return AsyncRequest(self._post, exchange)
 
     def _choose_adapter(self, client: Any) -> None:
         if client is None:

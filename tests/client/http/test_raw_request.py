@@ -38,7 +38,7 @@ def test_body_is_decompressed_and_headers_are_for_one_run(via, peer):
     server = peer(packed, WHOLE_RUN)
     transport = via.transport(server.url, headers={"X-User": "nobody", "X-App": "shop"})
     for headers in ({"x-user": "ann"}, None):
-        request = transport._request(run_input(), headers)
+        request = transport._relayed_request(run_input(), headers)
         assert (via.call(body_of, request), request.content_type) == (
             sse(*RUN),
             "text/event-stream",
@@ -86,7 +86,8 @@ def test_cookies_of_a_shared_client(via, peer, uses_cookie_jar):
     server = peer(SETS_A_COOKIE, SETS_A_COOKIE, WHOLE_RUN)
     transport = via.transport(f"http://localhost:{server.port}/")
     for headers in (None, None, {"Cookie": "user=bob"}):
-        request = transport._request(run_input(), headers, uses_cookie_jar=uses_cookie_jar)
+        request = transport._relayed_request(run_input(), headers)
+        request = transport._request(run_input()) if uses_cookie_jar else request
         via.call(body_of, request)
     assert (b"cookie:" in server.requests[1].lower()) == uses_cookie_jar
     assert uses_cookie_jar or b"cookie: user=bob\r\n" in server.requests[2].lower()
@@ -95,7 +96,7 @@ def test_cookies_of_a_shared_client(via, peer, uses_cookie_jar):
 def test_a_cookie_reaches_no_run_that_starts_while_a_tracer_waits(peer):
     async def run_another(*_):
         if len(server.requests) == 1:
-            await body_of(transport._request(run_input(), uses_cookie_jar=False))
+            await body_of(transport._relayed_request(run_input(), None))
 
     async def main():
         nonlocal transport
@@ -103,7 +104,7 @@ def test_a_cookie_reaches_no_run_that_starts_while_a_tracer_waits(peer):
         tracer.on_request_end.append(run_another)
         async with aiohttp.ClientSession(trace_configs=[tracer]) as client:
             transport = AsyncHttpTransport(f"http://localhost:{server.port}/", client=client)
-            await body_of(transport._request(run_input(), uses_cookie_jar=False))
+            await body_of(transport._relayed_request(run_input(), None))
             return len(client.cookie_jar)
 
     server, transport = peer(SETS_A_COOKIE, WHOLE_RUN), None
