@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from inspect import isawaitable
@@ -160,13 +160,15 @@ class EventStreamResponse(_RunResponse):
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def respond() -> None:
+            await stream.send_to(_with_turns(write))
+            await self._end(send)
+
         content_type = self._negotiate(scope)
         stream = self._context.run(self._stream_for, content_type)
         try:
             write = await self._start(send, content_type)
-            async with _until_disconnect(receive):
-                await stream.send_to(_with_turns(write))
-                await self._end(send)
+            await _until_disconnect(receive, respond)
         finally:
             with anyio.CancelScope(shield=True):
                 await stream.aclose()
@@ -239,9 +241,9 @@ class RelayResponse(_RunResponse):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            async with _until_disconnect(receive):
-                with suppress(OSError):  # Some ASGI servers say this way that the client has left.
-                    await self._respond(send, self._negotiate(scope))
+            await _until_disconnect(receive, partial(self._respond, send, self._negotiate(scope)))
+        except OSError:
+            pass  # Some ASGI servers say this way that the client has left.
         finally:
             with anyio.CancelScope(shield=True):
                 await self._request.aclose()
@@ -259,6 +261,7 @@ class RelayResponse(_RunResponse):
             await self._refuse(send, error)
             return
         self._relay = self._new_relay(self._request.content_type, to=content_type)
+        del self._new_relay  # It has the caller's redactor, of which the relay has its own copy.
         write, keep_alive = await self._start(send, content_type), KEEP_ALIVES[content_type]
         writer = ChunkWriter(write, keep_alive, self._keep_alive, lambda _: self._request.abort())
         try:
@@ -310,22 +313,26 @@ class RelayResponse(_RunResponse):
             _logger.warning("a relayed run failed: %r", relay.error)
 
 
-@asynccontextmanager
-async def _until_disconnect(receive: Receive) -> AsyncIterator[None]:
-    """Cancels the block when the client leaves. What the block raises comes out in no group."""
+async def _until_disconnect(receive: Receive, respond: Callable[[], Awaitable[None]]) -> None:
+    """Awaits `respond`, and cancels it when the client leaves. Its error comes out in no group.
 
-    async def watch_client() -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        tasks.cancel_scope.cancel()
+    It runs in a new task, and this one watches the client. The other way round, each event would
+    resume the application's whole stack of middleware.
+    """
 
-    failure = None
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(watch_client)
+    async def respond_and_stop() -> None:
+        nonlocal failure
         try:
-            yield
+            await respond()
         except Exception as error:
             failure = error
+        tasks.cancel_scope.cancel()
+
+    failure: Exception | None = None
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(respond_and_stop)
+        while (await receive())["type"] != "http.disconnect":
+            pass
         tasks.cancel_scope.cancel()
     if failure is not None:
         raise failure

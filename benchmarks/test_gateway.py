@@ -17,7 +17,7 @@ from agui_codec.client import Conversation
 from benchmarks.gateways import OFFICIAL, OURS, REDACTING, UNCHECKED, gateway_process
 from benchmarks.paced import MIXES, Crowd, allow_many_files, paced_agent, run_input, run_props
 from benchmarks.turns import measure_on_request, report_rounds, take_turns
-from benchmarks.workloads import DISCARD, frames_of
+from benchmarks.workloads import DISCARD, RECORDINGS, frames_of
 
 STREAMS = 1000
 EVENTS_PER_SECOND = {"long": 2000, "short": 1000}
@@ -75,7 +75,7 @@ def test_cpu(report, mix):
 
 async def hold_and_end(name):
     """Returns the bytes that an open stream holds, and the CPU seconds to end them all at once."""
-    *opening, last = frames_of(next(each for each in MIXES["long"] if "text" in each.name).body)
+    *opening, last = frames_of((RECORDINGS / "pydantic-ai-long-text.sse").read_bytes())
     upstreams = []
 
     async def answer(reader, writer):
