@@ -55,7 +55,11 @@ class _AsyncioWait(Wait):
 
     def interrupt(self) -> bool:
         task = self._task
-        if task is not None and not self._is_interrupted:
+        if task is not None and task is self._current_task():
+            # A hook is asking. If the wait ended with no further pause, a cancellation that was
+            # made now would hit the caller's next `await`.
+            task.get_loop().call_soon(self.interrupt)
+        elif task is not None and not self._is_interrupted:
             self._earlier_cancellations = 0 if sys.version_info < (3, 11) else task.cancelling()
             self._is_interrupted = True
             task.cancel()

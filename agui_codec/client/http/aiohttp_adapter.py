@@ -1,7 +1,7 @@
 """The adapter for aiohttp, which is the default client on asyncio."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
@@ -34,10 +34,6 @@ class _NotifyingPayload(aiohttp.BytesPayload):
     ) -> None:
         self._exchange.about_to_send()
         await super().write_with_length(writer, content_length)
-
-    async def write(self, writer: AbstractStreamWriter) -> None:
-        self._exchange.about_to_send()
-        await super().write(writer)
 
 
 async def post_on_own_session(exchange: Exchange, cleanup: AsyncExitStack) -> AsyncResponse:
@@ -75,7 +71,7 @@ async def post(
         url,
         data=_NotifyingPayload(exchange),
         headers=endpoint.headers,
-        cookies=_blank_cookies(session, url) if avoids_jar else None,
+        cookies=_jar_overrides(session, url, endpoint.headers) if avoids_jar else None,
         timeout=_NO_TIMEOUT,
         allow_redirects=False,
         raise_for_status=False,
@@ -83,11 +79,14 @@ async def post(
     )
     # A connection whose body has ended is back in the pool already.
     cleanup.callback(response.close)
-    if avoids_jar and (received := {(c.key, c.value) for c in response.cookies.values()}):
-        session.cookie_jar.clear(lambda cookie: (cookie.key, cookie.value) in received)
+    if avoids_jar and response.cookies:
+        # `response.cookies` holds only the last cookie of each name.
+        received = " ".join(response.headers.getall("set-cookie"))
+        session.cookie_jar.clear(lambda c: c.key in response.cookies and c.coded_value in received)
     answer = AsyncResponse(response.status, response.headers.items(), response.request_info)
     answer.read, answer.cut = response.content.readany, response.close
     answer.leftover = partial(_leftover, response.content)
+    answer.cut_if_lost = partial(_close_if_lost, response)
     return answer
 
 
@@ -99,13 +98,25 @@ def _pool_advice(pool: aiohttp.BaseConnector | None) -> str | None:
     return None
 
 
-def _blank_cookies(session: aiohttp.ClientSession, url: URL) -> Iterator[tuple[str, str]]:
+def _jar_overrides(
+    session: aiohttp.ClientSession, url: URL, headers: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
     """A request cannot turn the session's jar off, but it can override each cookie in it.
 
-    `post` takes what a run received out of the jar again. This covers the moment before it has.
+    The value is the one in the run's own `Cookie` header, or else empty. `post` takes what a run
+    received out of the jar again, and this covers the moment before it has. It is a generator so
+    that it reads the jar when aiohttp does, after any tracer has been awaited.
     """
+    header = headers.get("cookie", session.headers.get("cookie", ""))
+    own = dict(pair.strip().partition("=")[::2] for pair in header.split(";"))
     for name in session.cookie_jar.filter_cookies(url):
-        yield name, ""
+        yield name, own.get(name, "")
+
+
+def _close_if_lost(response: aiohttp.ClientResponse) -> None:
+    """After a corrupt HTTP chunk, aiohttp drops the connection but lets the reader wait forever."""
+    if response.connection is not None and response.connection.transport is None:
+        response.close()
 
 
 def _leftover(body: aiohttp.StreamReader) -> bytes:

@@ -3,7 +3,8 @@
 Among a thousand streams, every Python frame between the socket and the caller is a cache miss. So
 `AsyncRequest.read` is the library's own method wherever that will do, and errors are translated
 only once they have happened. A layer is put around it just for a run that needs one: to cancel a
-read that closing the response would not end, to note the start of a silence, or to decompress.
+read that closing the response would not end, to note the start of a silence, or to decompress. The
+first reads also look for an SSE field, and `read` is replaced once they have found one.
 
 One timer serves all the timeouts of a run. A read only moves the deadline, and the timer looks at
 that when it fires, and either stops the run or is set again.
@@ -34,6 +35,8 @@ Read = Callable[[], Awaitable[bytes]]
 
 # After a busy spell of the loop, this lets a reader take the bytes that came in the meantime.
 _SECOND_LOOK = 0.001
+# On asyncio, the timer fires at least this often, to find a connection that was lost in silence.
+_LONGEST_SLEEP = 5.0
 
 
 class AsyncHttpRun:
@@ -163,6 +166,18 @@ class AsyncRequest:
             raise exchange.refusal(response)
         self.content_type = response.content_type
         self.read = self._reader_of(response, exchange.timeouts.idle_timeout)
+        if exchange.may_be_text:
+            self.read = partial(self._read_start, self.read)
+
+    async def _read_start(self, read: Read) -> bytes:
+        exchange = self._exchange
+        if not (chunk := await read()):
+            exchange.end_body()
+        elif exchange.may_be_text:
+            exchange.look_for_sse(chunk)
+            if not exchange.may_be_text and self._response is not None:
+                self.read = read
+        return chunk
 
     def _reader_of(self, response: AsyncResponse, idle_timeout: float | None) -> Read:
         read = response.read
@@ -202,12 +217,14 @@ class AsyncRequest:
         if seconds == 0 and has_looked:
             self._stop()
             return
+        if self._response is not None and self._response.cut_if_lost is not None:
+            self._response.cut_if_lost()
         # A silence may begin at any moment, and does not set the timer.
-        if (idle := exchange.timeouts.idle_timeout) is not None:
-            seconds = idle if seconds is None else min(seconds, idle)
-        if seconds is not None:
+        limits = seconds, exchange.timeouts.idle_timeout, _LONGEST_SLEEP if self._loop else None
+        delay = _SECOND_LOOK if seconds == 0 else min(filter(None, limits), default=None)
+        if delay is not None:
             look = partial(self._set_timer, seconds == 0)
-            self._cancel_timer = call_later(self._loop, seconds or _SECOND_LOOK, look)
+            self._cancel_timer = call_later(self._loop, delay, look)
 
     def _stop(self) -> None:
         self._exchange.is_stopped = True

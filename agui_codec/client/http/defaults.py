@@ -5,14 +5,16 @@ they are all told to ignore the environment, and are given these settings instea
 """
 
 import os
+import re
 import socket
 import ssl
 import sys
 import threading
 from contextlib import suppress
 from functools import cache
+from ipaddress import ip_address, ip_network
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from agui_codec._base.extras import needs_extra
@@ -22,22 +24,35 @@ from agui_codec.errors import ConfigError
 # A peer that has vanished is noticed within a minute. macOS names the first wait TCP_KEEPALIVE.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 _loading_certificates = threading.Lock()
+# A library would take the start of a password with a bare "/" for a port, and quote it.
+_PROXY = re.compile(r"https?://[^/?#]+(/[^@]*)?", re.IGNORECASE)
 
 
 def proxy_for(endpoint: Endpoint) -> str | None:
     """Returns the URL of the proxy that the environment names for this endpoint, if any."""
     proxies, url = getproxies(), urlsplit(endpoint.url)
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    # NO_PROXY may name an IPv6 address without its brackets.
-    if not proxy or proxy_bypass(url.netloc) or proxy_bypass(str(url.hostname)):
+    if not proxy or _is_exempt(url, proxies.get("no", "")):
         return None
     proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if not proxy.lower().startswith(("http://", "https://")):
+    if not _PROXY.fullmatch(proxy):
         raise ConfigError(
-            "the environment names a proxy that is not http:// or https://, such as a SOCKS proxy; "
-            "pass a client that supports it"
+            "the proxy in the environment must be an http:// or https:// URL, with any password "
+            "percent-encoded; for a SOCKS proxy, pass a client that supports it"
         )
     return proxy
+
+
+def _is_exempt(url: SplitResult, no_proxy: str) -> bool:
+    """urllib knows the hosts and domains in `NO_PROXY`, but not its networks and origins."""
+    host = str(url.hostname)
+    for entry in no_proxy.lower().replace(",", " ").split():
+        if entry in ("*", f"{url.scheme}://{host}", f"{url.scheme}://{url.netloc}"):
+            return True
+        with suppress(ValueError):
+            if ip_address(host) in ip_network(entry, strict=False):
+                return True
+    return bool(proxy_bypass(url.netloc))
 
 
 def tls_context(endpoint: Endpoint, proxy: str | None) -> ssl.SSLContext | None:

@@ -17,7 +17,7 @@ _FRAMING_HEADERS = ("content-length", "transfer-encoding")
 _SECRET_NAME = re.compile("auth|cookie|credential|key|pass|secret|session|sig|token", re.IGNORECASE)
 # Replacing anything shorter would garble ordinary words.
 _SHORTEST_SECRET = 6
-_USER = re.compile(r"(?<=://)[^/?#\s]*@")
+_USER = re.compile(r'(?<=//)[^/?#\s"<>]*@')
 _QUERY = re.compile(r"(?<=\S)\?[^\s'\"]+")
 # Errors about a malformed header quote it, escaped so that it would not be recognised.
 _MALFORMED_HEADER_ERRORS = ("LocalProtocolError", "InvalidHeader")
@@ -105,9 +105,10 @@ class Redactor:
         self._secrets = sorted(secrets, key=len, reverse=True)
 
     def redact(self, text: str) -> str:
+        """Replaces the request's credentials, and removes the user and password of any URL."""
         for secret in self._secrets:
             text = text.replace(secret, "[redacted]")
-        return text
+        return _USER.sub("", text)
 
     def excerpt(self, text: str, length: int) -> str:
         """Redacts and shortens `text`, which may itself stop in the middle of a secret."""
@@ -132,7 +133,7 @@ class Redactor:
             "Invalid header "
         ):
             return "a header is malformed"
-        return _QUERY.sub("?[redacted]", _USER.sub("", self.redact(message)))
+        return _QUERY.sub("?[redacted]", self.redact(message))
 
 
 def _with_causes(error: BaseException | None) -> list[BaseException]:

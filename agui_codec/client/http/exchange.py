@@ -8,7 +8,7 @@ unsent and can be sent again. So an adapter calls `about_to_send` as its library
 and that call raises if the run has been given up: a run reported as unsent is never sent later.
 """
 
-import codecs
+import re
 import threading
 import zlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
@@ -29,7 +29,8 @@ from agui_codec.errors import (
     TransportError,
     TruncatedRunError,
 )
-from agui_codec.wire.media import wire_of
+from agui_codec.wire.media import SSE_MEDIA_TYPE, wire_of
+from agui_codec.wire.sse import STRAY_LINE_SIZE, not_sse
 
 _LONGEST_TIMEOUT = 366 * 24 * 3600
 # Timers may fire a tick of the clock early.
@@ -44,6 +45,9 @@ _LARGEST_INPUT = 8 * 1024
 _EXCERPT_LENGTH = 2048
 # A refusal is reported even if its body never comes.
 _EXCERPT_SECONDS = 5.0
+# This finds the start of an SSE field or comment, which may follow a byte order mark.
+_SSE_LINE = re.compile(rb"[\r\n](\xef\xbb\xbf)?(data|event|id|retry)?:")
+_LONGEST_SSE_LINE_START = 10
 
 _FULL_HTTPX_POOL = (
     ", since the client's connection pool is full; "
@@ -179,6 +183,8 @@ class AsyncResponse(HttpResponse):
     cut: Callable[[], object] | None = None
     # After `read` has raised, this returns what the library still holds of the body.
     leftover: Callable[[], bytes] = bytes
+    # The run's timer calls this, for a library that may lose its connection without raising.
+    cut_if_lost: Callable[[], object] | None = None
 
 
 class Exchange:
@@ -208,8 +214,9 @@ class Exchange:
         # A blocking client sends on one thread while another gives up.
         self._sending = threading.Lock()
         self._request: _SentRequest | None = None
-        self._excerpt = ""
-        self._excerpt_decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        # A body that is read as SSE may be an error text, until one of its lines is a field.
+        self.may_be_text = False
+        self._excerpt, self._tail = b"", b"\n"
 
     def begin(self, on_new_deadline: Callable[[], object]) -> None:
         """Checks and encodes the input, and starts the timeouts."""
@@ -264,19 +271,38 @@ class Exchange:
             self._request = SimpleNamespace(url=request.url, headers=request.headers)
         self._may_be_sent, self.body = True, b""
         is_stream = response.is_success and response.format_problem() is None
+        self.may_be_text = is_stream and wire_of(response.content_type) == SSE_MEDIA_TYPE
         self._wait_until(inf if is_stream else _in(_EXCERPT_SECONDS))
         return is_stream
 
     def add_to_excerpt(self, piece: bytes) -> bool:
         """Keeps the start of a refused body, and tells whether to read more of it."""
-        self._excerpt += self._excerpt_decoder.decode(piece)[: _EXCERPT_LENGTH + 1]
-        return len(self._excerpt) < _EXCERPT_LENGTH and self.time_left() != 0
+        # UTF-8 takes up to four bytes for a character.
+        self._excerpt = (self._excerpt + piece)[: 4 * (_EXCERPT_LENGTH + 1)]
+        is_short = len(self._excerpt.decode(errors="replace")) <= _EXCERPT_LENGTH
+        return is_short and self.time_left() != 0
+
+    def look_for_sse(self, piece: bytes) -> None:
+        """Takes each piece of an accepted body for as long as `may_be_text` is true."""
+        self._tail = self._tail[-_LONGEST_SSE_LINE_START:] + piece
+        if _SSE_LINE.search(self._tail):
+            self.may_be_text, self._tail = False, b""
+        else:
+            self.add_to_excerpt(piece)
+
+    def end_body(self) -> None:
+        """Raises the decoder's error for a body that is not SSE, if that would quote a secret."""
+        if self.may_be_text and (lines := self._excerpt.lstrip().splitlines()):
+            line = lines[0].decode(errors="ignore")
+            shown = self._redactor().excerpt(line, STRAY_LINE_SIZE)
+            if shown != line:
+                raise not_sse(shown.encode())
 
     def refusal(self, response: HttpResponse) -> Exception:
         """Returns the error for a response that is not a stream of events."""
         self.has_timed_out = False  # The status is the cause, even if its body was late.
         redactor = self._redactor()
-        body = redactor.excerpt(self._excerpt, _EXCERPT_LENGTH)
+        body = redactor.excerpt(self._excerpt.decode(errors="replace"), _EXCERPT_LENGTH)
         body_starts = f"the body starts with {quote(body)}" if body else "no body could be read"
         if response.is_success:
             return DecodeError(f"{response.format_problem()}; {body_starts}")

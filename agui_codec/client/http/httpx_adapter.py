@@ -10,7 +10,7 @@ from __future__ import annotations
 import ssl
 import sys
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -106,6 +106,10 @@ async def async_post(
     async def send() -> Response:
         response = await client.send(request, **_send_options(exchange))
         cleanup.push_async_callback(response.aclose)
+        if not exchange.uses_cookie_jar:
+            for cookie in response.cookies.jar:
+                with suppress(KeyError):
+                    client.cookies.jar.clear(cookie.domain, cookie.path, cookie.name)
         return response
 
     @cleanup.push_async_callback

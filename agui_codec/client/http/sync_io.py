@@ -85,10 +85,13 @@ class BlockingRequest:
                 self._jobs.put(None)
             for piece in _inflated(response, read):
                 exchange.check_not_stopped()
+                if exchange.may_be_text:
+                    exchange.look_for_sse(piece)
                 yield piece
                 exchange.check_not_stopped()
             # Where a body ends with its connection, our own shutdown looks like that end.
             exchange.check_not_stopped()
+            exchange.end_body()
         except Exception as error:
             exchange.fail_reading(error)
         finally:

@@ -129,6 +129,32 @@ def test_a_proxy_that_refuses_the_tunnel_does_not_show_its_password(via, peer, m
     assert SECRET not in "".join(traceback.format_exception(raised.value))
 
 
+@pytest.mark.parametrize("character", "/?#")
+def test_a_malformed_proxy_does_not_show_its_password(via, peer, monkeypatch, character):
+    monkeypatch.setenv("HTTP_PROXY", peer().url.replace("//", f"//me:{SECRET}{character}x@"))
+    with pytest.raises(ConfigError, match="percent-encoded") as raised:
+        via.collect(peer().url)
+    assert SECRET not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "is_direct"),
+    [
+        ("localhost, 127.0.0.0/8", True),
+        ("localhost,*", True),
+        ("http://127.0.0.1", True),
+        ("127.0.0.1:{port}", True),
+        ("127.1.0.0/16,::1,https://127.0.0.1,127.0.0.1:1,", False),
+    ],
+)
+def test_forms_of_no_proxy(via, peer, monkeypatch, no_proxy, is_direct):
+    proxy, agent = peer(WHOLE_RUN), peer(WHOLE_RUN)
+    monkeypatch.setenv("HTTP_PROXY", proxy.url)
+    monkeypatch.setenv("NO_PROXY", no_proxy.format(port=agent.port))
+    assert via.collect(agent.url) == (RUN, None)
+    assert len(agent.requests) == is_direct
+
+
 def test_a_socks_proxy_is_refused_and_not_bypassed(via, peer, monkeypatch):
     agent = peer(WHOLE_RUN)
     monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{peer().port}")

@@ -50,9 +50,10 @@ def test_body_is_decompressed_and_headers_are_for_one_run(via, peer):
 
 
 @only(["aiohttp-asyncio", "own-asyncio"])
-def test_a_read_is_aiohttps_own(via, peer):
+def test_a_read_is_aiohttps_own_once_events_have_begun(via, peer):
     async def reader():
         await request.send()
+        await request.read()
         read = request.read
         await request.aclose()
         return read.__func__
@@ -93,10 +94,22 @@ def test_cookies_of_a_shared_client(via, peer, uses_cookie_jar):
     assert uses_cookie_jar or b"cookie: user=bob\r\n" in server.requests[2].lower()
 
 
+@only(["httpx2-asyncio", "httpx-trio", "aiohttp-asyncio"])
+def test_a_users_cookies_do_not_stay_in_a_shared_client(via, peer):
+    answer = head(set_cookie="user=ann1; Path=/\r\nset-cookie: user=ann2; Path=/other")
+    server = peer([head(set_cookie="app=shop"), END], [answer, END], WHOLE_RUN)
+    transport = via.transport(f"http://localhost:{server.port}/")
+    via.call(body_of, transport._request(run_input()))
+    via.call(body_of, transport._relayed_request(run_input(), None))
+    via.call(body_of, transport._request(run_input()))
+    assert b"cookie: app=shop\r\n" in server.requests[2].lower()
+
+
 def test_a_cookie_reaches_no_run_that_starts_while_a_tracer_waits(peer):
     async def run_another(*_):
         if len(server.requests) == 1:
-            await body_of(transport._relayed_request(run_input(), None))
+            for headers in (None, {"Cookie": "theme=dark; user=bob"}):
+                await body_of(transport._relayed_request(run_input(), headers))
 
     async def main():
         nonlocal transport
@@ -107,6 +120,7 @@ def test_a_cookie_reaches_no_run_that_starts_while_a_tracer_waits(peer):
             await body_of(transport._relayed_request(run_input(), None))
             return len(client.cookie_jar)
 
-    server, transport = peer(SETS_A_COOKIE, WHOLE_RUN), None
+    server, transport = peer(SETS_A_COOKIE, WHOLE_RUN, WHOLE_RUN), None
     assert anyio.run(main) == 0
     assert b"ann" not in server.requests[1]
+    assert b"Cookie: theme=dark; user=bob\r\n" in server.requests[2]

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import socket
+import threading
 import traceback
 from itertools import repeat
 
@@ -17,12 +18,14 @@ from agui_codec import (
     HttpStatusError,
     ProtocolError,
     TransportError,
+    TruncatedRunError,
 )
 from agui_codec.client import AsyncHttpTransport
+from agui_codec.client.http import async_io
 from agui_codec.starlette import EventStreamResponse
 from tests.client.http.conftest import CALLERS, only
-from tests.client.http.peer import CLOSE, END, RUN, SECRET, WHOLE_RUN, chunk, head
-from tests.support import PROTOBUF, RECORDINGS, both_wires, portable_events, sse
+from tests.client.http.peer import CLOSE, END, FALLS_SILENT, RUN, SECRET, WHOLE_RUN, chunk, head
+from tests.support import PROTOBUF, RECORDINGS, both_wires, collect, portable_events, sse
 from tests.support.runs import STARTED, delta, run_input, user
 from tests.support.server import eventually
 
@@ -130,6 +133,17 @@ def test_a_refused_redirect_names_its_target_without_credentials(via, peer, loca
     assert str(raised.value) == f"{expected}; no body could be read"
 
 
+@pytest.mark.parametrize("scheme", ["https:", ""])
+def test_a_refused_redirect_keeps_no_password_of_its_target(via, peer, scheme):
+    location, shown = (f"{scheme}//{user}127.0.0.1:1/in?page=2" for user in (f"me:{SECRET}@", ""))
+    page = '<a href="{}">moved</a> {{"see":"http://127.0.0.1","ask":"a@b"}}'
+    server = peer([head(307, location=location), chunk(page.format(location).encode()), END])
+    with pytest.raises(HttpStatusError) as raised:
+        via.collect(server.url)
+    assert (raised.value.headers["location"], raised.value.body) == (shown, page.format(shown))
+    assert SECRET not in str(raised.value)
+
+
 def test_refusal_with_no_body_and_a_repeated_header(via, peer):
     answer = b"HTTP/1.1 429 X\r\nContent-Length: 0\r\nVary: a\r\nVary: b\r\n\r\n"
     with pytest.raises(HttpStatusError, match="HTTP 429") as raised:
@@ -217,6 +231,39 @@ def test_200_that_is_no_stream(via, server, content_type):
 def test_stream_whose_content_type_is_untidy(via, server, content_type):
     body = b'data: {"type":"A"}\n\n'
     assert via.collect(server.script([body], content_type=content_type)) == ([{"type": "A"}], None)
+
+
+@pytest.mark.parametrize("content_type", [None, "text/plain", "text/event-stream"])
+def test_200_with_an_error_text_hides_the_credentials_that_it_echoes(via, peer, content_type):
+    text = f"\n\nerror: bad token {SECRET}\nTry again.".encode()
+    script = [head(content_type=content_type), chunk(text[:22]), 0.01, chunk(text[22:]), END]
+    transport = via.transport(peer(script, script).url, headers={"x-token": SECRET})
+    with via.style.run(transport) as events:
+        errors = [collect(events)[1]]
+    with pytest.raises(DecodeError) as raised:
+        via.style.wait(via.style.session(transport).send("Hello"))
+    for error in [*errors, raised.value]:
+        assert str(error).endswith("the first is 'error: bad token [redacted]'")
+        assert SECRET not in "".join(traceback.format_exception(error))
+
+
+@pytest.mark.parametrize("start", [b"\xef\xbb\xbf", f"{SECRET}\n{'x' * 9000}\r".encode()], ids=len)
+def test_events_that_hold_a_credential_are_not_taken_for_an_error_text(via, peer, start):
+    event = delta("text", "m", SECRET)
+    body = sse(event)
+    script = [head(content_type=None), chunk(start + body[:2]), 0.01, chunk(body[2:]), END]
+    assert via.collect(peer(script).url, headers={"x-token": SECRET}) == ([event], None)
+
+
+def test_a_corrupt_chunk_ends_the_run(via, peer, monkeypatch):
+    monkeypatch.setattr(async_io, "_LONGEST_SLEEP", 0.02)
+    has_begun = threading.Event()
+    server = peer([*FALLS_SILENT, has_begun, 0.1, b"HTTP/1.1 500 X\r\n\r\n", CLOSE])
+    with via.run(server.url, timeout=8) as events:
+        has_begun.set()
+        received, error = collect(events)
+    assert (received, type(error)) == ([STARTED], TruncatedRunError)
+    assert "the connection was lost" in str(error)
 
 
 def test_refused_connection(via):

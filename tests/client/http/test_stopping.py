@@ -357,3 +357,21 @@ def test_another_task_aborts_an_async_run(via, peer, stall):
     via.call(main)
     server.sees_every_connection_closed()
     assert len(server.requests) == (stall != "start")
+
+
+@only(["httpx2-asyncio", "httpx-trio"])
+@pytest.mark.parametrize("hook", ["request", "response"])
+def test_abort_from_a_hook_does_not_cancel_the_callers_task(via, peer, hook):
+    async def abort(_):
+        run.abort()
+
+    async def main():
+        with pytest.raises(TransportError, match="abandoned"):
+            await run.__aenter__()
+        await anyio.sleep(0.01)
+
+    via.configure(event_hooks={hook: [abort]})
+    server = peer(FALLS_SILENT)
+    run = via.transport(server.url).run(run_input())
+    via.call(main)
+    server.sees_every_connection_closed()
