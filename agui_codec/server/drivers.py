@@ -54,10 +54,11 @@ class Producer:
         self.keep_alive = None if self.is_in_memory else keep_alive
         self.is_in_django = not self.is_in_memory and frameworks.is_django_request()
         self.context = copy_context()
-        self._thread_id = threading.get_ident()
+        # A thread's id would not do, since a new thread may get that of an async view's.
+        self._views_thread = threading.current_thread() if self.is_in_django else None
 
     def context_for_this_thread(self) -> Context:
-        if self.is_in_django and threading.get_ident() != self._thread_id:
+        if self.is_in_django and threading.current_thread() is not self._views_thread:
             return frameworks.move_to_this_thread(self.context)
         return self.context
 
@@ -97,6 +98,10 @@ class Producer:
                     self.body.fail(failure, " while its producer was being closed")
                 elif not hasattr(error, "subgroup"):
                     raise
+
+    def fail_for(self, error: BaseException) -> bytes:
+        """Fails the run for what is no `Exception`, such as `SystemExit`, and returns its chunk."""
+        return self.body.fail(_caused_by(error, f"raised {type(error).__name__}"))
 
     def _clean_up(self, step: Callable[[], object]) -> None:
         try:
@@ -196,7 +201,7 @@ class ProducerThread:
                 frameworks.close_django_connections()
         except BaseException as error:
             # SystemExit, for example, would end only this thread, and the client would not know.
-            if chunk := producer.body.fail(_caused_by(error, f"raised {type(error).__name__}")):
+            if chunk := producer.fail_for(error):
                 self.chunks.append(chunk)
         finally:
             self.is_done = True
@@ -252,7 +257,7 @@ class ProducerTask:
     """
 
     def __init__(self, producer: Producer, write: Write, is_on_own_loop: bool = False) -> None:
-        self.is_done = False
+        self.is_done = self.has_producer_raised = False
         # What `write` raised, other than to say that the client has left.
         self.write_error: Exception | None = None
         self._producer, self._body = producer, producer.body
@@ -297,9 +302,17 @@ class ProducerTask:
 
     def stop_from_thread(self) -> None:
         """Calls `stop` on the task's loop, from any thread."""
+        stop = self.stop
         if self._request is not None and self._request.is_ending_here():
             self._close_on_request_thread()
-        self._loop.call_from_thread(self.stop)
+            if self._is_in_producer:  # The client has left during the write of a keep-alive.
+                work = partial(self._stop_after_handler, self._request)
+                stop = partial(self._loop.new_task().start, work)
+        self._loop.call_from_thread(stop)
+
+    async def _stop_after_handler(self, request: AsgiRequest) -> None:
+        await request.wait_for_handler()
+        self.stop()
 
     async def _run(self) -> None:
         async with self._request.entered() if self._request else nullcontext():
@@ -341,8 +354,16 @@ class ProducerTask:
 
     async def _from_request_thread(self, request: AsgiRequest) -> None:
         # Each call would get a new copy of the context, and the producer must keep one.
-        context, chunks = await request.sync_to_async(copy_context)(), self._producer.chunks()
-        step = request.sync_to_async(lambda: context.run(next, chunks, None))
+        context: Context = await request.sync_to_async(copy_context)()
+        chunks = self._producer.chunks()
+
+        def next_chunk() -> bytes | None:
+            try:
+                return context.run(next, chunks, None)
+            except BaseException as error:  # SystemExit would stop the server's event loop.
+                return self._producer.fail_for(error)
+
+        step = request.sync_to_async(next_chunk)
         self._close_on_request_thread = lambda: context.run(chunks.close)
         while (chunk := await step()) is not None:
             await self._send(chunk)
@@ -358,6 +379,7 @@ class ProducerTask:
         except (GeneratorExit, KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:
+            self.has_producer_raised = True
             if failure := _failure_within(error):
                 await self._send(self._body.fail(failure))
             else:
@@ -429,15 +451,15 @@ class ProducerTask:
 
 
 async def iter_task_chunks(
-    new_task: Callable[[Write], ProducerTask], body: BodyEncoder
+    new_task: Callable[[Write], ProducerTask],
 ) -> AsyncGenerator[bytes, None]:
     """Yields what a new task writes. A write lasts until the consumer is back."""
 
     async def write(chunk: bytes) -> None:
         offered.append(chunk)
         task.changed.notify()
-        # Nothing follows a failure, and at a loop's shutdown nobody may be left to take it.
-        while offered and not body.has_failed:
+        # A producer that a loop's shutdown has cancelled may have nobody left to take its failure.
+        while offered and not task.has_producer_raised:
             await taken.wait()
 
     offered: deque[bytes] = deque()

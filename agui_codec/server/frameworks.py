@@ -71,7 +71,7 @@ def call_with_own_loop(function: Callable[[], T]) -> T:
 # Flask
 
 
-def flask_in_request() -> Any:
+def _flask_in_request() -> Any:
     """Returns the `flask` module if it is handling a request here, and otherwise None."""
     flask = _if_imported("flask")
     return flask if flask and flask.has_request_context() else None
@@ -81,10 +81,16 @@ def stream_in_flask_request(chunks: Chunks, body: BodyEncoder) -> Chunks:
     """Keeps Flask's current request open, if there is one, for as long as `chunks` are read.
 
     A failure is raised inside the request, where the teardown functions see it, and caught outside.
-    If it reached the WSGI server, that would cut the body off.
+    If it reached the WSGI server, that would cut the body off. It is let through only to code that
+    holds the request open for longer, such as the view's own `stream_with_context`, whose teardown
+    would otherwise commit.
     """
-    if not (flask := flask_in_request()):
+    if not (flask := _flask_in_request()):
         return chunks
+    environ = flask.request.environ
+
+    def is_open() -> bool:
+        return bool(flask.has_request_context()) and flask.request.environ is environ
 
     def raising() -> Chunks:
         yield from chunks
@@ -92,6 +98,7 @@ def stream_in_flask_request(chunks: Chunks, body: BodyEncoder) -> Chunks:
             raise body.error
 
     def catching(request: Chunks) -> Chunks:
+        was_open = is_open()  # Flask's test client may open it again after the first chunk.
         try:
             with closing(request):
                 try:
@@ -102,30 +109,11 @@ def stream_in_flask_request(chunks: Chunks, body: BodyEncoder) -> Chunks:
                     if body.is_between_runs:
                         next(request, None)
         except Exception as error:
+            if was_open and is_open():
+                raise
             _log_failed_teardown(error, body)
 
     return catching(flask.stream_with_context(raising()))
-
-
-class WrappedFlaskBody(Generator[bytes, None, None]):
-    """A body whose `close` raises its failure, for a view's own `stream_with_context`.
-
-    That wrapper ends the request after ours does, and its teardown would otherwise commit.
-    """
-
-    def __init__(self, chunks: Chunks, body: BodyEncoder) -> None:
-        self._chunks, self._body = chunks, body
-
-    def send(self, value: None) -> bytes:
-        return next(self._chunks)
-
-    def throw(self, *exception: Any) -> bytes:
-        return self._chunks.throw(*exception)
-
-    def close(self) -> None:
-        self._chunks.close()
-        if self._body.error is not None and flask_in_request():
-            raise self._body.error
 
 
 def call_in_flask_copy(work: Callable[[], object], body: BodyEncoder) -> None:
@@ -134,7 +122,7 @@ def call_in_flask_copy(work: Callable[[], object], body: BodyEncoder) -> None:
     What a producer opens on its own thread can only be released on that thread. The teardown sees
     what it would on the server's: a failure, or `GeneratorExit` if the client left within a run.
     """
-    if not (flask := flask_in_request()):
+    if not (flask := _flask_in_request()):
         work()
         return
     of_the_view = {name: flask.g.get(name) for name in flask.g}
@@ -235,7 +223,12 @@ def _routing_variables() -> set[ContextVar[Any]]:
         async with bridge.ThreadSensitiveContext():
             variables.update(copy_context())
 
-    thread = threading.Thread(target=Context().run, args=[run_loop_for_django, note])
+    def find() -> None:
+        run_loop_for_django(note)
+        # What a loop sets without any routing is not asgiref's, but a tracer's, for example.
+        variables.difference_update(Context().run(_call_from_loop, copy_context))
+
+    thread = threading.Thread(target=Context().run, args=[find])
     thread.start()
     thread.join()
     return variables
@@ -280,6 +273,14 @@ class AsgiRequest:
         """Says whether a `close` comes from the request's thread, and so is the request's end."""
         self.has_ended |= threading.current_thread() is self._thread
         return threading.current_thread() is self._thread
+
+    async def wait_for_handler(self) -> None:
+        """Waits until the handler has given the request's thread up, once the request has ended.
+
+        A connection that was opened on that thread after the end would never be closed.
+        """
+        self._routing.clear()  # asgiref now picks another thread, which the producer must keep.
+        await self.sync_to_async(lambda: None)()
 
     async def leave_if_ended(self) -> None:
         """Gives the producer's cleanup a thread that ends with it, if the request's has gone.

@@ -46,7 +46,8 @@ class EventStream:
     `source`, sync or async, gives events, official models, or lists of them. Each item is one
     write. The wire is protobuf if `accept` names it, and SSE otherwise. An exception, or with
     `check` an invalid run, is logged and ends the stream with a RUN_ERROR, whose message reveals
-    nothing unless `describe_error` gives one. Neither iterating nor `send_to` raises it.
+    nothing unless `describe_error` gives one. Neither iterating nor `send_to` raises it,
+    except to code that holds the stream's Flask request open.
 
     Make the stream in the view, whose context variables the producer gets. Under a sync server, a
     sync producer runs on the server's thread, so keep-alives go out only when it yields `[]`.
@@ -95,12 +96,10 @@ class EventStream:
     def __iter__(self) -> Generator[bytes, None, None]:
         chunks = self._iter_blocking()
         self._iterators.add(chunks)
-        if self._inline is not None and frameworks.flask_in_request():
-            return frameworks.WrappedFlaskBody(chunks, self._producer.body)
         return chunks
 
     def __aiter__(self) -> "_AsyncBodyIterator":
-        return _AsyncBodyIterator(self, iter_task_chunks(self._new_task, self._producer.body))
+        return _AsyncBodyIterator(self, iter_task_chunks(self._new_task))
 
     async def send_to(self, write: Write) -> None:
         """Sends the whole stream by awaiting `write` with each chunk.

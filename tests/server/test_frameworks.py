@@ -5,6 +5,7 @@ import gc
 import json
 import sqlite3
 import threading
+import time
 from contextvars import ContextVar
 from functools import partial
 from types import ModuleType
@@ -25,7 +26,7 @@ from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy.orm import scoped_session, sessionmaker
 
 from agui_codec import read_events
-from agui_codec.server import EventStream
+from agui_codec.server import EventStream, frameworks
 from tests.server.doors import async_source, every_door, sync_source
 from tests.server.manual import serving_page
 from tests.support import SSE
@@ -105,10 +106,10 @@ def by_wsgi(leaves=False):
     return body
 
 
-def by_asgi(leaves=False, until=lambda: True):
+def by_asgi(leaves=False, until=lambda: True, last=b"RUN_FINISHED"):
     async def send(message):
         chunks.append(message.get("body", b""))
-        if leaves and b"RUN_FINISHED" in chunks[-1]:
+        if leaves and last in chunks[-1] and b"RUN_" in b"".join(chunks):
             received.put_nowait({"type": "http.disconnect"})
             await asyncio.Event().wait()
 
@@ -257,6 +258,35 @@ def test_cleanup_after_an_asgi_client_left_during_a_write_leaves_nothing(agent, 
     assert ({each.connection for each in opened}, threads[0].is_alive()) == ({None}, False)
 
 
+@pytest.mark.parametrize("last", [SSE.keep_alive, b"RUN_ERROR"])
+def test_cleanup_after_an_asgi_client_left_during_our_own_write_leaves_no_connection(
+    last, opened, use_agent, monkeypatch
+):
+    async def produce():
+        try:
+            yield {"type": "RAW"} if last == b"RUN_ERROR" else STARTED
+            await asyncio.Event().wait()
+        finally:
+            for _ in range(20):
+                await sync_to_async(query)()
+            saved.append(True)
+
+    saved = []
+    use_agent(produce)
+    monkeypatch.setattr(serving_page(), "EventStream", partial(EventStream, keep_alive=0.01))
+    by_asgi(leaves=True, until=lambda: saved, last=last)
+    assert (saved, {each.connection for each in opened}) == ([True], {None})
+
+
+@pytest.mark.parametrize("handle", [by_wsgi_with_own_thread, by_asgi])
+@pytest.mark.parametrize("error", [SystemExit, asyncio.CancelledError])
+def test_whatever_a_sync_producer_raises_off_the_servers_thread_fails_only_its_run(
+    handle, error, opened, use_agent
+):
+    use_agent(lambda: sync_source([STARTED, error()]))
+    assert [each["type"] for each in read_events(handle())] == ["RUN_STARTED", "RUN_ERROR"]
+
+
 def test_a_persistent_connection_serves_many_runs(opened, use_agent, monkeypatch):
     monkeypatch.setitem(connection.settings_dict, "CONN_MAX_AGE", None)
     use_agent(lambda: query() and sync_agent(query))
@@ -295,13 +325,35 @@ def test_an_asgi_server_gets_a_turn_before_asyncio_logs_writes_to_a_lost_client(
 def test_the_producer_of_an_async_view_may_run_a_loop_of_its_own(own_thread, opened):
     async def view():
         source = sync_agent(lambda: asyncio.run(sync_to_async(lambda: None)()))
-        return EventStream(source, own_thread=own_thread)
+        return EventStream(source, own_thread=own_thread), threading.current_thread()
 
     set_urlconf("urls")
     try:
-        assert b"".join(async_to_sync(view)()) == SSE.body(RUN)
+        stream, views_thread = async_to_sync(view)()
+        # The system may give the id of a thread that has ended to the next one.
+        views_thread.join(30)
+        time.sleep(0.01)
+        assert b"".join(stream) == SSE.body(RUN)
     finally:
         set_urlconf(None)
+
+
+def test_a_variable_that_a_tracer_sets_in_every_task_reaches_the_producer(
+    opened, use_agent, monkeypatch
+):
+    def create_traced_task(loop, coroutine, **options):
+        async def traced():
+            span.set(span.get(None))
+            return await coroutine
+
+        return create_task(loop, traced(), **options)
+
+    seen, span, create_task = [], ContextVar("span"), asyncio.BaseEventLoop.create_task
+    monkeypatch.setattr(asyncio.BaseEventLoop, "create_task", create_traced_task)
+    frameworks._routing_variables.cache_clear()
+    use_agent(lambda: span.set("view") and sync_agent(lambda: seen.append(span.get())))
+    by_wsgi_with_own_thread()
+    assert seen == ["view"]
 
 
 @every_door
@@ -393,13 +445,23 @@ def test_flasks_teardown_sees_a_failure_and_the_body_is_whole(
     assert seen == [expected] * 2
 
 
-def test_a_failure_reaches_the_teardown_through_the_views_own_stream_with_context():
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda make: make(),
+        lambda make: (chunk for chunk in make()),
+        lambda make: (chunk for _ in range(1) for chunk in make()),
+    ],
+    ids=["bare", "in a generator", "made in a generator"],
+)
+def test_a_failure_reaches_the_teardown_through_the_views_own_stream_with_context(wrap):
     app, seen, chunks = flask.Flask(__name__), [], []
     app.teardown_appcontext(seen.append)
 
     @app.get("/")
     def view():
-        return flask.Response(flask.stream_with_context(EventStream(sync_source([LookupError()]))))
+        body = wrap(lambda: EventStream(sync_source([LookupError()])))
+        return flask.Response(flask.stream_with_context(body))
 
     with pytest.raises(LookupError) as raised:
         chunks.extend(app.test_client().get("/").response)
@@ -411,6 +473,13 @@ def test_a_test_client_that_keeps_the_context_reads_a_failed_run(source, own_thr
     app = flask_app_for(lambda: [STARTED, LookupError()], source, own_thread)
     with app.test_client() as client, client.get("/") as response:
         assert b"RUN_ERROR" in response.data
+
+
+@every_place
+def test_a_test_that_has_a_request_of_its_own_reads_a_failed_run(source, own_thread):
+    app = flask_app_for(lambda: [STARTED, LookupError()], source, own_thread)
+    with app.test_request_context():
+        assert b"RUN_ERROR" in app.test_client().get("/").data
 
 
 @every_place
