@@ -263,7 +263,7 @@ class RelayResponse(_RunResponse):
         self._relay = self._new_relay(self._request.content_type, to=content_type)
         del self._new_relay  # It has the caller's redactor, of which the relay has its own copy.
         write, keep_alive = await self._start(send, content_type), KEEP_ALIVES[content_type]
-        writer = ChunkWriter(write, keep_alive, self._keep_alive, lambda _: self._request.abort())
+        writer = ChunkWriter(write, keep_alive, self._keep_alive, self._lose_client)
         try:
             rest = await self._pass_body_on(writer.write)
             await self._request.aclose()
@@ -291,6 +291,9 @@ class RelayResponse(_RunResponse):
                     await write(output)
         except CodecError as error:
             return relay.finish(error)
+
+    def _lose_client(self, error: Exception) -> None:
+        self._request.abort()
 
     async def _refuse(self, send: Send, error: Exception) -> None:
         self.status_code = 504 if self._request.has_timed_out else 502

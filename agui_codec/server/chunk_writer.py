@@ -1,11 +1,12 @@
 """Writes a response's chunks on an event loop, with keep-alives in the silences between them."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial
 from time import monotonic
 from typing import TypeAlias
 
-from agui_codec.server.event_loop import Notifier, RunningLoop
+from agui_codec._base.hints import LoopEvent
+from agui_codec.client.cancellation import call_later, running_asyncio_loop
+from agui_codec.server.event_loop import RunningLoop
 
 Write: TypeAlias = Callable[[bytes], Awaitable[object]]
 
@@ -13,8 +14,9 @@ Write: TypeAlias = Callable[[bytes], Awaitable[object]]
 class ChunkWriter:
     """Passes chunks to `write`, and also `keep_alive` after each `interval` seconds of silence.
 
-    A write only notes its time. One task sleeps until a keep-alive could be due, and then looks at
-    that time. `on_error` gets what the write of a keep-alive raises.
+    A write only notes its time. One timer fires when a keep-alive could be due, and looks at that
+    time. Only a keep-alive that is due gets a task, so a busy stream holds none. `on_error` gets
+    what the write of a keep-alive raises.
     """
 
     def __init__(
@@ -24,21 +26,22 @@ class ChunkWriter:
         interval: float | None,
         on_error: Callable[[Exception], object],
     ) -> None:
-        self._loop = RunningLoop()
         self._write, self._on_error = write, on_error
+        self._keep_alive, self._interval = keep_alive, interval or 0.0
         self._last_write = monotonic()
-        # Flags keep the two writers apart, since a lock costs more than encoding an event.
-        self._is_writing = self._is_writing_keep_alive = False
-        self._keep_alive_written = Notifier(self._loop)
-        self._timer = self._loop.new_task()
+        # These two keep the writers apart, since a lock costs more than encoding an event.
+        self._is_writing = False
+        self._keep_alive_written: LoopEvent | None = None
+        # This cancels the timer, or the task that writes a keep-alive.
+        self._cancel: Callable[[], object] | None = None
         if interval:
-            self._timer.start(partial(self._write_keep_alives, keep_alive, interval))
+            self._look_after(interval)
 
     async def write(self, chunk: bytes) -> None:
         """Writes a chunk, after any keep-alive that is under way. Raises what `write` raises."""
         self._is_writing = True
         try:
-            while self._is_writing_keep_alive:
+            if self._keep_alive_written is not None:
                 await self._keep_alive_written.wait()
             await self._write(chunk)
         finally:
@@ -46,20 +49,35 @@ class ChunkWriter:
 
     def close(self) -> None:
         """Stops the keep-alives."""
-        self._timer.cancel()
+        cancel, self._cancel = self._cancel, None
+        if cancel is not None:
+            cancel()
 
-    async def _write_keep_alives(self, keep_alive: bytes, interval: float) -> None:
-        while True:
-            silence = 0.0 if self._is_writing else monotonic() - self._last_write
-            await self._loop.sleep(max(0, interval - silence))
-            if self._is_writing or monotonic() - self._last_write < interval:
-                continue
-            self._is_writing_keep_alive = True
-            try:
-                await self._write(keep_alive)
-            except Exception as error:
-                self._on_error(error)
-                return
-            finally:
-                self._is_writing_keep_alive, self._last_write = False, monotonic()
-                self._keep_alive_written.notify()
+    def _look_after(self, seconds: float) -> None:
+        self._cancel = call_later(running_asyncio_loop(), seconds, self._look)
+
+    def _look(self) -> None:
+        if self._cancel is None:
+            return  # On trio, a timer that is due may still fire after it was cancelled.
+        silence = 0.0 if self._is_writing else monotonic() - self._last_write
+        if silence < self._interval:
+            self._look_after(self._interval - silence)
+        else:
+            loop = RunningLoop()
+            task, self._keep_alive_written = loop.new_task(), loop.Event()
+            self._cancel = task.cancel
+            task.start(self._write_keep_alive, self._after_keep_alive)
+
+    async def _write_keep_alive(self) -> None:
+        try:
+            await self._write(self._keep_alive)
+        except Exception as error:
+            self._cancel = None
+            self._on_error(error)
+
+    def _after_keep_alive(self) -> None:
+        written, self._keep_alive_written = self._keep_alive_written, None
+        if written is not None:
+            written.set()
+        if self._cancel is not None:
+            self._look_after(self._interval)

@@ -1,10 +1,12 @@
 """`RelayResponse` as an ASGI application, before an upstream that sends exactly the given bytes."""
 
+import gc
 import gzip
 import json
 import threading
 from contextlib import AsyncExitStack, ExitStack
 from math import inf
+from weakref import WeakSet
 
 import aiohttp
 import anyio
@@ -251,6 +253,19 @@ def test_slow_client_slows_the_upstream(with_upstream):
 
     with_upstream(test, script())
     assert sent_count < 50  # The system's buffers hold a few megabytes.
+
+
+def test_finished_run_does_not_wait_for_the_collector(with_upstream):
+    async def test(transport, upstream):
+        relays = WeakSet()
+        await Visit().call(transport, on_end=relays.add)
+        await until(lambda: not relays)
+
+    gc.disable()
+    try:
+        with_upstream(test, WHOLE_RUN)
+    finally:
+        gc.enable()
 
 
 def test_failure_is_logged_unless_on_end_takes_it(with_upstream, caplog):
