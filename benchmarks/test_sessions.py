@@ -74,7 +74,26 @@ GROWING = {
     "reasoning between snapshots": lambda n: [*item("thought", str(n)), snapshot(user(""))],
     "one id for every call": lambda n: [*item("call", "c", f"[{n}]"), result(n, "c")],
     "one id for calls that all wait": lambda n: item("call", "c", f"[{n}]"),
-    "a call replayed with its result": lambda n: [*item("call", "c", "{}"), result(0, "c")],
+    "a call echoed with its result in each run": lambda n: [
+        STARTED,
+        *item("call", "c", "{}"),
+        result(0, "c"),
+    ],
+    "one id for a new call in each run": lambda n: [
+        STARTED,
+        *item("call", "c", f"[{n}]"),
+        result(n, "c"),
+    ],
+    "an old message reopened in each run": lambda n: [STARTED, *item("text", "m", "a few words")],
+    "one id for the answer of each turn": lambda n: [
+        STARTED | {"input": run_input(messages=[user("", str(n))])},
+        *item("text", "m"),
+    ],
+    "activities between snapshots": lambda n: [
+        event("ACTIVITY_SNAPSHOT", messageId=str(n), activityType="A", content={}),
+        snapshot(user("")),
+    ],
+    "a call repeated with its result": lambda n: [*item("call", "c", "{}"), result(0, "c")],
     "a call reopened for each delta": lambda n: item("call", "c", "[{}," if n else "["),
     "a message reopened for each delta": lambda n: item("text", "m", "a few more words"),
     "many results of one call": lambda n: [result(n, "c")] if n else item("call", "c"),
@@ -103,6 +122,33 @@ def answered_after_an_approval(count):
     calls_with_one_id(count, ending).resume({"i": True}).wait()
 
 
+def answered_after_many_interrupts(count):
+    calls = [each for n in range(count) for each in item("call", str(n), "{}")]
+    asked = [{"id": str(n), "reason": "tool_call", "toolCallId": str(n)} for n in range(count)]
+    ending = FINISHED | {"outcome": {"type": "interrupt", "interrupts": asked}}
+    results = [result(n, str(n)) for n in range(count)]
+    runs = [STARTED, *calls, ending], [STARTED, *results, FINISHED]
+    session = Session(ReplayTransport.with_runs(runs), on_warning=bool)
+    session.send("Hi").wait()
+    session.resume(dict.fromkeys(map(str, range(count)), True)).wait()
+
+
+def answered_in_many_runs_of_one_response(count):
+    runs = (
+        [STARTED, *item("call", str(n), "{}"), result(n, str(n)), FINISHED] for n in range(count)
+    )
+    transport = ReplayTransport([each for run in runs for each in run])
+    Session(transport, tools=[{"name": "bake", "description": ""}]).send("Hi").wait()
+
+
+ANSWERING = (
+    answered_by_the_application,
+    answered_after_an_approval,
+    answered_after_many_interrupts,
+    answered_in_many_runs_of_one_response,
+)
+
+
 def answered_by_a_writer(count):
     writer = RunWriter(run_input())
     for n in range(count):
@@ -125,11 +171,11 @@ def test_answering_is_linear(report):
         work.__name__.replace("_", " "): median(
             seconds_for(work, 5000) / seconds_for(work, 500) for _ in range(5)
         )
-        for work in (answered_by_the_application, answered_after_an_approval, answered_by_a_writer)
+        for work in (*ANSWERING, answered_by_a_writer)
     }
     worst = max(ratios, key=ratios.get)
     report(
-        f"Time to answer ten times the calls with one id, worst of {len(ratios)} ways",
+        f"Time to answer ten times the calls, worst of {len(ratios)} ways",
         worst,
         ratios[worst],
     )

@@ -5,14 +5,19 @@ from typing import Any, Generic, TypeVar
 
 from agui_codec._base.hints import ObjectLike
 from agui_codec._base.objects import new_id
-from agui_codec._base.reporting import OnWarning, handler_or_log, quote
+from agui_codec._base.reporting import OnWarning, handler_or_log
 from agui_codec.client.run import AsyncRun, BaseRun, Run, TransportT
 from agui_codec.client.run_events import RunRecord
 from agui_codec.client.transport import AsyncTransport, Transport
 from agui_codec.conversation.content import tool_content
 from agui_codec.conversation.conversation import Conversation
-from agui_codec.conversation.history import OWN_RESULT_PREFIX
-from agui_codec.conversation.request import checked_interrupt, make_request, resume_entries
+from agui_codec.conversation.history import ANSWER_PREFIX
+from agui_codec.conversation.request import (
+    checked_interrupt,
+    make_request,
+    resume_entries,
+    tool_names,
+)
 from agui_codec.conversation.thread import ThreadState
 from agui_codec.errors import ProtocolError
 from agui_codec.events import Interrupt, Message, ToolCall
@@ -85,8 +90,13 @@ class _BaseSession(Generic[TransportT, RunT]):
 
     @property
     def pending_tool_calls(self) -> list[ToolCall]:
-        """The last run's complete calls that have no result yet, however it ended."""
-        return self._thread.pending_calls()
+        """The calls that the application may carry out now, and must then `answer`.
+
+        They are the complete calls without a result that the last run made or declared, however it
+        ended, or that an open interrupt names. A call that awaits approval is not among them. If
+        the session has tools or an interrupt is open, nor is an undeclared call to another tool.
+        """
+        return self._thread.pending_calls(tool_names(self.tools))
 
     def send(
         self,
@@ -135,19 +145,23 @@ class _BaseSession(Generic[TransportT, RunT]):
         parent_id = self.interrupted_run_id if parent_run_id is None else parent_run_id
         return self._new_run(None, entries, run_id, parent_id, forwarded_props, tools, context)
 
-    def answer(self, tool_call_id: str, content: object, *, error: str | None = None) -> None:
+    def answer(self, tool_call_id: str, content: object = ..., *, error: str | None = None) -> None:
         """Gives the result of a frontend tool call, which the next `send()` carries to the agent.
 
         `content` is text or a list of valid content parts. Any other value becomes JSON text.
+        `error` says why the call failed. It is the content too unless you give one, since many
+        agents show their model nothing else. Raises `ProtocolError` if no complete call with this
+        id is waiting for a result, and `TypeError` if there is neither content nor an error.
         """
-        if not self._thread.is_answerable(tool_call_id):
-            raise ProtocolError(f"no tool call {quote(tool_call_id)} is waiting for a result")
+        if content is ... and error is None:
+            raise TypeError("answer() needs the result's content, or an error")
         message = {
-            "id": OWN_RESULT_PREFIX + new_id(),
+            "id": ANSWER_PREFIX + new_id(),
             "role": "tool",
             "toolCallId": tool_call_id,
-            "content": tool_content(content),
+            "content": tool_content(error if content is ... else content),
         }
+        self._thread.prepare_answer(tool_call_id, tool_names(self.tools))
         self.conversation.add(message if error is None else {**message, "error": error})
 
     def rewind(self, message_id: str) -> None:
@@ -161,7 +175,7 @@ class _BaseSession(Generic[TransportT, RunT]):
     def drop_interrupts(self) -> None:
         """Forgets the open interrupts without telling the agent, for one that has lost them."""
         self._check_idle()
-        self._thread.drop_interrupts()
+        self._thread.drop_interrupts(tool_names(self.tools))
 
     def _check_idle(self) -> None:
         if self._run is not None and not self._run._is_over():

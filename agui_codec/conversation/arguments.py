@@ -89,22 +89,6 @@ def parse_so_far(text: str) -> Json:
     return value
 
 
-def could_become(start: str, whole: str) -> bool:
-    """Tells whether unfinished arguments may be the start of `whole`, in any order of keys."""
-    if whole.startswith(start):
-        return True
-    value = parse_so_far(start)
-    return isinstance(value, dict) and _begins(value, parse_so_far(whole))
-
-
-def _begins(start: Json, whole: Json) -> bool:
-    if isinstance(start, dict) and isinstance(whole, dict):
-        return all(key in whole and _begins(start[key], whole[key]) for key in start)
-    if isinstance(start, list) and isinstance(whole, list):
-        return len(start) <= len(whole) and all(map(_begins, start, whole))
-    return type(start) is type(whole) and str(whole).startswith(str(start))
-
-
 def _closed(text: str) -> str:
     closers: list[str] = []
     # The text up to `end` needs only `tail` and the closing brackets.

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 from agui_codec._base.hints import ObjectLike
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.objects import without
-from agui_codec.conversation.arguments import is_blank
 from agui_codec.conversation.reducer import REASONING_SUFFIX, Reducer
 from agui_codec.errors import ProtocolError
 from agui_codec.events import (
@@ -19,7 +18,7 @@ from agui_codec.events import (
     TextMessageContentEvent,
     ToolCallArgsEvent,
 )
-from agui_codec.schema.event_kinds import REASONING_ITEM, STREAMED, TOOL_CALL_ITEM, Item
+from agui_codec.schema.event_kinds import REASONING_ITEM, STREAMED, Item
 from agui_codec.wire.values import as_dict
 
 # The result must be readable again under the default limit. JSON may spend six bytes on a
@@ -60,19 +59,14 @@ class _JoinedDeltas:
         self._pieces: list[str] = []
         self._metadata: dict[str, object] | None = None
         self._length = 0
-        self._is_blank = True
         self.add(first)
 
-    def has_room_for(self, delta: str, item: Item) -> bool:
-        # A call that is streamed again skips blank deltas, but not the blanks inside a delta.
-        if item is TOOL_CALL_ITEM and self._length and self._is_blank and not is_blank(delta):
-            return False
+    def has_room_for(self, delta: str) -> bool:
         return self._length + len(delta) <= _MAX_JOINED_LENGTH
 
     def add(self, event: _Delta) -> None:
         self._pieces.append(event["delta"])
         self._length += len(event["delta"])
-        self._is_blank = self._is_blank and is_blank(event["delta"])
         if "metadata" in event:
             self._metadata = self._metadata or {}
             self._metadata.update(event["metadata"])
@@ -142,7 +136,7 @@ class _DeltaJoiner:
         item, item_id = key
         if item is REASONING_ITEM and joined.place < self._last_reasoning[_stem(item_id)]:
             return False
-        return joined.has_room_for(event["delta"], item)
+        return joined.has_room_for(event["delta"])
 
 
 def _stem(message_id: str) -> str:

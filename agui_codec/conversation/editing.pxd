@@ -6,33 +6,16 @@ cdef int INPUT_FIELD_LEVELS, MESSAGE_LEVELS, CONTENT_LEVELS, _METADATA_LEVELS
 
 
 @cython.final
-cdef class TextReplay:
-    cdef str text
-    cdef Py_ssize_t length, old_length, _opened_at
-    cdef list _false_starts
-    cdef bint is_decided, was_repeated
-
-    cdef reopen(self, str text)
-    cdef str new_part(self, str added)
-    cdef str release(self)
-    cdef str _after_mismatch(self, str added)
-
-
-@cython.final
 cdef class DeltaBuffer:
     cdef dict item, _message, _call, _fields
     cdef list deltas, transcript
-    cdef TextReplay replay
     cdef Editor _editor
     cdef object _key
 
     cdef int add(self, delta) except -1
 
-    @cython.locals(added=str)
+    @cython.locals(added=str, text=str)
     cdef flush(self)
-
-    @cython.locals(text=str)
-    cdef write(self, str added)
     cdef str _take_text(self)
 
 

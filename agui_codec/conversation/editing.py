@@ -32,85 +32,18 @@ Change: TypeAlias = Literal[
 Listener: TypeAlias = Callable[[Change, Any, ToolCall | None, str], None]
 
 
-class TextReplay:
-    """Holds back the deltas of a reopened message for as long as they only repeat its old text.
-
-    Each time the message is opened, its deltas may go on with the repetition, or begin it anew.
-    """
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        # How much of the text has come again, and how much of it is from before the run.
-        self.length, self.old_length = 0, len(text)
-        # What `length` was when the message was last opened.
-        self._opened_at = 0
-        # The repetitions that were broken off to begin anew.
-        self._false_starts: list[str] = []
-        self.is_decided = False
-        # Whether all of the old text has come again at some time.
-        self.was_repeated = False
-
-    def __reduce__(self) -> tuple[object, ...]:
-        held = self.length, self.old_length, self._opened_at, self._false_starts
-        return TextReplay, (self.text,), (held, self.is_decided, self.was_repeated)
-
-    def __setstate__(self, state: tuple[tuple[int, int, int, list[str]], bool, bool]) -> None:
-        held, self.is_decided, self.was_repeated = state
-        self.length, self.old_length, self._opened_at, self._false_starts = held
-
-    def reopen(self, text: str) -> None:
-        """Expects the message's present text once more, or the rest of a half-done repetition."""
-        if self.is_decided or self.length >= self.old_length or text != self.text:
-            self.text, self.length, self.is_decided, self._false_starts = text, 0, False, []
-            self.old_length = min(self.old_length, len(text))
-        self._opened_at = self.length
-
-    def new_part(self, added: str) -> str:
-        """Takes the next deltas, and returns what belongs at the end of the message."""
-        if self.is_decided:
-            return added
-        missing = len(self.text) - self.length
-        if not self.text.startswith(added[:missing], self.length):
-            return self._after_mismatch(added)
-        self.length += min(missing, len(added))
-        self.was_repeated = self.was_repeated or self.length >= self.old_length
-        self.is_decided = len(added) >= missing
-        return added[missing:]
-
-    def release(self) -> str:
-        """Returns what was held back, which has turned out to be new text."""
-        if self.length >= self.old_length:
-            held = self.text[self.old_length : self.length]
-        else:
-            held = "".join(self._false_starts) + self.text[: self.length]
-        self.length, self.is_decided = 0, True
-        return held
-
-    def _after_mismatch(self, added: str) -> str:
-        rest = self.text[self.length : self.old_length]
-        if rest and added.startswith(rest):
-            return self.new_part(rest) + self.new_part(added[len(rest) :])
-        if rest and self._opened_at:
-            self._false_starts.append(self.text[: self._opened_at])
-            since_opening = self.text[self._opened_at : self.length] + added
-            self.length = self._opened_at = 0
-            return self.new_part(since_opening)
-        return self.release() + added
-
-
 class DeltaBuffer:
     """The deltas of one message or tool call, joined when the text is read or the item ends.
 
     Appending each delta to the text at once would take quadratic time.
     """
 
-    def __init__(self, editor: "Editor", message: Message, call: ToolCall | None) -> None:
-        """The deltas are those of `call`, or of the message's own text if that is None."""
+    def __init__(self, editor: "Editor", message: Any, call: ToolCall | None) -> None:
+        """The deltas are those of `call`, or else of the message. A held call has no message."""
         self.item: Message | ToolCall = message if call is None else call
         self.deltas: list[str] = []
         # This list receives what is appended as well.
         self.transcript: list[str] | None = None
-        self.replay: TextReplay | None = None
         self._editor, self._message, self._call = editor, message, call
         self._fields: Any = message if call is None else call["function"]
         self._key = "content" if call is None else "arguments"
@@ -123,19 +56,16 @@ class DeltaBuffer:
 
     def flush(self) -> None:
         """Appends the waiting deltas to the text."""
-        if self.deltas:
-            added = "".join(self.deltas)
-            del self.deltas[:]
-            self.write(added if self.replay is None else self.replay.new_part(added))
-
-    def write(self, added: str) -> None:
-        """Appends to the text at once."""
+        if not self.deltas:
+            return
+        added = "".join(self.deltas)
+        del self.deltas[:]
         text = self._take_text()
         text += added
         self._fields[self._key] = text
         if self.transcript is not None:
             self.transcript.append(added)
-        if added:
+        if added and self._message is not None:
             change: Change = "text" if self._call is None else "tool_call"
             self._editor.notify(change, self._message, self._call, added)
 
@@ -184,6 +114,11 @@ class Editor:
         """Reports that the id in `event[key]` names nothing in the thread."""
         note = f"skipped, since there is no {noun} {quote(str(event.get(key)))}"
         self.warn(event, "unknown-target", (key,), note)
+
+    def warn_renamed(self, event: Event, key: str, own_id: str) -> None:
+        """Reports that a new message could not have the id in `event[key]`."""
+        note = f"an earlier message has the id {quote(str(event.get(key)))}"
+        self.warn(event, "reused-id", (key,), f"{note}, so this one is {quote(own_id)}")
 
     def copy(self, value: Any, levels: int, event: Event, key: str) -> Any:
         """Copies a value from within `event[key]`. What is nested over `levels` becomes null."""

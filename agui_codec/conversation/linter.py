@@ -11,8 +11,7 @@ from agui_codec._base.reporting import StreamWarning, quote
 from agui_codec.conversation.arguments import is_blank
 from agui_codec.conversation.history import calls_of
 from agui_codec.conversation.reducer import Reducer
-from agui_codec.conversation.request import repair
-from agui_codec.conversation.thread import ThreadState, calls_to_resume
+from agui_codec.conversation.thread import ThreadState
 from agui_codec.events import (
     Event,
     Message,
@@ -29,12 +28,6 @@ from agui_codec.wire.json_payload import is_unclosed_object, parse_value
 
 # A position in the stream, in whatever form the caller reports it.
 Where = TypeVar("Where")
-
-# What the next request would have to repair, and how that is put to the agent's author.
-_REPAIRS = {
-    "unanswered-call": "the call {} has no result, and is neither pending nor interrupted",
-    "repeated-result": "the call {} has several results, and a model takes only one",
-}
 
 
 class StreamLinter(Generic[Where]):
@@ -177,16 +170,23 @@ class _ThreadLinter(Generic[Where]):
         self._end_run(was_stopped=True)
         if self._finished_at is None:
             return
-        thread, messages = self._thread, self._thread.messages()
+        thread, found = self._thread, {}
         # The application may have answered the calls of earlier runs in requests that are unknown.
         of_run = {*self._resumed, *thread.reducer.calls.of_run}
-        waiting = thread.pending_calls() + calls_to_resume(messages, thread.interrupts)
-        repairs = repair(messages, [], waiting).repairs
-        for kind, note in _REPAIRS.items():
-            for call_id in dict.fromkeys(repairs.get(kind, ())):
-                if call_id in of_run:
-                    warning = _warning("RUN_FINISHED", kind, "", note.format(quote(call_id)))
-                    self._add_warning(warning, self._finished_at)
+        pending = {call["id"] for call in thread.pending_calls()}
+        for call in thread.reducer.history.calls:
+            call_id = call.tool_call["id"]
+            is_left = not (call.results or thread.interrupts or call_id in pending)
+            if call_id in of_run and is_left and call.looks_complete():
+                note = "has no result, and is neither pending nor interrupted"
+                found["unanswered-call", call_id] = note
+            elif call_id in of_run and len(call.results) > 1:
+                found["repeated-result", call_id] = (
+                    "has several results, and a model takes only one"
+                )
+        for (kind, call_id), note in found.items():
+            warning = _warning("RUN_FINISHED", kind, "", f"the call {quote(call_id)} {note}")
+            self._add_warning(warning, self._finished_at)
 
     def _end_run(self, was_stopped: bool) -> None:
         for call_id in list(self._unjudged):
@@ -203,9 +203,7 @@ class _ThreadLinter(Generic[Where]):
         """Tells whether the warning holds, whatever an unknown request or a skipped delta had."""
         if event["type"] == "STATE_DELTA":
             return self._knows_state
-        if warning.kind == "unknown-target":
-            return not self._may_refer_back
-        return warning.kind != "repeated-message"
+        return warning.kind != "unknown-target" or not self._may_refer_back
 
     def _resumes_chunks(self, start_type: str, item_id: str) -> bool:
         """Another event between two chunks ends their item, and the second starts it again."""
@@ -215,7 +213,7 @@ class _ThreadLinter(Generic[Where]):
 
     def _suspect_call(self, event: ToolCallStartEvent, is_from_chunk: bool) -> None:
         call_id = event["toolCallId"]
-        call = self._thread.reducer.history.newest_call(call_id)
+        call = self._thread.reducer.calls.streamed(call_id)
         is_resumed = is_from_chunk and self._resumes_chunks(event["type"], call_id)
         if call is None:
             return
@@ -235,21 +233,14 @@ class _ThreadLinter(Generic[Where]):
         )
 
     def _reuse_in(self, event: Event, is_from_chunk: bool) -> list[StreamWarning]:
-        """Warns of an event that is about to be folded under the id of another message."""
-        message_id = event.get("messageId")
-        known = self._thread.reducer.message(message_id) if isinstance(message_id, str) else None
-        note = ""
-        if event["type"] == "TEXT_MESSAGE_START" or event["type"] == "REASONING_MESSAGE_START":
-            is_resumed = is_from_chunk and self._resumes_chunks(event["type"], event["messageId"])
-            if known and known["role"] != "activity" and known.get("content") and not is_resumed:
-                note = ", so a client adds this text to that one"
-        elif known and event["type"] == "TOOL_CALL_RESULT":
-            note = "" if known.get("toolCallId") == event["toolCallId"] else ", for something else"
-        elif known and event["type"] == "ACTIVITY_SNAPSHOT" and known["role"] != "activity":
-            note = ", and is no activity"
-        if not note:
+        """Warns of text that is about to be folded under the id of a message that has some."""
+        if event["type"] != "TEXT_MESSAGE_START" and event["type"] != "REASONING_MESSAGE_START":
             return []
-        note = f"an earlier message has the id {quote(str(message_id))}{note}"
+        known = self._thread.reducer.message(event["messageId"])
+        is_resumed = is_from_chunk and self._resumes_chunks(event["type"], event["messageId"])
+        if is_resumed or not (known and known.get("content")):
+            return []
+        note = f"an earlier message has the id {quote(known['id'])}, so a client may join the two"
         return [_warning(event["type"], "reused-id", "/messageId", note)]
 
     def _track(self, event: Event) -> None:
@@ -293,7 +284,7 @@ class _ThreadLinter(Generic[Where]):
         self._may_refer_back = False
         if has_ended and call_id in self._suspicions:
             self._add_warning(*self._suspicions.pop(call_id))
-        call = self._thread.reducer.history.newest_call(call_id)
+        call = self._thread.reducer.calls.streamed(call_id)
         earlier = self._unjudged.get(call_id, (None, None))[0]
         if not has_ended and call is not None and call.tool_call is not earlier and earlier:
             self._judge_arguments(call_id, was_stopped=False)

@@ -1,22 +1,23 @@
 """The reducer: what each checked event does to the messages and the state of a thread.
 
-Text, reasoning, activities and state are folded here, and tool calls in `calls`.
+Text, reasoning, activities and state are folded here, and tool calls in `calls`. Within a turn,
+text under a known id is appended. It never goes into an earlier turn or into another kind of
+message: `History.id_for` gives it an id of its own instead. No text is ever compared.
 """
 
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from agui_codec._base.hints import Json
-from agui_codec._base.reporting import OnWarning, StreamWarning, quote
+from agui_codec._base.reporting import OnWarning, quote
 from agui_codec.conversation import editing
 from agui_codec.conversation.calls import CallReducer
-from agui_codec.conversation.editing import DeltaBuffer, Editor, TextReplay
-from agui_codec.conversation.history import Entry, History
+from agui_codec.conversation.editing import DeltaBuffer, Editor
+from agui_codec.conversation.history import Entry, History, kind_of
 from agui_codec.conversation.patch import Patcher, PatchError
 from agui_codec.errors import ProtocolError
 from agui_codec.events import (
     ActivityDeltaEvent,
-    ActivityMessage,
     ActivitySnapshotEvent,
     Event,
     Message,
@@ -60,17 +61,16 @@ class Reducer:
         # This is the buffer of the latest event, if that went through `append_delta`.
         self._continued: DeltaBuffer | None = None
         self._transcript: dict[str, list[str]] | None = None
-        # The ids of the messages that this run has streamed. Those that had text before it may be
-        # replays.
-        self._streamed: dict[str, TextReplay | None] = {}
+        # By its kind and its id in the events, the own id of each message that this run streamed.
+        self._own_ids: dict[tuple[str, str], str] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A copy indexes the messages anew, since following their links overflows the stack."""
+        """A copy indexes the messages anew, since the index is not made to be pickled."""
         arguments = self.messages(), self.state, self.editor.on_warning
-        return Reducer, arguments, (self._streamed, self.calls.save_state())
+        return Reducer, arguments, (self._own_ids, self.calls.save_state())
 
-    def __setstate__(self, state: tuple[dict[str, TextReplay | None], tuple[Any, ...]]) -> None:
-        self._streamed = state[0]
+    def __setstate__(self, state: tuple[Any, Any]) -> None:
+        self._own_ids = state[0]
         self.calls.restore_state(state[1])
 
     def apply(self, event: Any) -> int:
@@ -115,24 +115,22 @@ class Reducer:
 
     def add(self, message: Message) -> None:
         """Adds a message of the application's own. A tool result goes behind its call."""
-        if message["role"] == "tool":
-            self.calls.add_own_result(message)
-        else:
-            self.history.append(message)
+        self.history.add(message)
+        if message["role"] == "user":
+            self.calls.known.clear()
 
     def end_run(self, was_stopped: bool) -> None:
         """Closes what a run left open, whether or not an event ended it."""
         self._close_buffers()
+        self._own_ids.clear()
         self.calls.end_run(was_stopped)
-        if self._streamed:
-            self._end_replays(was_stopped)
 
     def rewind(self, message_id: str) -> bool:
         """Forgets a message and all after it. Returns False if no message has this id."""
-        entry = self.history.entries.find(message_id)
+        entry = self.history.find(message_id)
         if entry is not None:
-            self.end_run(True)
             self.calls.begin_run()
+            self.calls.known.clear()
             self.history.truncate(entry)
         return entry is not None
 
@@ -150,23 +148,25 @@ class Reducer:
     def messages(self) -> list[Message]:
         """Returns a new list of the messages, with their text up to date."""
         self.flush()
-        return [entry.message for entry in self.history.entries.in_order()]
+        return [entry.message for entry in self.history.in_order()]
 
     def message(self, message_id: str) -> Message | None:
         """Returns the first message with this id, with its text up to date."""
-        entry = self.history.entries.find(message_id)
+        entry = self.history.find(message_id)
+        if entry is not None and entry.buffer is not None:
+            entry.buffer.flush()
         return None if entry is None else entry.message
 
     def checkpoint(self) -> int:
         """Returns a number that stands for the present moment, for `split_at`."""
-        return self.history.entries.count
+        return self.history.count
 
     def split_at(self, checkpoint: int) -> tuple[list[Message], list[Message]]:
         """Returns the thread's messages that are older than a checkpoint, and then the others."""
         self.flush()
         older: list[Message] = []
         newer: list[Message] = []
-        for entry in self.history.entries.in_order():
+        for entry in self.history.in_order():
             (older if entry.birth < checkpoint else newer).append(entry.message)
         return older, newer
 
@@ -180,7 +180,7 @@ class Reducer:
         elif item == kinds.TOOL_CALL:
             self.calls.start(event)
         else:
-            self._start_message(event, item == kinds.REASONING)
+            self._start_message(event, "reasoning" if item == kinds.REASONING else "text")
 
     def _continue_item(self, event: Any, item: int, is_end: bool) -> None:
         is_call = item == kinds.TOOL_CALL
@@ -189,9 +189,7 @@ class Reducer:
         if buffer is None and is_call:
             buffer = self.calls.open_buffer(event)
         elif buffer is None:
-            is_reasoning = item == kinds.REASONING
-            entry = self._streamed_entry(item_id, is_reasoning)
-            buffer = self._open_buffer(entry, event, is_reasoning, False)
+            buffer = self._reopen_buffer(event, "reasoning" if item == kinds.REASONING else "text")
         if buffer is not None:
             if not is_end:
                 buffer.add(event["delta"])
@@ -204,7 +202,6 @@ class Reducer:
     def _fold_unstreamed(self, event: Any, kind: int) -> None:
         """Folds an event that changes messages in one step. Other events change nothing."""
         if kind == kinds.TOOL_CALL_RESULT:
-            editing.close_buffer(self._text_buffers, event["messageId"])
             self.calls.add_result(event)
         elif kind == kinds.MESSAGES_SNAPSHOT:
             self._replace_messages(event)
@@ -230,110 +227,70 @@ class Reducer:
             self._reasoning_buffers.clear()
             self.calls.buffers.clear()
 
-    def _start_message(self, event: _MessageStart, is_reasoning: bool) -> None:
+    def _start_message(self, event: _MessageStart, kind: str) -> None:
         message_id = event["messageId"]
-        entry = self._streamed_entry(message_id, is_reasoning)
+        other = self.history.find(message_id)
+        own_id = message_id if other is None else self._claim_id(event, kind, other)
+        self._own_ids[kind, message_id] = own_id
+        entry = None if other is None else self.history.find(own_id)
         if entry is None:
-            own_id = self._claim_id(event, is_reasoning)
             message: Any = {"id": own_id, "role": event.get("role", "assistant"), "content": ""}
             for key in ("name", "subagentRunId"):
                 if key in event:
                     message[key] = event.get(key)
             entry = self.history.append(message)
-        buffer = self._open_buffer(entry, event, is_reasoning, True)
-        if buffer is not None:
-            self.editor.merge_metadata(buffer.item, event)
+        self.editor.merge_metadata(self._open_buffer(entry, message_id, kind).item, event)
 
-    def _claim_id(self, event: _MessageStart, is_reasoning: bool) -> str:
-        """Returns the id for a new message, and renames the reasoning if an answer shares it."""
-        message_id = event["messageId"]
-        other = self.history.entries.find(message_id)
-        if other is None:
-            return message_id
-        reasoning_id = self.history.entries.unused_id(message_id + REASONING_SUFFIX)
-        if not is_reasoning:
-            self.history.entries.rename(other, reasoning_id)
-            if message_id in self._streamed:
-                self._streamed[reasoning_id] = self._streamed.pop(message_id)
+    def _claim_id(self, event: _MessageStart, kind: str, other: Entry) -> str:
+        """Returns the own id for a start whose id `other` has, and warns if that is a new one."""
+        history, message_id = self.history, event["messageId"]
+        turn = history.turn
+        if turn is not None and turn.message["id"] == self._own_ids.get((kind, message_id)):
+            return turn.message["id"]  # This run has streamed the user message itself.
+        own_id = history.id_for(message_id, kind)
+        if history.find(own_id) is not None:
+            return own_id
+        if {kind, kind_of(other.message)} != {"text", "reasoning"} or not history.is_in_turn(other):
+            self.editor.warn_renamed(event, "messageId", own_id)
+            return own_id
+        reasoning_id = history.unused_id(message_id + REASONING_SUFFIX)
+        if kind == "text":
+            history.rename(other, reasoning_id)
+            self._own_ids["reasoning", message_id] = reasoning_id
             self.editor.notify("messages", None, None, "")
         note = f"reasoning and an answer share this id; the reasoning is {quote(reasoning_id)}"
         self.editor.warn(event, "shared-id", ("messageId",), note)
-        return reasoning_id if is_reasoning else message_id
+        return message_id if kind == "text" else own_id
 
-    def _open_buffer(
-        self, entry: Entry | None, event: Any, is_reasoning: bool, is_start: bool
-    ) -> DeltaBuffer | None:
-        """Returns a new buffer for a message's text, or warns that there is no such message."""
+    def _reopen_buffer(self, event: Any, kind: str) -> DeltaBuffer | None:
+        """Finds an open message again after a snapshot, or warns that there is no such message."""
         message_id = event["messageId"]
-        buffers = self._reasoning_buffers if is_reasoning else self._text_buffers
-        editing.close_buffer(buffers, message_id)
-        if entry is None or entry.message["role"] == "activity":
+        entry = self.history.find(self._own_ids.get((kind, message_id), message_id))
+        if entry is None or kind_of(entry.message) != kind:
             self.editor.warn_skipped(event, "messageId", "text message")
             return None
-        message = entry.message
-        # Two ids can name one reasoning message, whose deltas must keep their order.
+        return self._open_buffer(entry, message_id, kind)
+
+    def _open_buffer(self, entry: Entry, message_id: str, kind: str) -> DeltaBuffer:
+        message, buffers = entry.message, self._text_buffers
+        if kind == "reasoning":
+            buffers = self._reasoning_buffers
+        editing.close_buffer(buffers, message_id)
+        # Two ids can name one message, whose deltas must keep their order.
         buffer = entry.buffer or DeltaBuffer(self.editor, message, None)
         entry.buffer = buffers[message_id] = buffer
-        buffer.transcript = self._transcript_of(message)
-        buffer.replay = self._replay_of(message, is_start)
-        return buffer
-
-    def _transcript_of(self, message: Message) -> list[str] | None:
+        buffer.transcript = None
         is_answer = message["role"] == "assistant" and "subagentRunId" not in message
         if is_answer and self._transcript is not None:
-            return self._transcript.setdefault(message["id"], [])
-        return None
-
-    def _replay_of(self, message: Message, is_start: bool) -> TextReplay | None:
-        """Text that a run starts over an older message's may be that same text again."""
-        message_id, text = message["id"], message.get("content")
-        replay = self._streamed.get(message_id)
-        if message_id not in self._streamed:
-            replay = TextReplay(text) if is_start and text and type(text) is str else None
-        elif replay is not None and is_start and text and type(text) is str:
-            replay.reopen(text)
-        elif replay is not None and not replay.is_decided and replay.text != text:
-            replay = None  # A snapshot has replaced the text.
-        self._streamed[message_id] = replay
-        return replay
-
-    def _end_replays(self, was_stopped: bool) -> None:
-        """A finished run that repeated only the start of a text was adding to it after all."""
-        repeated = []
-        for message_id, replay in self._streamed.items():
-            if replay is None:
-                continue
-            if replay.was_repeated or (replay.length and was_stopped):
-                repeated.append(message_id)
-            message = self.message(message_id)
-            is_partial = 0 < replay.length < replay.old_length and not was_stopped
-            if is_partial and message is not None and message.get("content") == replay.text:
-                buffer = DeltaBuffer(self.editor, message, None)
-                buffer.transcript = self._transcript_of(message)
-                buffer.write(replay.release())
-        self._streamed.clear()
-        if repeated:
-            note = f"text that was streamed again is kept once, such as {quote(repeated[0])}"
-            self.editor.on_warning(StreamWarning("repeated-message", "", note))
-
-    def _streamed_entry(self, message_id: str, is_reasoning: bool) -> Entry | None:
-        """Finds the message that an id names. Reasoning and an answer never continue each other."""
-        for entry in self.history.entries.with_id(message_id):
-            role = entry.message["role"]
-            if role == "activity" or (role == "reasoning") == is_reasoning:
-                return entry
-        return self._renamed_reasoning(message_id) if is_reasoning else None
-
-    def _renamed_reasoning(self, message_id: str) -> Entry | None:
-        entry = self.history.entries.find(message_id + REASONING_SUFFIX)
-        return entry if entry is not None and entry.message["role"] == "reasoning" else None
+            buffer.transcript = self._transcript.setdefault(message["id"], [])
+        return buffer
 
     def _fold_run_boundary(self, event: _RunBoundary) -> None:
         if event["type"] == "RUN_FINISHED":
             outcome = event.get("outcome")
             self.end_run(outcome is not None and outcome["type"] == "cancelled")
             if outcome is not None:
-                self.calls.restore_awaited(outcome)
+                self.calls.take_outcome(outcome)
             return
         self.end_run(True)
         if event["type"] == "RUN_STARTED":
@@ -342,43 +299,45 @@ class Reducer:
                 self._add_unknown_messages(event)
 
     def _add_unknown_messages(self, event: RunStartedEvent) -> None:
-        unknown = {}
+        count = self.history.count
         for message in event["input"]["messages"]:
-            message_id, levels = message["id"], editing.MESSAGE_LEVELS
-            if self.history.entries.find(message_id) is None and message_id not in unknown:
-                unknown[message_id] = self.editor.copy(message, levels, event, "input")
-        if unknown:
-            self.history.extend(unknown.values())
+            if self.history.find(message["id"]) is None:
+                self.history.append(
+                    self.editor.copy(message, editing.MESSAGE_LEVELS, event, "input")
+                )
+        if self.history.count != count:
             self.editor.notify("messages", None, None, "")
 
     def _replace_messages(self, event: MessagesSnapshotEvent) -> None:
         self._close_buffers()
         levels = editing.INPUT_FIELD_LEVELS
         messages = self.editor.copy(event["messages"], levels, event, "messages")
-        self.calls.take_snapshot(messages, event)
+        self.calls.take_snapshot(messages, _activity_types_of(event), event)
 
     def _replace_activity(self, event: ActivitySnapshotEvent) -> None:
-        entry = self.history.entries.find(event["messageId"])
+        own_id = self.history.id_for(event["messageId"], "activity")
+        entry = self.history.find(own_id)
         replaces = entry is None or event.get("replace", True)
+        message: Any
         if entry is None:
-            entry = self.history.append(_blank_activity(event["messageId"]))
-        elif replaces and entry.message["role"] != "activity":
-            self._close_buffers()
-            self.history.overwrite(entry, _blank_activity(event["messageId"]))
-            self.editor.notify("messages", None, None, "")
+            if own_id != event["messageId"]:
+                self.editor.warn_renamed(event, "messageId", own_id)
+            message = {"id": own_id, "role": "activity", "activityType": event["activityType"]}
+            entry = self.history.append(message | {"content": {}})
         message = entry.message
-        if message["role"] == "activity":
-            if replaces:
-                message["activityType"] = event["activityType"]
-                self.editor.replace_content(message, event)
-            self.editor.merge_metadata(message, event)
-            self.editor.notify("activity", message, None, "")
+        if replaces:
+            message["activityType"] = event["activityType"]
+            self.history.regroup(entry)
+            self.editor.replace_content(message, event)
+        self.editor.merge_metadata(message, event)
+        self.editor.notify("activity", message, None, "")
 
     def _patch_activity(self, event: ActivityDeltaEvent) -> None:
-        message = self.message(event["messageId"])
-        if message is None or message["role"] != "activity":
+        entry = self.history.find(self.history.id_for(event["messageId"], "activity"))
+        if entry is None:
             self.editor.warn_skipped(event, "messageId", "activity")
             return
+        message: Any = entry.message
         try:
             levels = editing.CONTENT_LEVELS
             content = self.patcher.apply(message["content"], event["patch"], levels, True)
@@ -386,6 +345,7 @@ class Reducer:
             self._warn_of_patch(event, "patch", error)
         else:
             message["content"], message["activityType"] = content, event["activityType"]
+            self.history.regroup(entry)
             self.editor.notify("activity", message, None, "")
         self.editor.merge_metadata(message, event)
 
@@ -403,17 +363,31 @@ class Reducer:
         self.editor.warn(event, "patch-failed", (key, error.operation), note)
 
     def _store_encrypted_value(self, event: ReasoningEncryptedValueEvent) -> None:
-        entity_id = event["entityId"]
+        history, entity_id = self.history, event["entityId"]
+        target: Any
         if event["subtype"] == "tool-call":
-            if self.calls.store_encrypted_value(entity_id, event["encryptedValue"]):
-                return
+            call = self.calls.streamed(entity_id)
+            target = None if call is None else call.tool_call
         else:
-            entry = self._renamed_reasoning(entity_id) or self.history.entries.find(entity_id)
-            if entry is not None and entry.message["role"] != "activity":
-                entry.message["encryptedValue"] = event["encryptedValue"]
-                return
-        self.editor.warn_skipped(event, "entityId", event["subtype"].replace("-", " "))
+            own_ids = history.id_for(entity_id, "reasoning"), history.id_for(entity_id, "text")
+            entry = history.find(own_ids[0]) or history.find(own_ids[1]) or history.find(entity_id)
+            target = None if entry is None or entry.message["role"] == "activity" else entry.message
+        if target is None:
+            self.editor.warn_skipped(event, "entityId", event["subtype"].replace("-", " "))
+        else:
+            target["encryptedValue"] = event["encryptedValue"]
 
 
-def _blank_activity(message_id: str) -> ActivityMessage:
-    return {"id": message_id, "role": "activity", "activityType": "", "content": {}}
+def _activity_types_of(event: MessagesSnapshotEvent) -> list[str] | None:
+    """Returns the types of the activities that go if the snapshot lacks them, or None for all.
+
+    The reference client lets an agent declare them. A malformed declaration names none.
+    """
+    declaration = event.get("metadata", {}).get("@ag-ui/client", {})
+    if not isinstance(declaration, dict):
+        return []
+    if "authoritativeActivityTypes" not in declaration:
+        return None if "activity" in [message["role"] for message in event["messages"]] else []
+    types = declaration["authoritativeActivityTypes"]
+    is_valid = isinstance(types, list) and all(isinstance(each, str) for each in types)
+    return types if is_valid or types is None else []

@@ -11,33 +11,15 @@ cdef class Request:
     cdef readonly list added
 
 
-@cython.final
-cdef class Repaired:
-    cdef public list messages, added
-    cdef readonly dict repairs
-
-    cdef note(self, kind, call_id)
-    cpdef warn(self, on_warning)
-
-
-@cython.locals(repaired=Repaired, history=list, new=list, has_content=bint)
 cpdef Request make_request(ThreadState thread, content, dict fields, on_warning)
+cpdef set tool_names(tools)
 
 
-@cython.locals(repaired=Repaired, history=History, entry=Entry, entries=list, behind=dict)
-cpdef Repaired repair(list old, list new, list resumed)
-cdef _as_messages(content)
+@cython.locals(history=History, call=Call)
+cpdef tuple repair(list old, list new, tools, interrupts, dict repairs)
 cdef bint _has_tool_use(list messages) except -1
 
 
-@cython.locals(call=Call)
-cdef _add_new(History history, list old, list new, Repaired repaired)
-cdef _add(History history, dict message, Repaired repaired)
-
-
-@cython.locals(call=Call)
-cdef set _calls_to_leave_out(History history, list resumed, Repaired repaired)
-
-
-@cython.locals(entry=Entry, call=Call)
-cdef dict _latest_results(list entries, set left_out, Repaired repaired)
+@cython.locals(call=Call, entry=Entry)
+cdef list _in_order(History history, set left_out, bint keeps_strays, dict repairs)
+cdef _as_messages(content)

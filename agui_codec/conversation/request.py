@@ -1,38 +1,41 @@
 """Makes the input of a run: a history that a model accepts, and the answers to interrupts.
 
-`repair` holds the rules of a request, and sees nothing but what an application saves. So they hold
-for any history, and a thread that was saved and restored makes the same request as the live one.
+`repair` holds the rules of a request. It sees only what an application saves, its tools and what it
+adds, so a thread that was saved and restored makes the same request as the live one.
+
+A request that resumes or answers *continues* the last turn. The agent may still be at work on that
+turn's calls, so they are sent as they are. Any other complete call without a result is given one.
 """
 
 import re
 from collections import Counter
 from collections.abc import Collection, Container, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
+from typing import Any
 
 from agui_codec._base.objects import copied, new_id
 from agui_codec._base.reporting import OnWarning, StreamWarning, pointer, quote
 from agui_codec.conversation.history import (
-    NO_RESULT,
-    OWN_RESULT_PREFIX,
+    ANSWER_PREFIX,
+    CUT_OFF,
+    NO_RESULT_PREFIX,
+    Call,
     Entry,
     History,
     calls_of,
-    detached_call,
 )
-from agui_codec.conversation.thread import ThreadState, calls_to_resume, last_word_calls
+from agui_codec.conversation.thread import ThreadState, has_user_message, no_result
 from agui_codec.errors import ConfigError, ProtocolError
-from agui_codec.events import Interrupt, Message, ResumeEntry, RunAgentInput, ToolCall, ToolMessage
+from agui_codec.events import Interrupt, Message, ResumeEntry, RunAgentInput
 from agui_codec.pipeline.enforcement import Violation, check_for
 from agui_codec.pipeline.run_input import checked_input
 from agui_codec.schema.protocol import INTERRUPT, PROTOCOL_VERSION
 from agui_codec.wire.models import is_model
 from agui_codec.wire.values import as_dict
 
-_CLOSED = f"The run ended or was stopped {NO_RESULT}"
 # The kind of each repair's warning, and what the warning says.
 _REPAIRS = {
-    "closed-call": "calls without a result are closed with an error",
-    "unanswered-call": "calls without a result are not sent",
+    "closed-call": "calls without a result are given one that says so",
     "incomplete-call": "calls whose arguments were cut off are not sent",
     "repeated-result": "a call's earlier results are not sent",
     "misplaced-result": "results are moved behind their calls",
@@ -55,27 +58,6 @@ class Request:
         self.input, self.added = input, added
 
 
-class Repaired:
-    """A history that a model accepts, and what it took to make it."""
-
-    def __init__(self) -> None:
-        self.messages: list[Message] = []
-        # The new messages, and the results that close calls ahead of them.
-        self.added: list[Message] = []
-        # By the kind of repair, the ids of the calls that needed it.
-        self.repairs: dict[str, list[str]] = {}
-
-    def note(self, kind: str, call_id: str) -> None:
-        """Records one repair."""
-        self.repairs.setdefault(kind, []).append(call_id)
-
-    def warn(self, on_warning: OnWarning) -> None:
-        """Gives one warning for each kind of repair."""
-        for kind, call_ids in self.repairs.items():
-            note = f"the run input: {_REPAIRS[kind]}, such as for the call {quote(call_ids[0])}"
-            on_warning(StreamWarning(kind, "/messages", note))
-
-
 def make_request(
     thread: ThreadState, content: object, fields: dict[str, object], on_warning: OnWarning
 ) -> Request:
@@ -90,18 +72,25 @@ def make_request(
         new = _checked_messages(given, history, on_warning)
     else:
         new = [] if content is None else [{"id": new_id(), "role": "user", "content": ""}]
-    repaired = repair(history, new, calls_to_resume(history, thread.interrupts))
-    messages: list[object] = [*repaired.messages]
+    repairs: dict[str, str] = {}
+    sent, added = repair(history, new, tool_names(fields["tools"]), thread.interrupts, repairs)
+    messages: list[Any] = sent
     has_content = given is None and content is not None
     if has_content:
         messages[-1] = {**new[0], "content": content}
     fields["messages"], fields["protocolVersion"] = messages, PROTOCOL_VERSION
     run_input = checked_input(fields, on_warning)
     if has_content:
-        repaired.added[-1] = run_input["messages"][-1]
-    thread.check_answered({tool["name"] for tool in run_input["tools"]}, new)
-    repaired.warn(on_warning)
-    return Request(run_input, repaired.added)
+        added[-1] = run_input["messages"][-1]
+    thread.check_answered(tool_names(run_input["tools"]), new)
+    _warn_of(repairs, on_warning)
+    return Request(run_input, added)
+
+
+def tool_names(tools: Any) -> set[str]:
+    """Returns the names of tools that are dicts or models, and that may not have been checked."""
+    names = [t.get("name") if isinstance(t, Mapping) else getattr(t, "name", None) for t in tools]
+    return {name for name in names if isinstance(name, str)}
 
 
 def outgoing_input(value: object, on_warning: OnWarning) -> RunAgentInput:
@@ -111,46 +100,54 @@ def outgoing_input(value: object, on_warning: OnWarning) -> RunAgentInput:
     A `protocolVersion` of None declares no version, for an older server.
     """
     run_input = checked_input(value, on_warning)
-    repaired = repair(run_input["messages"], [], None)
-    repaired.warn(on_warning)
-    run_input["messages"] = repaired.messages
+    repairs: dict[str, str] = {}
+    messages: list[Message] = [each for each in run_input["messages"] if each["role"] != "activity"]
+    if _has_tool_use(messages):
+        messages = _in_order(History(messages), set(), True, repairs)
+    run_input["messages"] = messages
+    _warn_of(repairs, on_warning)
     if not (isinstance(value, dict) and "protocolVersion" in value):
         run_input.setdefault("protocolVersion", PROTOCOL_VERSION)
     return run_input
 
 
-def repair(old: list[Message], new: list[Message], resumed: list[ToolCall] | None) -> Repaired:
-    """Joins a thread and new messages, so that each call has one result right behind its message.
+def repair(
+    old: list[Message],
+    new: list[Message],
+    tools: Container[str],
+    interrupts: Sequence[Any],
+    repairs: dict[str, str],
+) -> tuple[list[Message], list[Message]]:
+    """Returns the messages of a request, and those of them that join the thread.
 
-    A call without a result is closed if a new user message cuts in on it, and is otherwise left
-    out, unless it is in `resumed`. If `resumed` is None, only the results are put in order.
-    Activities are never sent. No message that was given is changed.
+    `tools` has the names of the application's tools, and `interrupts` are those that the request
+    resumes. `repairs` receives the id of a call for each kind of repair. No message is changed.
     """
-    repaired = Repaired()
-    messages = old + new
-    if not _has_tool_use(messages):
-        repaired.messages = [each for each in messages if each["role"] != "activity"]
-        repaired.added = list(new)
-        return repaired
+    if not _has_tool_use(old + new):
+        return [each for each in old + new if each["role"] != "activity"], list(new)
     history = History(old)
-    if new:
-        _add_new(history, old, new, repaired)
+    added = _add_new(history, new, tools, repairs)
+    asked = {history.newest_call(each.get("toolCallId", "")) for each in interrupts}
+    # A snapshot that renames the user's message puts it behind the calls that it led to.
+    continued = {call.place[0] for call in asked if call is not None}
+    if interrupts or _is_answering(history, new, tools):
+        continued.add(history.turn)
+    left_out = set()
+    for call in history.calls:
+        if call.results:
+            # A result vouches for the arguments, unless it only reports that they were cut off.
+            is_cut = call.has_mark(CUT_OFF) and call.is_unclosed()
+        else:
+            # If the agent asks about a call, any fault in its arguments is the model's own.
+            is_cut = call.has_mark(CUT_OFF) or (call.is_unclosed() and call not in asked)
+        if is_cut:
+            left_out.add(id(call.tool_call))
+            repairs.setdefault("incomplete-call", call.tool_call["id"])
+        elif not (call.results or (call.place[0] in continued and history.is_awaited(call))):
+            _close(history, call, tools, repairs)
     # Results with no turn around them are for an agent that keeps the calls itself.
-    keeps_strays = resumed is None or not _has_turns(old)
-    left_out = set() if resumed is None else _calls_to_leave_out(history, resumed, repaired)
-    entries = history.entries.in_order()
-    behind = _latest_results(entries, left_out, repaired)
-    for entry in entries:
-        message = entry.message
-        if message["role"] == "tool":
-            if entry.call is None and keeps_strays:
-                repaired.messages.append(message)
-            elif entry.call is None:
-                repaired.note("unknown-target", message["toolCallId"])
-        elif message["role"] != "activity":
-            repaired.messages += _without_calls(message, left_out) if left_out else (message,)
-            repaired.messages += behind.get(entry, ())
-    return repaired
+    keeps_strays = not {"user", "assistant"} & {message["role"] for message in old}
+    return _in_order(history, left_out, keeps_strays, repairs), added
 
 
 def _has_tool_use(messages: list[Message]) -> bool:
@@ -160,93 +157,74 @@ def _has_tool_use(messages: list[Message]) -> bool:
     return False
 
 
-def _has_turns(messages: list[Message]) -> bool:
-    return any(message["role"] in ("user", "assistant") for message in messages)
+def _add_new(
+    history: History, new: list[Message], tools: Container[str], repairs: dict[str, str]
+) -> list[Message]:
+    """Adds the answers among the new messages, closes the turn if they end it, and adds the rest.
 
-
-def _add_new(history: History, old: list[Message], new: list[Message], repaired: Repaired) -> None:
-    """Adds the answers among the new messages, then closes calls, and then adds the rest."""
-    rest: list[Message] = []
+    It returns them all in an order in which the thread will pair them alike.
+    """
+    added, rest = [], []
     for message in new:
-        if message["role"] == "tool" and history.waiting_calls(message["toolCallId"]):
-            _add(history, message, repaired)
-        else:
+        call = history.call_for_result(message["toolCallId"]) if message["role"] == "tool" else None
+        if call is None or call.results:
             rest.append(message)
-    if any(message["role"] == "user" for message in rest):
-        for call_id in last_word_calls(old):
-            for call in list(history.waiting_calls(call_id)):
-                if call.looks_complete():
-                    wanted_id = f"{OWN_RESULT_PREFIX}{call.parent.message['id']}-{call_id}"
-                    message_id = history.entries.unused_id(wanted_id)
-                    _add(history, _closing_result(message_id, call_id), repaired)
-                    repaired.note("closed-call", call_id)
-    for message in rest:
-        _add(history, message, repaired)
-
-
-def _add(history: History, message: Message, repaired: Repaired) -> None:
-    repaired.added.append(message)
-    if message["role"] == "tool":
-        history.add_result(message, history.call_for_result(message["toolCallId"]))
-    else:
-        history.append(message)
-
-
-def _closing_result(message_id: str, call_id: str) -> ToolMessage:
-    return {
-        "id": message_id,
-        "role": "tool",
-        "toolCallId": call_id,
-        "content": _CLOSED,
-        "error": _CLOSED,
-    }
-
-
-def _calls_to_leave_out(history: History, resumed: list[ToolCall], repaired: Repaired) -> set[int]:
-    """Returns the `id()` of each call that no model would accept."""
-    left_out, resumed_ids = set(), set(map(id, resumed))
-    for call_id, calls in history.calls.items():
-        waiting = set(history.waiting_calls(call_id)) if resumed else set()
-        for call in calls:
-            if call.results:
-                # A result vouches for the arguments, unless it only reports that they were cut.
-                is_sent = not (call.is_marked() and call.is_unclosed())
-            elif call in waiting and id(call.tool_call) in resumed_ids:
-                # The agent asks about it, so any fault in its arguments is the model's own.
-                is_sent = not call.is_marked() if len(waiting) == 1 else call.looks_complete()
-            else:
-                is_sent = False
-            if not is_sent:
-                left_out.add(id(call.tool_call))
-                kind = "unanswered-call" if call.looks_complete() else "incomplete-call"
-                repaired.note(kind, call_id)
-    return left_out
-
-
-def _latest_results(
-    entries: list[Entry], left_out: set[int], repaired: Repaired
-) -> dict[Entry, list[Message]]:
-    """Returns the latest result of each call that is sent, by the entry of the call's message."""
-    behind: dict[Entry, list[Message]] = {}
-    parent = None
-    for entry in entries:
-        call = entry.call
-        if call is None:
-            if entry.message["role"] not in ("tool", "activity"):
-                parent = entry
-        elif left_out and id(call.tool_call) in left_out:
-            continue
-        elif entry is not call.latest_result():
-            repaired.note("repeated-result", call.tool_call["id"])
         else:
-            behind.setdefault(call.parent, []).append(entry.message)
-            if call.parent is not parent:
-                repaired.note("misplaced-result", call.tool_call["id"])
-    return behind
+            added.append(history.add_result(message, call).message)
+    for call in history.calls if has_user_message(rest) else ():
+        is_next = not call.results and call is history.call_for_result(call.tool_call["id"])
+        if is_next and call.looks_complete():
+            added.append(_close(history, call, tools, repairs))
+    for message in rest:
+        history.add(message)
+    return added + rest
+
+
+def _is_answering(history: History, new: list[Message], tools: Container[str]) -> bool:
+    """Tells whether the application has given a result in the last turn."""
+    new_ids = {message["id"] for message in new}
+    for call in history.last_calls():
+        for result_id in call.results:
+            is_ours = call.name() in tools and not result_id.startswith(NO_RESULT_PREFIX)
+            if is_ours or result_id.startswith(ANSWER_PREFIX) or result_id in new_ids:
+                return True
+    return False
+
+
+def _close(history: History, call: Call, tools: Container[str], repairs: dict[str, str]) -> Message:
+    repairs.setdefault("closed-call", call.tool_call["id"])
+    return history.add_result(no_result(history, call, tools), call).message
+
+
+def _in_order(
+    history: History, left_out: set[int], keeps_strays: bool, repairs: dict[str, str]
+) -> list[Message]:
+    """Returns the messages without activities, and with the latest result behind each call."""
+    latest = set()
+    for call in history.calls:
+        if call.results and id(call.tool_call) not in left_out:
+            latest.add(call.latest_result())
+            if len(call.results) > 1:
+                repairs.setdefault("repeated-result", call.tool_call["id"])
+    # Each message that is sent, with the results that follow it.
+    blocks: dict[Entry, list[Message]] = {}
+    entries = history.in_order()
+    for entry in entries:
+        message = entry.message
+        if message["role"] == "tool" and entry.holder is None and not keeps_strays:
+            repairs.setdefault("unknown-target", message["toolCallId"])
+        elif message["role"] != "activity" and entry.holder is None:
+            blocks[entry] = _without_calls(message, left_out) if left_out else [message]
+    for entry in entries:
+        if entry.holder is not None and entry in latest:
+            blocks[entry.holder].append(entry.message)
+            if entry.block != entry.holder.block:
+                repairs.setdefault("misplaced-result", str(entry.message.get("toolCallId")))
+    return [message for block in blocks.values() for message in block]
 
 
 def _without_calls(message: Message, left_out: set[int]) -> list[Message]:
-    """Returns the message without these calls, or nothing if it held nothing else."""
+    """Returns the message without the calls that have these `id()`s, if anything is left of it."""
     kept = [call for call in calls_of(message) if id(call) not in left_out]
     if message["role"] != "assistant" or len(kept) == len(calls_of(message)):
         return [message]
@@ -256,6 +234,12 @@ def _without_calls(message: Message, left_out: set[int]) -> list[Message]:
     else:
         del trimmed["toolCalls"]
     return [trimmed] if kept or message.get("content") else []
+
+
+def _warn_of(repairs: dict[str, str], on_warning: OnWarning) -> None:
+    for kind, call_id in repairs.items():
+        note = f"the run input: {_REPAIRS[kind]}, such as for the call {quote(call_id)}"
+        on_warning(StreamWarning(kind, "/messages", note))
 
 
 def not_sent(
@@ -287,7 +271,7 @@ def _substance_of(message: Message) -> tuple[object, ...]:
     content = message.get("content")
     if isinstance(content, list):
         content = "".join([part["text"] for part in content if part["type"] == "text"])
-    calls = tuple([detached_call(call).signature() for call in calls_of(message)])
+    calls = tuple([Call(call).signature() for call in calls_of(message)])
     return message["role"], str(content or ""), message.get("toolCallId"), calls
 
 

@@ -1,48 +1,34 @@
 """What a thread's runs have left for the application: open interrupts and pending calls.
 
-Only what an application can save shapes a request: the interrupts, and the id of their run.
+A live thread knows which calls its last run made or declared. A restored one has only messages, so
+it takes the last turn's calls for those. Where that would be wrong, `ThreadState.messages` says so
+in the call's metadata before the application can save it.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable
 from typing import Any
 
 from agui_codec._base.objects import copied
 from agui_codec._base.reporting import quote
-from agui_codec.conversation.calls import last_turn
-from agui_codec.conversation.history import calls_of, detached_call, is_own_result, set_mark
+from agui_codec.conversation.history import NO_RESULT_PREFIX, Call, History
 from agui_codec.conversation.reducer import Reducer
 from agui_codec.errors import ProtocolError
-from agui_codec.events import Interrupt, Message, RunFinishedOutcome, ToolCall
+from agui_codec.events import Interrupt, Message, ToolCall, ToolMessage
 from agui_codec.schema import event_kinds as kinds
 
-# Like `history.CUT_OFF`, these three are part of the stored format.
-# This key of a call's metadata says that another run made it than the one that is interrupted.
-NOT_RESUMED = "agui_codec.notResumed"
-# This one says that a later run has finished, so the application is not to carry the call out.
-NOT_PENDING = "agui_codec.notPending"
-# This key of an approval's metadata says that its call had a result before the agent asked.
-AFTER_RESULT = "agui_codec.afterResult"
+# These keys of a call's metadata are part of the stored format. The first says that the last run
+# did not hand the call over, and the second that it did, although the tool is not the session's.
+NOT_PENDING, DECLARED = "agui_codec.notPending", "agui_codec.declared"
+# Only 0.3.0 wrote this one, which implies the first.
+_NOT_RESUMED = "agui_codec.notResumed"
 
-_SUCCESS: RunFinishedOutcome = {"type": "success"}
+_NOT_CARRIED_OUT = "This tool call was not carried out."
+_NOT_REPORTED = "No result was reported for this tool call."
 
 
 class ThreadState:
     """A thread's reducer, and what its runs have left for the application to answer."""
-
-    interrupts: list[Interrupt]
-    # The id of the last run that ended with interrupts, if it is known.
-    interrupted_run_id: str | None
-    # The ids of the interrupts that ask about a result, which therefore does not settle them.
-    _about_results: set[str]
-    # By call id, whether the application may owe the result. Some may be answered by now.
-    _pending: dict[str, bool]
-    # The ids of the calls that the interrupted run made. While a later run is under way, only those
-    # that still lack a result, since that run may use the others' ids for calls of its own.
-    _interrupted: set[str]
-    # Whether the agent itself named the pending calls.
-    _are_declared: bool
-    _is_stopped: bool
 
     def __init__(
         self,
@@ -51,90 +37,122 @@ class ThreadState:
         interrupted_run_id: str | None = None,
     ) -> None:
         self.reducer = reducer
+        # The id of the last run that ended with interrupts, if it is known.
         self.interrupted_run_id = interrupted_run_id
-        self._frontend_tools: Collection[str] = ()
-        self._is_running = False
-        self._restore(interrupts)
+        # The names of the last request's tools. Until there is one, the stored marks stay as is.
+        self._tools: Collection[str] | None = None
+        # The ids of the calls that the last run made or declared, and whether it declared them.
+        self._offered: dict[str, bool] = {}
+        # The ids of the turn's calls that have needed approval.
+        self._needed_approval: set[str] = set()
+        # Whether calls to any tool are marked: after an interrupt, a declaration or another mark.
+        self._is_selective = self._is_running = False
+        self._restore(list(interrupts))
 
     def __reduce__(self) -> tuple[object, ...]:
-        calls = self._pending, self._interrupted, self._are_declared, self._is_stopped
-        state = self.interrupts, self._about_results, self._frontend_tools, calls
-        return ThreadState, (self.reducer, (), self.interrupted_run_id), (*state, self._is_running)
+        calls = self._offered, self._needed_approval, self._is_selective, self._tools
+        arguments = self.reducer, (), self.interrupted_run_id
+        return ThreadState, arguments, (calls, self.interrupts, self._is_stopped, self._is_running)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.interrupts, self._about_results, self._frontend_tools, calls, is_running = state
-        self._pending, self._interrupted, self._are_declared, self._is_stopped = calls
-        # A run that is under way goes on in the original alone.
-        self._is_running = is_running
-        if is_running:
+        calls, interrupts, self._is_stopped, self._is_running = state
+        self._ask(interrupts)
+        self._offered, self._needed_approval, self._is_selective, self._tools = calls
+        if self._is_running:  # A run that is under way goes on in the original alone.
             self.cut_run()
+
+    @property
+    def interrupts(self) -> list[Interrupt]:
+        """The open interrupts. One is settled once the agent has given its call a result."""
+        if self._settled:
+            self._ask([e for e in self._interrupts if e.get("toolCallId") not in self._settled])
+        return self._interrupts
 
     def messages(self) -> list[Message]:
         """Returns the messages, with the marks that a restored thread needs to read them right."""
         if self._is_running:
             self.reducer.calls.mark_open_calls()
-            self._update_marks()
+        if self._tools is not None and (self._tools or self._is_selective):
+            self._update_marks(self._tools)
         return self.reducer.messages()
 
-    def pending_calls(self) -> list[ToolCall]:
-        """Returns the last run's complete calls that have no result."""
-        return self._answerable_calls(self._pending_ids())
+    def pending_calls(self, tools: Collection[str] = ()) -> list[ToolCall]:
+        """Returns the calls that the application may carry out now, given its tools' names."""
+        tools, found = {*tools, *(self._tools or ())}, []
+        approvals = _calls_named_by(self.interrupts, "tool_call")
+        takes_any = not (tools or self.interrupts)
+        for call_id, is_declared in self._candidates().items():
+            for call in () if call_id in approvals else self.reducer.history.waiting_calls(call_id):
+                is_meant = is_declared or takes_any or call.name() in tools
+                if is_meant and self.reducer.calls.is_complete(call):
+                    found.append(call.tool_call)
+        return found
 
-    def is_answerable(self, call_id: str) -> bool:
-        """Tells whether a complete call with this id waits for a result."""
-        for call in self.reducer.history.waiting_calls(call_id):
-            if self.reducer.calls.is_complete(call):
-                return True
-        return False
+    def prepare_answer(self, call_id: str, tools: Collection[str]) -> None:
+        """Lets the next result reach the call that the application means, or raises if none waits.
 
-    def check_answered(self, frontend_tools: Collection[str], new: list[Message]) -> None:
+        Results go to calls in order. So if the agent's own calls have the id of a later call to one
+        of `tools`, and it never reported their results, they are closed first.
+        """
+        history = self.reducer.history
+        call, newest = history.call_for_result(call_id), history.newest_call(call_id)
+        if not (call and newest) or call.results or not self.reducer.calls.is_complete(call):
+            raise ProtocolError(f"no tool call {quote(call_id)} is waiting for a result")
+        if newest.name() in tools and self.reducer.calls.is_complete(newest):
+            while call.name() not in tools and not self._offered.get(call_id):
+                history.add(no_result(history, call, tools))
+                call = history.call_for_result(call_id) or newest
+        for key in (NOT_PENDING, DECLARED, _NOT_RESUMED):
+            call.set_mark(key, False)
+
+    def check_answered(self, tools: Collection[str], new: list[Message]) -> None:
         """Raises `ProtocolError` if the application owes a result that `new` does not give.
 
         Some agents never report their own tools' results, so only frontend tools hold a run up.
         """
-        if not self._pending or (self._is_stopped and _has_user_message(new)):
+        if not self._offered or (self._is_stopped and has_user_message(new)):
             return
-        awaiting_approval = {interrupt.get("toolCallId") for interrupt in self.interrupts}
+        # The answer to an interrupt may stand for the result of its call.
+        named = _calls_named_by(self.interrupts)
         answers = Counter([message["toolCallId"] for message in new if message["role"] == "tool"])
-        for call in self.pending_calls():
+        for call in self.pending_calls(tools):
             call_id, name = call["id"], call["function"]["name"]
-            is_ours = self._are_declared or name in frontend_tools or name in self._frontend_tools
+            is_ours = self._offered.get(call_id) or name in tools or name in (self._tools or ())
             if answers.get(call_id):
-                answers[call_id] -= 1
-            elif is_ours and self._pending[call_id] and call_id not in awaiting_approval:
+                answers.subtract([call_id])
+            elif is_ours and call_id not in named:
                 raise ProtocolError(f"the tool call {quote(call_id)} needs an answer() first")
 
-    def begin_response(self, added: list[Message], frontend_tools: Collection[str]) -> None:
+    def begin_response(self, added: list[Message], tools: Collection[str]) -> None:
         """Adds a request's new messages to the thread, once the agent has begun to answer it."""
         for message in added:
             self.reducer.add(copied(message))
-        if self._pending and _has_user_message(added):
-            self._pending = {}
-        # This comes from what can be saved, so that a restored thread begins the run alike.
-        resumed = calls_to_resume(self.messages(), self.interrupts) if self.interrupts else []
-        if resumed or self._interrupted:
-            self._interrupted = self._unanswered_ids(resumed)
+        if self._needed_approval and has_user_message(added):
+            self._needed_approval = set()
+        # This comes from what can be saved, so that a restored thread goes on alike.
+        self._is_selective = self._has_passed_calls()
+        if self._interrupts:
+            self._ask(self.interrupts)
         # A null state was sent as absent, which the agent takes for an empty object.
         if self.reducer.state is None:
             self.reducer.state = {}
         self.reducer.patcher.refill_budget()
-        self._frontend_tools = frontend_tools
+        self._tools, self._offered = tools, {}
 
     def observe(self, event: Any, kind: int) -> None:
         """Takes an event that has been folded, with the kind that the reducer returned."""
         if kind == kinds.RUN_STARTED:
-            self._is_running = True
+            self._is_running, self._offered = True, {}
         elif kind == kinds.RUN_FINISHED:
-            self._finish(event.get("outcome", _SUCCESS), event["runId"])
+            self._finish(event.get("outcome", {}), event["runId"])
         elif kind == kinds.RUN_ERROR:
             self._stop()
-        elif kind == kinds.TOOL_CALL_RESULT and self.interrupts:
-            call_id = event["toolCallId"]
-            self._keep([each for each in self.interrupts if each.get("toolCallId") != call_id])
-            self._forget_answered([call_id])
-        elif kind == kinds.MESSAGES_SNAPSHOT and self.interrupts:
-            self._keep([each for each in self.interrupts if not self._is_acted_on(each)])
-            self._forget_answered(list(self._interrupted))
+        elif kind == kinds.TOOL_CALL_RESULT and self._interrupts:
+            self._settled.add(event["toolCallId"])
+        elif kind == kinds.MESSAGES_SNAPSHOT and self._awaited:
+            for call_id, calls in self.reducer.history.calls_by_id.items():
+                if call_id in self._awaited and calls[-1].results:
+                    self._settled.add(call_id)
 
     def cut_run(self) -> None:
         """Ends a run that will get no `RUN_FINISHED` or `RUN_ERROR`."""
@@ -145,201 +163,111 @@ class ThreadState:
 
     def rewind(self, message_id: str) -> None:
         """Forgets a message and all after it, with the interrupts of all that it forgets."""
-        history = self.reducer.history
-        asked = [history.newest_call(each.get("toolCallId", "")) for each in self.interrupts]
+        history, interrupts = self.reducer.history, self.interrupts
+        asked = [history.newest_call(each.get("toolCallId", "")) for each in interrupts]
+        refusable = {i for i in self._needed_approval if i not in self._offered}
+        refusable |= _calls_named_by(interrupts, "tool_call")
+        self.messages()  # `_restore` reads the marks.
         if not self.reducer.rewind(message_id):
             raise ProtocolError(f"the thread has no message with the id {quote(message_id)}")
-        left = {id(call) for message in self.reducer.messages() for call in calls_of(message)}
-        self._keep(
-            [
-                interrupt
-                for interrupt, call in zip(self.interrupts, asked, strict=True)
-                if call is not None and id(call.tool_call) in left
-            ]
-        )
-        self._restore(self.interrupts)
+        left = {id(call.tool_call) for call in history.calls}
+        pairs = zip(interrupts, asked, strict=True)
+        self._restore([each for each, call in pairs if call and id(call.tool_call) in left])
+        self._offered = {i: each for i, each in self._offered.items() if i not in refusable}
+        self._tools, self._is_selective = self._tools or (), self._is_selective or bool(refusable)
 
-    def drop_interrupts(self) -> None:
-        """Forgets the open interrupts, after which their run counts as stopped."""
+    def drop_interrupts(self, tools: Collection[str]) -> None:
+        """Forgets the open interrupts, which makes no call pending. Their run counts as stopped."""
         if self.interrupts:
-            self._keep([])
-            self._is_stopped = True
+            self._offered = {call["id"]: False for call in self.pending_calls(tools)}
+            self._tools, self._is_stopped = self._tools or (), True
+            self._ask([])
 
-    def _restore(self, interrupts: Iterable[Interrupt]) -> None:
+    def _restore(self, interrupts: list[Interrupt]) -> None:
         """Derives all from the messages. Nothing tells how their last run ended."""
-        self.interrupts = list(interrupts)
-        self._about_results, self._pending, self._interrupted = set(), {}, set()
-        self._are_declared = False
-        if self.interrupts:
-            for each in self.interrupts:
-                may_follow = each["reason"] != "tool_call" or AFTER_RESULT in each.get(
-                    "metadata", ()
-                )
-                if may_follow and self._has_result(each):
-                    self._about_results.add(each["id"])
-            self.interrupts = [each for each in self.interrupts if not self._is_acted_on(each)]
-        self._is_stopped = not self.interrupts
-        if self.reducer.history.calls:
-            messages = self.reducer.messages()
-            # An agent that went on from a call may just not report results.
-            owed = last_word_calls(messages)
-            for message in last_turn(messages):
-                for call in calls_of(message):
-                    marks = call.get("metadata", ())
-                    self._pending[call["id"]] = call["id"] in owed and NOT_RESUMED not in marks
-            # Calls are pending by their id, so a mark holds for the namesakes too.
-            for call in self.pending_calls():
-                if NOT_PENDING in call.get("metadata", ()):
-                    self._pending.pop(call["id"], None)
+        self._is_selective = self._has_passed_calls()
+        self._ask(interrupts)
+        self._is_stopped, history = not interrupts, self.reducer.history
+        self._offered = {}
+        for call in history.last_calls():
+            if not (call.results or _is_passed(call)) and call.looks_complete():
+                self._offered[call.tool_call["id"]] = call.has_mark(DECLARED)
 
-    def _pending_ids(self) -> dict[str, bool]:
-        if self._is_running:
-            return self._pending | self.reducer.calls.ids_so_far()
-        return self._pending
+    def _ask(self, interrupts: list[Interrupt]) -> None:
+        self._interrupts = interrupts
+        # The ids of the calls that have had a result since, and of those that still wait for one.
+        self._settled: set[str] = set()
+        self._awaited: set[str] = set()
+        if interrupts:
+            self._is_selective = True
+            self._needed_approval |= _calls_named_by(interrupts, "tool_call")
+            for call_id in _calls_named_by(interrupts):
+                call = self.reducer.history.newest_call(call_id)
+                if call is not None and not call.results:
+                    self._awaited.add(call_id)
 
-    def _finish(self, outcome: RunFinishedOutcome, run_id: str) -> None:
-        of_run = self.reducer.calls.of_run
-        if outcome["type"] == "interrupt":
-            self.interrupts, self._interrupted = copied(outcome["interrupts"]), set(of_run)
+    def _finish(self, outcome: Any, run_id: str) -> None:
+        if "interrupts" in outcome:
             self.interrupted_run_id = run_id
-            self._note_questions_about_results()
-        elif self.interrupts:
-            self._keep([])
-        if outcome["type"] == "cancelled":
-            self._stop()
-            return
-        declared = outcome.get("pendingToolCallIds") if outcome["type"] == "success" else None
-        self._pending = {}
-        for call_id in declared or of_run:  # Compiled, this beats `dict.fromkeys`.
-            self._pending[call_id] = True
-        self._are_declared, self._is_stopped, self._is_running = bool(declared), False, False
-        self._update_marks()
+            self._ask(copied(outcome["interrupts"]))
+        elif self._interrupts:
+            self._ask([])
+        self._stop()
+        self._is_stopped = outcome.get("type") == "cancelled"
+        if declared := outcome.get("pendingToolCallIds"):
+            # Without tools, only the agent's list tells which calls are the application's.
+            others = [i for i in self._offered if self._tools]
+            self._offered = dict.fromkeys([*declared, *others], False) | dict.fromkeys(
+                declared, True
+            )
+            self._is_selective = True
 
     def _stop(self) -> None:
-        if self._is_running and self.reducer.calls.of_run:
-            self._pending, self._are_declared = self._pending_ids(), False
+        if self._is_running:
+            for call_id in self.reducer.calls.of_run:
+                self._offered[call_id] = False
         self._is_stopped, self._is_running = True, False
-        self._update_marks()
 
-    def _keep(self, interrupts: list[Interrupt]) -> None:
-        self.interrupts = interrupts
-        if not interrupts:
-            for message in last_turn(self.reducer.messages()):
-                for call in calls_of(message):
-                    set_mark(call, NOT_RESUMED, False)
+    def _candidates(self) -> dict[str, bool]:
+        """Returns `_offered`, with the calls of a run that is under way and of open interrupts."""
+        made = self.reducer.calls.of_run if self._is_running else ()
+        named = [each["toolCallId"] for each in self.interrupts if "toolCallId" in each]
+        return dict.fromkeys([*self._offered, *made, *named], False) | self._offered
 
-    def _note_questions_about_results(self) -> None:
-        self._about_results = set()
-        for interrupt in self.interrupts:
-            if self._has_result(interrupt):
-                self._about_results.add(interrupt["id"])
-                if interrupt["reason"] == "tool_call":
-                    interrupt.setdefault("metadata", {})[AFTER_RESULT] = True
+    def _has_passed_calls(self) -> bool:
+        history = self.reducer.history
+        return bool(history.calls) and any(map(_is_passed, history.last_calls()))
 
-    def _update_marks(self) -> None:
-        """Marks the few unanswered calls that their place in the thread would be misread for."""
-        if not self.reducer.history.calls or not (self.interrupts or self._frontend_tools):
-            return
-        messages, pending = self.reducer.messages(), self._pending_ids()
-        # An agent may ask about a call again without streaming it or its companions again.
-        named = {interrupt.get("toolCallId") for interrupt in self.interrupts}
-        turn = last_turn(messages)
-        asked = [call for each in turn if _holds_any(each, named) for call in calls_of(each)]
-        awaited = {*named, *self._interrupted, *self._unanswered_ids(asked)}
-        waiting = set(map(id, self._answerable_calls(self.reducer.history.calls)))
-        for message in turn:
-            for call in calls_of(message):
-                is_ours = call["function"]["name"] in self._frontend_tools
-                is_passed = is_ours and call["id"] not in pending and call["id"] not in named
-                set_mark(call, NOT_PENDING, is_passed and id(call) in waiting)
-                set_mark(call, NOT_RESUMED, False)
-        for call in calls_to_resume(messages, self.interrupts):
-            if call["id"] not in awaited and id(call) in waiting:
-                set_mark(call, NOT_RESUMED, True)
-
-    def _answerable_calls(self, call_ids: Iterable[str]) -> list[ToolCall]:
-        """Returns the complete calls with these ids that wait, in the order of their results."""
-        found = []
-        for call_id in call_ids:
-            for call in self.reducer.history.waiting_calls(call_id):
-                if self.reducer.calls.is_complete(call):
-                    found.append(call.tool_call)
-        return found
-
-    def _unanswered_ids(self, calls: list[ToolCall]) -> set[str]:
-        """Returns the ids of those very calls that wait for a result, whatever namesakes do."""
-        meant, found = set(map(id, calls)), set()
-        for call_id in {call["id"] for call in calls}:
-            for waiting in self.reducer.history.waiting_calls(call_id):
-                if id(waiting.tool_call) in meant:
-                    found.add(call_id)
-        return found
-
-    def _forget_answered(self, call_ids: list[str]) -> None:
-        for call_id in call_ids:
-            call = self.reducer.history.newest_call(call_id)
-            if call is not None and call.results:
-                self._interrupted.discard(call_id)
-
-    def _is_acted_on(self, interrupt: Interrupt) -> bool:
-        return interrupt["id"] not in self._about_results and self._has_result(interrupt)
-
-    def _has_result(self, interrupt: Interrupt) -> bool:
-        """Tells whether the agent has given a result for the call that it asks about."""
-        if "toolCallId" not in interrupt:
-            return False
-        call = self.reducer.history.newest_call(interrupt["toolCallId"])
-        latest = None if call is None else call.latest_result()
-        return latest is not None and not is_own_result(latest.message)
+    def _update_marks(self, tools: Collection[str]) -> None:
+        candidates = self._candidates()
+        for call in self.reducer.history.last_calls():
+            is_declared, is_ours = candidates.get(call.tool_call["id"]), call.name() in tools
+            is_waiting = not call.results and call.looks_complete()
+            is_passed = is_declared is None and (is_ours or self._is_selective)
+            call.set_mark(NOT_PENDING, is_waiting and is_passed)
+            call.set_mark(DECLARED, is_waiting and bool(is_declared and tools) and not is_ours)
+            call.set_mark(_NOT_RESUMED, False)
 
 
-def calls_to_resume(messages: list[Message], interrupts: Sequence[Interrupt]) -> list[ToolCall]:
-    """Returns the calls that a resume may send without results: those of the interrupted run.
-
-    They are the calls of each message that holds a call which an interrupt names, and the others
-    of the last turn, back to the text before those. A call that is marked as another run's is not.
-    """
-    if not interrupts:
-        return []
-    named = {interrupt["toolCallId"] for interrupt in interrupts if "toolCallId" in interrupt}
-    found, unseen, is_of_run = [], set(named), True
-    for message in reversed(messages):
-        if not (is_of_run or _holds_any(message, named)):
-            continue
-        complete = {id(call): call["id"] for call in calls_of(message) if _looks_complete(call)}
-        is_holder = not unseen.isdisjoint(complete.values())
-        unseen.difference_update(complete.values())
-        for call in calls_of(message):
-            is_companion = (is_of_run or is_holder) and NOT_RESUMED not in call.get("metadata", ())
-            if call["id"] in named or (is_companion and id(call) in complete):
-                found.append(call)
-        if message["role"] == "user" or (named and not unseen and _has_text(message)):
-            is_of_run = False
-    return found
+def no_result(history: History, call: Call, tools: Container[str]) -> ToolMessage:
+    """Returns a result that says only what is known about a call that has none."""
+    call_id = call.tool_call["id"]
+    own_id = history.unused_id(f"{NO_RESULT_PREFIX}{call.parent.message['id']}-{call_id}")
+    result: ToolMessage = {"id": own_id, "role": "tool", "toolCallId": call_id, "content": ""}
+    if call.name() in tools or call.has_mark(DECLARED):
+        return result | {"content": _NOT_CARRIED_OUT, "error": _NOT_CARRIED_OUT}
+    return result | {"content": _NOT_REPORTED}
 
 
-def last_word_calls(messages: list[Message]) -> dict[str, None]:
-    """Returns, in order, the ids of the last turn's complete calls that no text follows."""
-    found: list[str] = []
-    for message in reversed(messages):
-        found += [call["id"] for call in reversed(calls_of(message)) if _looks_complete(call)]
-        if message["role"] == "user" or _has_text(message):
-            break
-    return dict.fromkeys(reversed(found))
-
-
-def _looks_complete(tool_call: ToolCall) -> bool:
-    call = detached_call(tool_call)
-    return call.looks_complete()
-
-
-def _has_text(message: Message) -> bool:
-    return message["role"] == "assistant" and bool(message.get("content"))
-
-
-def _has_user_message(messages: list[Message]) -> bool:
+def has_user_message(messages: list[Message]) -> bool:
+    """Tells whether the messages begin a turn."""
     return "user" in [message["role"] for message in messages]
 
 
-def _holds_any(message: Message, call_ids: Collection[str | None]) -> bool:
-    return any(call["id"] in call_ids for call in calls_of(message))
+def _is_passed(call: Call) -> bool:
+    return call.has_mark(NOT_PENDING) or call.has_mark(_NOT_RESUMED)
+
+
+def _calls_named_by(interrupts: list[Interrupt], reason: str = "") -> set[str]:
+    asking = [each for each in interrupts if not reason or each["reason"] == reason]
+    return {each["toolCallId"] for each in asking if "toolCallId" in each}

@@ -93,7 +93,7 @@ CASES = {
     "message id of an earlier run": ([*TEXT, *NEXT_RUN, *TEXT], ["reused-id"]),
     "text behind its call": ([*whole("call", "c", "{}", parentMessageId="m"), *TEXT], []),
     "call id twice": ([*CALL, result(), *whole("call", "c", "[]")], ["reused-id"]),
-    "answered call that is replayed": ([*CALL, result(), *CALL], ["repeated-call"]),
+    "answered call that is replayed": ([*CALL, result(), *NEXT_RUN, *CALL], ["repeated-call"]),
     "two calls with one id": ([*CALL, *whole("call", "c", "[]")], ["reused-id"]),
     "two results": ([*CALL, result(), result("c", "other")], ["repeated-result"]),
     "snapshot without a result": ([*CALL, result(), snapshot(CALLING)], ["missing-result"]),

@@ -5,9 +5,9 @@ from ag_ui.core import UserMessage
 
 from agui_codec import ConfigError, ProtocolError, TransportError
 from tests.client.test_session import TOOL, asks, calls, says, scripted
-from tests.conversation.test_thread import call, outline, result
 from tests.support import sse
 from tests.support.runs import FAILED, FINISHED, STARTED, run_input, snapshot, user
+from tests.support.threads import call, outline, result
 
 SYSTEM = {"id": "s", "role": "system", "content": "Bake."}
 
@@ -76,12 +76,13 @@ class TestRewind:
     @pytest.mark.parametrize(("first", "left"), [("m", ["1", "2"]), ("d", ["1"]), ("u", [])])
     def test_interrupts_go_with_what_they_ask_about(self, style, first, left):
         asked = asks({"id": "1", "toolCallId": "c"}, {"id": "2", "toolCallId": "d"}, {"id": "3"})
-        session, _ = scripted(style, [STARTED, *call(), *call("{}", "d"), says("a")[1], asked])
+        run = [STARTED, *call(), *call("{}", "d"), says("a")[1], asked]
+        session, _ = scripted(style, run, tools=[TOOL])
         style.wait(session.send(user("Hi")))
         session.rewind(first)
         assert (ids(session.interrupts), len(session.pending_tool_calls)) == (left, len(left))
 
-    def test_forgotten_call_is_no_replay_and_a_forgotten_result_is_owed(self, style):
+    def test_forgotten_call_is_no_echo_and_a_forgotten_result_is_owed(self, style):
         run = [STARTED, *call(), result(), FINISHED]
         session, _ = scripted(style, run, run, on_warning=pytest.fail)
         style.wait(session.send(user("Hi")))

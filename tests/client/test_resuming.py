@@ -6,10 +6,10 @@ import pickle
 import pytest
 
 from agui_codec.client import ReplayTransport, Session
-from tests.conversation.test_thread import Thread
 from tests.support import both_wires
 from tests.support.recipes import recipe
 from tests.support.runs import FAILED, FINISHED, STARTED
+from tests.support.threads import Thread
 
 
 def asking(run_id):

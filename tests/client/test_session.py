@@ -205,7 +205,8 @@ def test_bad_resume_is_refused_before_sending(style, attempt, cause):
 @pytest.mark.parametrize(
     ("script", "tools", "pending"),
     [
-        (calls("bake", "search"), [TOOL], ["c-bake", "c-search"]),
+        (calls("bake", "search"), [TOOL], ["c-bake"]),
+        (calls("bake", "fry", pendingToolCallIds=["c-bake"]), [TOOL], ["c-bake"]),
         (calls("bake", "search", pendingToolCallIds=["c-bake"]), [], ["c-bake"]),
     ],
 )

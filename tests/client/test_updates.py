@@ -17,11 +17,10 @@ from agui_codec.client import (
     Session,
 )
 from tests.client.test_session import asks, says, scripted
-from tests.conversation.test_cases import text
-from tests.conversation.test_thread import CANCELLED, call, result
 from tests.support import CLEAN_RECORDINGS, sse
 from tests.support.runs import FAILED, FINISHED, STARTED, delta, end, event, snapshot, start, user
 from tests.support.server import eventually
+from tests.support.threads import CANCELLED, call, result, text
 
 OPENING = [STARTED, start("text", "m"), delta("text", "m", "Hi")]
 
@@ -73,14 +72,16 @@ def test_arguments_are_those_of_their_moment_whenever_they_are_read(style):
     assert [each.arguments for each in found[:-1]] == [{}, {}, *cities]
 
 
-def test_replays_are_not_shown_as_new(style):
-    first = [STARTED, *text("Hello"), *call(), result(), FINISHED]
-    second = [STARTED, *text("Hel", "lo!"), *call(), result(), FINISHED]
+def test_call_that_may_be_an_echo_is_shown_once_it_turns_out_to_be_new(style):
+    first = [STARTED, *call(), result(), FINISHED]
+    second = [STARTED, *call(), *call("[2]"), FINISHED]
     session, _ = scripted(style, first, second, on_warning=bool)
     style.wait(session.send("Hi"))
-    found = list(style.each(session.send().updates()))
-    assert kinds(found) == ["text", "tool_call", "tool_call", "messages", "done"]
-    assert (found[0].delta, found[0].text, found[2].is_complete) == ("!", "Hello!", False)
+    *found, _ = style.each(session.send().updates())
+    assert [(each.delta, each.text, each.is_complete) for each in found] == [
+        ("[2]", "[2]", False),
+        ("", "[2]", True),
+    ]
 
 
 def test_deltas_add_up_to_the_thread():
@@ -126,7 +127,7 @@ def test_handler_that_raises(style, ending):
     def refuse(warning):
         raise KeyError(warning.kind)
 
-    old = [{"id": "m", "role": "assistant", "content": "Hello"}]
+    old = [{"id": "m", "role": "assistant", "content": "Hello"}, user("Hi")]
     session, _ = scripted(
         style, [STARTED, *text("Hello"), *ending], messages=old, on_warning=refuse
     )

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agui_codec.conversation.arguments import canonical, could_become, parse_so_far
+from agui_codec.conversation.arguments import canonical, parse_so_far
 
 
 @pytest.mark.parametrize(
@@ -23,13 +23,11 @@ def test_parse_so_far(text, value):
 
 
 @pytest.mark.parametrize("options", [{}, {"indent": 1, "ensure_ascii": False}])
-def test_every_start_of_a_value_parses_to_a_start_of_it(options):
+def test_every_start_of_a_value_parses(options):
     value = {"a": [12, -3, True, None, {}], 'q"': {"é": "x\n\\😀,]"}, "z": [[False], ""]}
     text = json.dumps(value, **options)
     for length in range(len(text) + 1):
         assert isinstance(parse_so_far(text[:length]), dict), text[:length]
-        assert could_become(text[:length], json.dumps(value, sort_keys=True)), text[:length]
-    assert not could_become('{"a": [13', text)
 
 
 def test_canonical():

@@ -6,7 +6,9 @@ import pytest
 
 from agui_codec import ProtocolError, decode_events
 from agui_codec.client import Session
-from tests.conversation.test_thread import (
+from tests.support import CORPUS, both_wires
+from tests.support.runs import FAILED, FINISHED, STARTED, chunk, snapshot, user
+from tests.support.threads import (
     CANCELLED,
     TOOL,
     Wired,
@@ -16,39 +18,21 @@ from tests.conversation.test_thread import (
     holder,
     outline,
     result,
-    thread,
+    text,
 )
-from tests.support import CORPUS, both_wires
-from tests.support.runs import FAILED, FINISHED, STARTED, chunk, delta, end, snapshot, start, user
 
-__all__ = ["thread"]
 pytestmark = both_wires
 KG = ['{"kg":2}']
-
-
-def text(*deltas, message_id="m", kind="text"):
-    pieces = [delta(kind, message_id, each) for each in deltas]
-    return [start(kind, message_id), *pieces, end(kind, message_id)]
 
 
 def recorded(name):
     return list(decode_events((CORPUS / "recordings" / f"{name}.sse").read_bytes()))
 
 
-@pytest.fixture
-def with_restored(thread, wire):
-    """Gives a restored copy of a thread, and then the thread itself."""
-
-    def both(it, runs=(), **options):
-        saved = json.dumps({"messages": it.session.messages, "interrupts": it.session.interrupts})
-        return thread(wire, list(runs), **json.loads(saved), **options), it
-
-    return both
-
-
 class TestCallWithoutAResult:
     @pytest.mark.parametrize(
-        ("name", "kept"), [("copilotkit", []), ("agent-framework", ["book_train"])]
+        ("name", "kept"),
+        [("copilotkit", ["book_train"]), ("agent-framework", ["book_train", "confirm_changes"])],
     )
     def test_after_an_approval(self, thread, wire, with_restored, name, kept):
         runs = [recorded(f"{name}-approval-{number}") for number in (1, 2)]
@@ -58,32 +42,43 @@ class TestCallWithoutAResult:
         resumed = it.resume({it.session.interrupts[0]["id"]: {"approved": True}})
         assert (resumed.input["messages"], it.warned) == (asked, [])
         for each in with_restored(it):
+            assert each.pending == []
             sent = each.send("Thanks.").input["messages"]
             names = [c["function"]["name"] for m in sent for c in m.get("toolCalls", ())]
             assert (names, outline(sent).count("tool")) == (kept, len(kept))
-            assert each.warned == ["unanswered-call"]
+            assert each.warned == ["closed-call"]
 
     def test_in_an_earlier_turn(self, thread, wire):
         it = thread(wire, [], messages=[user(""), holder("a", "{}"), user("", "v")])
         it.send()
-        assert (it.request, it.warned) == (["user", "user"], ["unanswered-call"])
+        assert (it.request, it.warned) == (["user", ["{}"], "tool", "user"], ["closed-call"])
 
-    def test_that_a_new_message_cuts_in_on(self, thread, wire, with_restored):
-        it = thread(wire, [[STARTED, *call(), FINISHED]])
+    @pytest.mark.parametrize(("tools", "closing"), [([TOOL], "error"), ([], "tool")])
+    def test_that_a_new_message_cuts_in_on(self, thread, wire, with_restored, tools, closing):
+        it = thread(wire, [[STARTED, *call(), FAILED]], tools=tools)
+        it.send("Go.")
+        for each in with_restored(it, tools=tools):
+            each.send("More.")
+            each.send("And more.")
+            assert each.request == ["user", KG, closing, "user", "user"]
+            assert each.warned == ["closed-call"]
+
+    def test_is_closed_for_a_request_that_only_tries_again(self, thread, wire, with_restored):
+        it = thread(wire, [[STARTED, *call(), *call("[2]", "d"), result(), FAILED]])
         it.send("Go.")
         for each in with_restored(it):
-            each.send("More.")
-            assert (each.request, each.warned) == (["user", KG, "error", "user"], ["closed-call"])
+            each.send()
+            assert each.request == ["user", KG, "tool", ["[2]"], "tool"]
+            assert outline(each.session.messages) == each.request[:-1]
 
-    def test_is_not_resumed_with_a_later_approval(self, thread, wire, with_restored):
+    def test_is_sent_as_it_is_with_a_later_approval(self, thread, wire, with_restored):
         second = [STARTED, *call("[2]", "d"), asks(toolCallId="d")]
         it = thread(wire, [[STARTED, *call(), asks()], second])
         it.send("Go.")
         it.resume({"i": True})
         for each in with_restored(it):
             each.resume({"i": True})
-            assert each.request == ["user", ["[2]"]]
-            assert "metadata" not in json.dumps(each.session.messages)
+            assert (each.request, each.warned) == (["user", KG, ["[2]"]], [])
 
     def test_is_resumed_by_an_interrupt_that_names_none(self, thread, wire, with_restored):
         outcome = {"type": "interrupt", "interrupts": [{"id": "i", "reason": "input"}]}
@@ -102,7 +97,7 @@ class TestCallWithoutAResult:
         for each in with_restored(it, tools=[TOOL]):
             assert each.pending == []
             each.send()
-            assert each.request == ["user"]
+            assert each.request == ["user", KG, "error"]
 
 
 @pytest.mark.parametrize("is_restored", [False, True])
@@ -120,9 +115,9 @@ class TestAnsweredCallThatIsStreamedAgain:
 
         return play
 
-    @pytest.mark.parametrize("parent", [{}, {"parentMessageId": "a"}, {"parentMessageId": "b"}])
+    @pytest.mark.parametrize("parent", [{}, {"parentMessageId": "a"}])
     @pytest.mark.parametrize("arguments", ['{"a":1,"b":[2]}', '{ "b": [2.0], "a": 1 }'])
-    def test_is_a_replay(self, again, parent, arguments):
+    def test_is_an_echo(self, again, parent, arguments):
         it = again(*call(arguments, **parent), FINISHED)
         assert (it.pending, len(it.ids), it.warned) == ([], 3, ["repeated-call"])
 
@@ -135,18 +130,29 @@ class TestAnsweredCallThatIsStreamedAgain:
         [
             [*call('{"a":true,"b":[2]}'), FINISHED],
             [*call('{"a":1,"b":[2]}', toolCallName="fry"), FINISHED],
+            [*call('{"a":1,"b":[2]}', parentMessageId="b"), FINISHED],
             [*call('{"a":1,"b":[2]}'), asks()],
             [
                 *call('{"a":1,"b":[2]}'),
                 FINISHED | {"outcome": {"type": "success", "pendingToolCallIds": ["c"]}},
             ],
         ],
-        ids=["arguments", "name", "interrupt", "declared"],
+        ids=["arguments", "name", "parent", "interrupt", "declared"],
     )
     def test_is_new(self, again, events):
         it = again(*events)
-        assert it.pending == [events[1]["delta"]]
-        assert outline(it.session.messages)[2:] == ["tool", it.pending]
+        assert outline(it.session.messages)[2:] == ["tool", [events[1]["delta"]]]
+        is_ours = events[0]["toolCallName"] == "bake" and not it.session.interrupts
+        assert it.pending == [events[1]["delta"]] * is_ours
+
+    def test_in_a_new_turn(self, again):
+        it = again(*call('{"a":1,"b":[2]}', parentMessageId="a"), FINISHED, message="Again.")
+        assert (it.pending, it.ids[-1]) == (['{"a":1,"b":[2]}'], "a-turn-2")
+
+    def test_in_interleaved_chunks(self, again):
+        pieces = [("c", ""), ("d", "["), ("c", '{"a":1,'), ("d", "]"), ("c", '"b":[2]}')]
+        chunks = [chunk("call", name, toolCallName="bake", delta=piece) for name, piece in pieces]
+        assert again(*chunks, FINISHED).pending == ["[]"]
 
     def test_with_the_agents_own_result(self, again):
         it = again(*call('{"a":1,"b":[2]}'), result("r", "real"), FINISHED)
@@ -175,19 +181,19 @@ class TestSnapshot:
         it.send()
         assert (it.ids, it.pending, it.warned) == ([holder_id, "r"], [], ["missing-result"])
 
-    def test_with_only_the_interim_result(self, thread, wire):
-        results = result("r", "interim"), result("s", "final")
-        told = snapshot(holder("c", "{}"), answer("r", "interim"))
-        it = thread(wire, [[STARTED, *call("{}"), *results, told, FINISHED]])
-        it.send()
-        assert it.send().input["messages"][-1]["content"] == "final"
+    def test_gives_no_result_to_the_call_of_another_turn(self, thread, wire):
+        saved = [user(""), holder("a", "[1]"), answer("r")]
+        told = snapshot(user("", "v"), holder("b", "[2]"))
+        it = thread(wire, [[STARTED, told, FINISHED]], messages=saved)
+        it.send(user("", "v"))
+        assert (it.ids, it.pending) == (["v", "b"], ["[2]"])
 
-    def test_with_another_call_under_the_id(self, thread, wire):
-        it = thread(
-            wire, [[STARTED, *call("[1]"), result(), snapshot(holder("b", "[2]")), FINISHED]]
-        )
+    def test_that_drops_an_open_call_leaves_an_earlier_one_with_its_id(self, thread, wire):
+        saved = [user(""), holder("a", "[1]"), answer("r"), user("", "v")]
+        opened, *rest = call("[2]", parentMessageId="b")
+        it = thread(wire, [[STARTED, opened, snapshot(*saved), *rest, FINISHED]], messages=saved)
         it.send()
-        assert (it.ids, it.pending) == (["b"], ["[2]"])
+        assert it.session.messages == [*saved, holder("b", "[2]")]
 
     def test_without_a_pending_call(self, thread, wire):
         it = thread(wire, [[STARTED, *call(), snapshot(user("")), FINISHED]])
@@ -196,70 +202,12 @@ class TestSnapshot:
 
 
 @pytest.mark.parametrize(("kind", "role"), [("text", "assistant"), ("thought", "reasoning")])
-@pytest.mark.parametrize(
-    ("deltas", "is_stopped", "expected"),
-    [
-        (["Hello"], False, "Hello"),
-        (["He", "", "llo"], False, "Hello"),
-        (["Hel", "lo the", "re"], False, "Hello there"),
-        (["He"], True, "Hello"),
-        (["He"], False, "HelloHe"),
-        (["He", "y"], False, "HelloHey"),
-        ([" again"], False, "Hello again"),
-    ],
-)
-def test_text_over_an_old_message(thread, wire, kind, role, deltas, is_stopped, expected):
-    run = [STARTED, *text(*deltas, kind=kind), FAILED if is_stopped else FINISHED]
-    it = thread(wire, [run], messages=[{"id": "m", "role": role, "content": "Hello"}])
-    added = it.send().text
-    assert it.session.conversation.text_of("m") == expected
-    assert it.warned == ["repeated-message"] * (expected != "Hello" + "".join(deltas))
-    assert added == (expected.removeprefix("Hello") if kind == "text" else "")
-
-
-@pytest.mark.parametrize(
-    ("tellings", "added"),
-    [
-        (["Hello", "Hello", "Hello"], ""),
-        (["Hello there", "Hello there"], " there"),
-        (["Hello there", "Hello"], " there"),
-        (["Hello", "Hello there", "Hello you"], " there you"),
-        (["Hello", " there"], " there"),
-        (["He", "llo", "Hello"], ""),
-        (["He", "Hello"], ""),
-        (["Hel", "Hello there"], " there"),
-        (["H", "Hel", "He", "llo"], ""),
-    ],
-)
-def test_old_text_that_one_run_streams_several_times(thread, wire, tellings, added):
-    told = [each for telling in tellings for each in text(*telling)]
-    old = {"id": "m", "role": "assistant", "content": "Hello"}
-    it = thread(wire, [[STARTED, *told, *text("new", message_id="n"), FINISHED]], messages=[old])
-    run = it.send()
-    assert it.session.conversation.text_of("m") == "Hello" + added
-    assert run.text == (f"{added}\n\nnew" if added else "new")
-    assert it.warned == ["repeated-message"]
-
-
-@pytest.mark.parametrize("is_watched", [False, True])
-@pytest.mark.parametrize(
-    ("old", "tellings", "added"),
-    [
-        ("Hello", ["He", "Hey"], "HeHey"),
-        ("Hello", ["He", "He"], "HeHe"),
-        ("Hello", ["He", "ly"], "Hely"),
-        ("haha!", ["ha", "haha!"], ""),
-        ("haha!", ["ha", "ha!"], ""),
-    ],
-)
-def test_a_repetition_that_breaks_off(wire, is_watched, old, tellings, added):
-    told = [each for telling in tellings for each in text(*telling)]
-    saved = [{"id": "m", "role": "assistant", "content": old}]
-    transport = Wired.over(wire, [[STARTED, *told, FINISHED]])
-    session = Session(transport, messages=saved, on_warning=bool)
-    run = session.send()
-    list(run.updates() if is_watched else run)  # Deltas are joined unless somebody watches.
-    assert (session.conversation.text_of("m"), run.text) == (old + added, added)
+@pytest.mark.parametrize("added", ["Hello", "He", "Hello there", " again"])
+def test_text_over_a_message_of_the_turn_is_appended(thread, wire, kind, role, added):
+    run = [STARTED, *text(added, kind=kind), FINISHED]
+    it = thread(wire, [run], messages=[user(""), {"id": "m", "role": role, "content": "Hello"}])
+    assert it.send().text == (added if kind == "text" else "")
+    assert (it.session.conversation.text_of("m"), it.warned) == ("Hello" + added, [])
 
 
 class TestSnapshotThatRewritesArguments:
@@ -279,30 +227,6 @@ class TestSnapshotThatRewritesArguments:
         it.send()
         it.resume({"i": True})
         assert it.pending == []
-
-    def test_gives_it_to_no_other_call(self, thread, wire):
-        calls = [*call("[1]", parentMessageId="a"), result(), *call("[2]", parentMessageId="a")]
-        it = thread(wire, [[STARTED, *calls, snapshot(holder("a", "[2]")), FINISHED]])
-        it.send()
-        assert it.pending == ["[2]"]
-
-
-@pytest.mark.parametrize("shape", ["text between", "no text", "one message", "answered late"])
-def test_a_failed_resume_reuses_an_id_of_the_interrupted_run(thread, wire, with_restored, shape):
-    asked = [{"id": "i", "reason": "tool_call", "toolCallId": "d"}]
-    early, late = ([], [result()]) if shape == "answered late" else ([result()], [])
-    first = [STARTED, *call("[1]", parentMessageId="a"), *early]
-    first += text("Next.") if shape == "text between" else []
-    first += call("{}", "d", parentMessageId="a" if shape == "one message" else "b")
-    first.append(FINISHED | {"outcome": {"type": "interrupt", "interrupts": asked}})
-    second = [STARTED, *late, *call("[2]", parentMessageId="e"), FAILED]
-    it = thread(wire, [first, second])
-    it.send("Go.")
-    for each in with_restored(it, [second]):
-        each.resume({"i": True})
-        sent = each.session.resume({"i": True}).input["messages"]
-        calls = [one for message in sent for one in message.get("toolCalls", ())]
-        assert [one["function"]["arguments"] for one in calls] == ["[1]", "{}"]
 
 
 class TestTwoCallsWithOneId:
@@ -329,23 +253,17 @@ class TestTwoCallsWithOneId:
         it = thread(wire, [[*run, told, FINISHED]])
         it.send()
         for each in with_restored(it):
-            assert (each.ids, each.pending) == (["a", "r", "t", "b", "d"], ["[2]", "[3]"])
+            assert (each.ids, each.pending) == (["t", "a", "r", "b", "d"], ["[2]", "[3]"])
 
-    def test_stay_answered_after_one_was_streamed_again(self, thread, wire):
-        first = [STARTED, *call("[1]"), *call("[2]"), *call("[3]"), asks()]
-        second = [STARTED, *call("[1]"), *map(result, "rst"), *call("[1]"), FINISHED]
-        it = thread(wire, [first, second])
+    def test_answer_passes_the_agents_own_call(self, thread, wire, with_restored):
+        run = [STARTED, *call("[1]", toolCallName="send_mail"), *call("[2]"), FINISHED]
+        it = thread(wire, [run], tools=[TOOL])
         it.send("Go.")
-        it.resume({"i": True})
-        assert outline(it.session.messages) == [
-            "user",
-            ["[1]"],
-            "tool",
-            ["[2]"],
-            "tool",
-            ["[3]"],
-            "tool",
-        ]
+        for each in with_restored(it, tools=[TOOL]):
+            each.session.answer("c", "baked")
+            sent = each.send().input["messages"]
+            assert outline(sent) == ["user", ["[1]"], "tool", ["[2]"], "tool"]
+            assert sent[-1]["content"] == "baked"
 
     @pytest.mark.parametrize(
         "namesake", [[*call("[1]"), result()], call("[1]", toolCallName="fry")]
@@ -364,50 +282,12 @@ class TestTwoCallsWithOneId:
 
 class TestLaterRunReusesTheIdOfWaitingCalls:
     FIRST = (STARTED, *call("[1]", parentMessageId="a"), *call("[2]", parentMessageId="b"), asks())
-    TOLD = snapshot(user("Go."), holder("a", "[1]"), holder("b", "[2]"), holder("d", "[3]"))
 
-    def resumed(self, thread, wire, *runs):
-        it = thread(wire, [list(self.FIRST), *runs])
-        it.send(user("Go."))
+    def test_it_restates_only_the_newest(self, thread, wire):
+        it = thread(wire, [list(self.FIRST), [STARTED, *call("[3]"), *call("[4]"), FAILED]])
+        it.send("Go.")
         it.resume({"i": True})
-        return it
-
-    @pytest.mark.parametrize(
-        ("events", "waiting"),
-        [
-            (call("[3]"), ["[3]"]),
-            ([*call("[3]"), *call("[4]")], ["[3]", "[4]"]),
-            ([TOLD], ["[3]"]),
-            ([*call("[3]"), TOLD], ["[3]"]),
-            ([TOLD, *call("[3]"), TOLD], ["[3]"]),
-            ([*call("[1]"), *call("[3]")], ["[1]", "[3]"]),
-            ([*call("[1]"), TOLD], ["[1]", "[3]"]),
-            ([*call("[3]"), *call("[1]")], ["[3]", "[1]"]),
-            (call("[1]"), ["[1]", "[2]"]),
-        ],
-    )
-    def test_only_its_own_are_resumed(self, thread, wire, with_restored, events, waiting):
-        last = [STARTED, *map(result, "rs"[: len(waiting)]), FINISHED]
-        it = self.resumed(thread, wire, [STARTED, *events, asks()], last)
-        for each in with_restored(it, [last]):
-            assert each.pending == waiting
-            each.resume({"i": True})
-            assert each.request == ["user", *([arguments] for arguments in waiting)]
-            each.send()
-            answered = [item for arguments in waiting for item in ([arguments], "tool")]
-            assert each.request == ["user", *answered]
-
-    def test_rewritten_arguments_are_no_new_call(self, thread, wire):
-        told = snapshot(user("Go."), holder("a", "[1]"), holder("b", "[2,0]"))
-        it = self.resumed(thread, wire, [STARTED, told, asks()])
-        it.resume({"i": True})
-        assert it.request == ["user", ["[1]"], ["[2,0]"]]
-
-    def test_a_later_snapshot_does_not_revive_the_others(self, thread, wire):
-        it = self.resumed(thread, wire, *[[STARTED, self.TOLD, asks()]] * 2)
-        it.resume({"i": True})
-        it.resume({"i": True})
-        assert it.request == ["user", ["[3]"]]
+        assert outline(it.session.messages) == ["user", ["[1]"], ["[3]"], ["[4]"]]
 
     @pytest.mark.parametrize("content", [None, "Never mind."])
     def test_a_call_that_is_cut_off_makes_none_pending(self, thread, wire, with_restored, content):
@@ -428,12 +308,6 @@ class TestLaterRunReusesTheIdOfWaitingCalls:
         for _ in session.send():
             saved = Session(Wired([]), messages=session.messages, tools=[TOOL])
             assert session.pending_tool_calls == saved.pending_tool_calls == []
-
-    def test_a_call_that_was_passed_over_may_be_made_again(self, thread, wire):
-        again = [*call("[1]", parentMessageId="a"), result("s")]
-        it = self.resumed(thread, wire, [STARTED, *call("[2]"), result("r"), *again, FINISHED])
-        it.send()
-        assert it.request == ["user", ["[2]"], "tool", ["[1]"], "tool"]
 
 
 def test_interleaved_chunks(thread, wire):

@@ -171,10 +171,11 @@ def test_a_message_that_a_snapshot_dropped_may_come_back():
     assert folded(compact_events(events))[0][1]["content"] == "kept"
 
 
-def test_text_stays_behind_a_result_that_replaces_its_message():
+def test_text_stays_apart_from_a_result_with_its_id():
     result = event("TOOL_CALL_RESULT", messageId="m", toolCallId="c", content="ok")
-    text = [start("text", "m"), delta("text", "m", "lost"), result, delta("text", "m", "!")]
-    assert folded(compact_events([STARTED, result, *text]))[0][0]["content"] == "ok!"
+    text = [start("text", "m"), delta("text", "m", "Hi"), result, delta("text", "m", "!")]
+    messages, _ = folded(compact_events([STARTED, result, *text]))
+    assert [each["content"] for each in messages] == ["ok", "Hi!"]
 
 
 def test_two_ids_of_one_reasoning_message_keep_the_order_of_their_metadata():

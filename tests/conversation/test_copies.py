@@ -8,9 +8,9 @@ import pytest
 
 from agui_codec import ProtocolError, read_events
 from agui_codec.client import Conversation, HttpTransport, ReplayTransport, Session
-from tests.conversation.test_thread import TOOL, asks, call, outline, result
 from tests.support import CLEAN_RECORDINGS
 from tests.support.runs import FINISHED, STARTED, user
+from tests.support.threads import TOOL, asks, call, outline, result
 
 
 def unpickled(value):
@@ -80,7 +80,7 @@ def test_run_that_has_no_call_of_its_own_yet_is_stopped_too(copy_of):
         next(events := iter(run))
         sent = copy_of(session).send("Never mind.").input["messages"]
         assert list(events) == [FINISHED]
-    assert outline(sent) == ["user", ['{"kg":2}'], "error", "user"]
+    assert outline(sent) == ["user", ['{"kg":2}'], "tool", "user"]
 
 
 def test_result_that_is_sent_again_finds_the_newest_call_with_its_ids(copy_of):
@@ -96,3 +96,12 @@ def test_session_over_http(copy_of, server):
     session = Session(HttpTransport(server.agent(lambda _: [STARTED, FINISHED])))
     session.send("Go.").wait()
     assert copy_of(session).send("More.").wait().status == "success"
+
+
+def test_call_that_may_be_an_echo_at_any_point(copy_of):
+    copied = Conversation(on_warning=bool)
+    echoed = [STARTED, *call(), *call("[1]"), FINISHED]
+    for each in [STARTED, *call(), result(), FINISHED, *echoed]:
+        copied = copy_of(copied)
+        copied.apply(each)
+    assert outline(copied.messages) == [['{"kg":2}'], "tool", ["[1]"]]

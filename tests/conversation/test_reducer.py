@@ -178,15 +178,59 @@ def test_run_started_appends_only_unseen_messages():
             [activity(replace=False), activity_patch("/n")],
             {"activityType": "B", "content": {"n": 1}},
         ),
-        ([start("text", "v", name="n"), delta("text", "v"), activity()], {}),
     ],
 )
 def test_activities(events, changes):
     assert messages_after(*events) == [ACTIVITY | changes]
 
 
-def test_activity_that_does_not_replace_leaves_another_message_alone():
-    assert messages_after(activity(replace=False), messages=[user("", "v")]) == [user("", "v")]
+@pytest.mark.parametrize("replace", [False, True])
+def test_activity_leaves_another_message_with_its_id_alone(replace):
+    said = assistant("v", content="Hi")
+    conversation, warned = fold(activity(replace=replace), activity_patch("/n"), messages=[said])
+    own = {"id": "v-activity", "activityType": "B", "content": {"n": 1}}
+    assert (conversation.messages, warned) == ([said, ACTIVITY | own], ["reused-id"])
+
+
+@pytest.mark.parametrize("taken", [ACTIVITY, user("Hi", "v"), {**REASONING, "id": "v"}])
+def test_text_leaves_a_message_of_another_kind_or_turn_alone(taken):
+    before = [taken, user("")] if taken["role"] == "reasoning" else [taken]
+    said = [start("text", "v"), delta("text", "v"), end("text", "v")]
+    conversation, warned = fold(*said, *said, messages=before)
+    *kept, added = conversation.messages
+    assert (kept, added["role"], added["content"]) == (before, "assistant", "xx")
+    assert (added["id"] != "v", warned) == (True, ["reused-id"])
+
+
+def test_user_message_that_the_run_streams_may_be_reopened():
+    said = [start("text", "u", role="user"), delta("text", "u"), end("text", "u")]
+    assert messages_after(*said, *said) == [user("xx")]
+
+
+def test_activity_may_change_in_any_turn():
+    assert messages_after(activity(content={}), messages=[ACTIVITY, user("")]) == [
+        ACTIVITY | {"content": {}},
+        user(""),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("declaration", "left", "left_beside_another"),
+    [
+        ({}, "vw", ""),
+        ({"authoritativeActivityTypes": None}, "", ""),
+        ({"authoritativeActivityTypes": ["B", "C"]}, "w", "w"),
+        ({"authoritativeActivityTypes": ["A"]}, "v", "v"),
+        *(({"authoritativeActivityTypes": types}, "vw", "vw") for types in ([], "A", ["A", 1])),
+        *((malformed, "vw", "vw") for malformed in (None, [], "A")),
+    ],
+)
+def test_snapshot_declares_which_activities_it_replaces(declaration, left, left_beside_another):
+    before = [activity(), activity(messageId="w"), activity_patch("/n")]
+    metadata = {"metadata": {"@ag-ui/client": declaration}}
+    assert ids_after(*before, snapshot() | metadata) == [*left]
+    another = snapshot(ACTIVITY | {"id": "x"})
+    assert ids_after(*before, another | metadata) == [*left_beside_another, "x"]
 
 
 def test_failed_activity_patch_keeps_the_type_but_merges_metadata():
@@ -234,7 +278,7 @@ def test_deepest_values_can_be_restored(carrying, room, excess):
 @pytest.mark.parametrize(
     "sent",
     [
-        *(delta("text", "absent"), start("text", "v"), delta("call", "absent")),
+        *(delta("text", "absent"), delta("text", "v"), delta("call", "absent")),
         *(activity_patch("/n") | {"messageId": target} for target in ("absent", "u")),
         *(encrypted("message", "v"), encrypted("message", "absent"), encrypted("tool-call", "u")),
     ],

@@ -1,8 +1,8 @@
 """What a transport sends when it is given a run's input directly."""
 
 from agui_codec.conversation.request import outgoing_input
-from tests.conversation.test_thread import answer, holder, said
 from tests.support.runs import run_input
+from tests.support.threads import answer, holder, said
 
 
 def sent_ids(messages):

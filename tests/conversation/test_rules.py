@@ -1,4 +1,4 @@
-"""The five rules of a request, as properties of generated threads.
+"""The rules of a request and of pending calls, as properties of generated threads.
 
 The agent here gives every call a serial number in its arguments, and so knows which calls are the
 same and which result is the latest, whatever ids it streams them under. That record is the oracle.
@@ -14,9 +14,9 @@ import pytest
 
 from agui_codec import decode_events
 from agui_codec.client import Session
-from tests.conversation.test_thread import CANCELLED, TOOL
 from tests.support import both_wires
 from tests.support.runs import FAILED, FINISHED, STARTED, delta, end, event, snapshot, start, user
+from tests.support.threads import CANCELLED, NOT_CARRIED_OUT, NOT_REPORTED, TOOL
 
 RANDOM_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -27,6 +27,11 @@ def serial_of(call):
         return json.loads(call["function"]["arguments"])["n"]
     except ValueError:
         return None
+
+
+def last_turn(messages):
+    users = [place for place, each in enumerate(messages) if each["role"] == "user"]
+    return messages[users[-1] :]
 
 
 def calls_in(messages):
@@ -41,9 +46,10 @@ class Agent:
         self.reuses_ids, self.names_parents = self.chance(0.3), self.chance(0.6)
         # Only its message identifies a call whose arguments change, and a replay would be new.
         self.rewrites_arguments = self.names_parents and not self.reuses_ids and self.chance(0.3)
+        self.only_tool = self.reuses_ids and self.draw.choice(["search", "bake"])
         self.calls, self.texts = {}, {}
-        # What has been delivered: by serial, each call's latest result, and who may go without.
-        self.latest, self.resumable, self.of_run = {}, set(), set()
+        # What has been delivered: by serial, each call's latest result.
+        self.latest = {}
 
     def chance(self, share):
         return self.draw.random() < share
@@ -54,15 +60,20 @@ class Agent:
 
     def run(self, request):
         self.stored = copy.deepcopy(request["messages"])
-        self.answered = {serial_of(each) for each in calls_in(self.stored)} & set(self.latest)
-        self.unanswered, self.of_run, self.replayed = [], set(), set()
+        turn = [serial_of(each) for each in calls_in(last_turn(self.stored))]
+        self.answered = set(turn) & set(self.latest)
+        self.unanswered, self.replayed = [], set()
         steps = [(STARTED, None)]
-        # Under one id, results can only be told apart by their order.
-        share = self.draw.choice([0, 1]) if self.reuses_ids else 0.6
-        for serial in map(serial_of, calls_in(self.stored)):
-            if serial in self.resumable - self.answered and self.chance(share):
-                steps += self.stream_call(serial) if self.chance(0.5) else []
+        # Under one id, a new call would restate one that waits, and results go by their order.
+        for serial in turn:
+            if serial not in self.answered and (self.reuses_ids or self.chance(0.6)):
+                is_newest = serial == turn[-1] or not self.reuses_ids
+                is_open = "resume" in request
+                steps += (
+                    self.stream_call(serial) if is_newest and is_open and self.chance(0.5) else []
+                )
                 steps += self.result(serial)
+        self.echoable = sorted(set(turn) & set(self.latest))
         moves = [self.say, self.call, self.call, self.call, self.late, self.replay, self.tell]
         for _ in range(self.draw.randint(0, 6)):
             steps += self.draw.choice(moves)()
@@ -74,26 +85,24 @@ class Agent:
 
     def ending(self):
         if self.unanswered and self.chance(0.5):
-            call_id = self.calls[self.draw.choice(self.unanswered)][0]
+            serial = self.draw.choice(self.unanswered)
+            call_id = self.calls[serial][0]
             asked = [{"id": self.new_id(), "reason": "tool_call", "toolCallId": call_id}]
-            return FINISHED | {"outcome": {"type": "interrupt", "interrupts": asked}}, "asks"
+            return FINISHED | {"outcome": {"type": "interrupt", "interrupts": asked}}, None
         return FINISHED, None
 
     def say(self):
         kind, message_id = self.draw.choice(["text", "thought"]), self.new_id()
         self.texts[message_id] = kind, f"Said in {message_id}."
         role = "assistant" if kind == "text" else "reasoning"
-        self.stored.append({"id": message_id, "role": role, "content": self.texts[message_id][1]})
-        return self.stream_text(message_id)
-
-    def stream_text(self, message_id):
-        kind, text = self.texts[message_id]
+        text = self.texts[message_id][1]
+        self.stored.append({"id": message_id, "role": role, "content": text})
         deltas = [delta(kind, message_id, part) for part in (text[:4], text[4:])]
         return [(each, None) for each in (start(kind, message_id), *deltas, end(kind, message_id))]
 
     def call(self):
         parent, serial = self.new_id(), self.count
-        name = self.draw.choice(["search", "search", "bake"])
+        name = self.only_tool or self.draw.choice(["search", "search", "bake"])
         call_id = "call_0" if self.reuses_ids else f"call-{serial}"
         self.calls[serial] = call_id, name, parent
         function = {"name": name, "arguments": json.dumps({"n": serial, "text": '}"'})}
@@ -110,13 +119,12 @@ class Agent:
         call_id, name, parent = self.calls[serial]
         members = [("n", serial), ("text", '}"')]
         text = json.dumps(dict(self.draw.sample(members, 2)), indent=self.draw.choice([None, 1]))
-        is_named = self.rewrites_arguments or (self.names_parents and self.chance(0.8))
-        named = {"parentMessageId": parent} if is_named else {}
+        named = {"parentMessageId": parent} if self.names_parents else {}
         cut = self.draw.randint(0, len(text))
         return [
             (start("call", call_id, toolCallName=name, **named), None),
             *((delta("call", call_id, part), None) for part in (text[:cut], text[cut:])),
-            (end("call", call_id), ("call", serial)),
+            (end("call", call_id), None),
         ]
 
     def result(self, serial):
@@ -124,13 +132,14 @@ class Agent:
         content = f"{serial} gave {message_id}"
         if serial in self.unanswered:
             self.unanswered.remove(serial)
+        # An agent may be slow to store a call's first result.
+        is_first = not any(each.get("toolCallId") == call_id for each in self.stored)
         self.answered.add(serial)
-        # An agent may be slow to store a result.
-        if self.reuses_ids or self.chance(0.7):
+        if self.reuses_ids or not is_first or self.chance(0.7):
             message = {"id": message_id, "role": "tool", "toolCallId": call_id, "content": content}
             self.stored.append(message)
         fields = {"messageId": message_id, "toolCallId": call_id, "content": content}
-        return [(event("TOOL_CALL_RESULT", **fields), ("result", serial, content))]
+        return [(event("TOOL_CALL_RESULT", **fields), (serial, content))]
 
     def late(self):
         """Gives a first or a further result to any call."""
@@ -139,12 +148,9 @@ class Agent:
         return self.result(self.draw.choice(known)) if known and not self.reuses_ids else []
 
     def replay(self):
-        said = [each["id"] for each in self.stored if each["id"] in self.whole_texts]
-        if said and self.chance(0.4):
-            return self.stream_text(self.draw.choice(said))
-        if not self.answered or self.rewrites_arguments:
+        if not self.echoable or self.rewrites_arguments:
             return []
-        self.replayed.add(serial := self.draw.choice(sorted(self.answered)))
+        self.replayed.add(serial := self.draw.choice(self.echoable))
         return self.stream_call(serial)
 
     def tell(self):
@@ -157,14 +163,8 @@ class Agent:
         return [(snapshot(*told), None)]
 
     def note(self, fact):
-        if fact == "asks":
-            self.resumable = set(self.of_run)
-        elif fact and fact[0] == "call":
-            self.of_run.add(fact[1])
-            if self.reuses_ids and self.resumable:
-                self.resumable.add(fact[1])  # The interrupt names its id too.
-        elif fact:
-            self.latest[fact[1]] = fact[2]
+        if fact:
+            self.latest[fact[0]] = fact[1]
 
 
 class Line:
@@ -196,51 +196,60 @@ def next_run(session, message, answers):
 
 
 def owed(session):
-    """Answers are given in order, so one for a call needs one for those before it with its id."""
-    pending = session.pending_tool_calls
-    asked = {each.get("toolCallId") for each in session.interrupts}
-    ours = {each["id"] for each in pending if each["function"]["name"] == "bake"} - asked
-    return {serial_of(each): f"baked {serial_of(each)}" for each in pending if each["id"] in ours}
+    return {serial_of(each): f"baked {serial_of(each)}" for each in session.pending_tool_calls}
 
 
 def comparable(run):
     return RANDOM_ID.sub("", json.dumps(run.input["messages"], sort_keys=True))
 
 
-def check_request(run, thread, latest, resumable):
-    """Rules 1 and 2."""
+def check_request(run, thread, latest):
+    """Each complete call is sent once, with its latest result, unless its turn is continued."""
     messages, sent, waiting = run.input["messages"], {}, {}
+    turn = calls_in(last_turn(messages))
+    is_answering = any(c["function"]["name"] == "bake" and serial_of(c) in latest for c in turn)
+    may_wait = set(map(serial_of, turn)) if is_answering or "resume" in run.input else set()
     for message in [*messages, user("The end.")]:
         if message["role"] == "tool":
             sent[waiting.pop(message["toolCallId"])] = message
             continue
-        assert set(waiting.values()) <= (resumable if "resume" in run.input else set())
+        assert set(waiting.values()) <= may_wait
         waiting = {call["id"]: serial_of(call) for call in message.get("toolCalls", ())}
     serials = [serial_of(call) for call in calls_in(messages)]
+    whole = [
+        call for call in calls_in(thread) if "agui_codec.cutOff" not in call.get("metadata", ())
+    ]
+    assert set(serials) >= set(map(serial_of, whole)) - {None}
     assert None not in serials
     assert len(set(serials)) == len(serials)
     assert len({message["id"] for message in messages}) == len(messages)
-    for serial in {serial_of(call) for call in calls_in(thread)} & set(latest):
+    for serial in set(serials) & set(latest):
         assert sent[serial]["content"] == latest[serial]
-    assert all("error" in sent[serial] for serial in set(sent) - set(latest))
+    for serial in set(sent) - set(latest):
+        assert sent[serial]["content"] in (NOT_CARRIED_OUT, NOT_REPORTED)
 
 
 def check_thread(session, agent):
-    """Rule 3, and that no text is doubled."""
-    assert not {serial_of(call) for call in session.pending_tool_calls} & set(agent.latest)
+    """No answered call is pending, nor one that awaits approval, and no text is doubled."""
+    pending = session.pending_tool_calls
+    assert not set(map(serial_of, pending)) & set(agent.latest)
+    assert not {each["id"] for each in pending} & {
+        each["toolCallId"] for each in session.interrupts
+    }
     for message in session.messages:
         if message["id"] in agent.texts:
             assert agent.texts[message["id"]][1].startswith(message["content"])
 
 
 def check_stop_here(session, agent, message):
-    """Rule 4 within a run: a save goes on as the session would if the run were stopped."""
+    """A save within a run goes on as the session would if the run were stopped."""
     live = copy.deepcopy(session)
     saved, answers = restored(session, []), owed(live)
     check_thread(saved, agent)
+    assert owed(saved) == answers
     thread = live.messages
     run = next_run(live, message, answers)
-    check_request(run, thread, agent.latest | answers, agent.resumable)
+    check_request(run, thread, agent.latest | answers)
     assert comparable(next_run(saved, message, answers)) == comparable(run)
 
 
@@ -254,18 +263,11 @@ def hold_conversation(seed, wire):
         warned.clear()
         run, twin = next_run(live, message, answers), next_run(shadow, message, answers)
         agent.latest |= answers
-        check_request(run, live.messages, agent.latest, agent.resumable)
+        check_request(run, live.messages, agent.latest)
         assert comparable(twin) == comparable(run)
         as_held = live.messages + ([message] if message and not live.interrupts else [])
-        assert bool(warned) == (run.input["messages"] != as_held)  # Rule 5.
+        assert bool(warned) == (run.input["messages"] != as_held)
 
-        if not live.interrupts:
-            agent.resumable = set()
-        agent.whole_texts = {
-            each["id"]
-            for each in live.messages
-            if each.get("content", 0) == agent.texts.get(each["id"], (None, None))[1]
-        }
         steps = agent.run(run.input)
         line.events = list(decode_events(wire.body([each for each, _ in steps]), wire.content_type))
         for _, (_, fact) in zip(run, steps, strict=True):
@@ -284,9 +286,3 @@ def test_rules_hold_for_generated_threads(wire, first):
             hold_conversation(seed, wire)
         except Exception as error:
             raise AssertionError(f"with the seed {seed}") from error
-
-
-@both_wires
-@pytest.mark.parametrize("seed", [2393, 2781, 4210])
-def test_rules_hold_when_a_later_run_reuses_the_id_of_waiting_calls(wire, seed):
-    hold_conversation(seed, wire)

@@ -21,97 +21,23 @@ from tests.support.runs import (
     start,
     user,
 )
+from tests.support.threads import (
+    CANCELLED,
+    CUT_OFF,
+    NOT_CARRIED_OUT,
+    NOT_REPORTED,
+    TOOL,
+    Thread,
+    answer,
+    asks,
+    call,
+    holder,
+    outline,
+    result,
+    said,
+)
 
-THREADS = {case["name"]: case for case in read_json_lines(CORPUS / "threads.jsonl")}
 FOLDED = {case["name"]: case for case in read_json_lines(CORPUS / "recordings" / "folded.jsonl")}
-TOOL = {"name": "bake", "description": "Bakes."}
-CUT_OFF = {"agui_codec.cutOff": True}
-CANCELLED = FINISHED | {"outcome": {"type": "cancelled"}}
-
-
-class Wired(ReplayTransport):
-    """Its events have crossed a wire."""
-
-    @classmethod
-    def over(cls, wire, runs):
-        return cls.with_runs(list(decode_events(wire.body(run), wire.content_type)) for run in runs)
-
-
-class Thread:
-    def __init__(self, style, wire, runs, **options):
-        self.style, self.warned = style, []
-        self.transport = Wired.over(wire, runs)
-        self.session = style.session(self.transport, on_warning=self.note, **options)
-
-    def note(self, warning):
-        self.warned.append(warning.kind)
-
-    def send(self, *content, **options):
-        return self.style.wait(self.session.send(*content, **options))
-
-    def resume(self, answers):
-        return self.style.wait(self.session.resume(answers))
-
-    @property
-    def ids(self):
-        return [message["id"] for message in self.session.messages]
-
-    @property
-    def pending(self):
-        return [call["function"]["arguments"] for call in self.session.pending_tool_calls]
-
-    @property
-    def request(self):
-        return outline(self.transport.requests[-1]["messages"])
-
-
-def outline(messages):
-    """Roles, but a call's arguments in place of its holder's, and `error` for a failed result."""
-    return [
-        [call["function"]["arguments"] for call in each["toolCalls"]]
-        if "toolCalls" in each
-        else "error"
-        if "error" in each
-        else each["role"]
-        for each in messages
-    ]
-
-
-@pytest.fixture
-def thread(style):
-    def build(wire, name_or_runs, **options):
-        case = THREADS[name_or_runs] if isinstance(name_or_runs, str) else {"runs": name_or_runs}
-        given = {key: case[key] for key in ("messages", "tools") if key in case}
-        return Thread(style, wire, [*case["runs"], *[[STARTED, FINISHED]] * 2], **given, **options)
-
-    return build
-
-
-def call(arguments='{"kg":2}', call_id="c", **fields):
-    return [
-        start("call", call_id, **fields),
-        delta("call", call_id, arguments),
-        end("call", call_id),
-    ]
-
-
-def result(message_id="r", content="ok", call_id="c"):
-    return event("TOOL_CALL_RESULT", messageId=message_id, toolCallId=call_id, content=content)
-
-
-def holder(message_id, arguments):
-    function = {"name": "bake", "arguments": arguments}
-    calls = [{"id": "c", "type": "function", "function": function}]
-    return {"id": message_id, "role": "assistant", "toolCalls": calls}
-
-
-def answer(message_id, content="ok"):
-    return {"id": message_id, "role": "tool", "toolCallId": "c", "content": content}
-
-
-def asks(**interrupt):
-    listed = [{"id": "i", "reason": "tool_call", "toolCallId": "c", **interrupt}]
-    return FINISHED | {"outcome": {"type": "interrupt", "interrupts": listed}}
 
 
 @pytest.mark.parametrize("recording", [path for path in RECORDINGS if path.stem in FOLDED])
@@ -145,7 +71,7 @@ class TestSnapshots:
         it.send()
         assert it.ids == ["a", "for 1", "b", "for 2", "m"]
 
-    @pytest.mark.parametrize("order", [[0, 1, 2], [2, 0, 1], [2, 1, 0]])
+    @pytest.mark.parametrize("order", [[0, 1, 2], [2, 0, 1], [1, 2, 0]])
     def test_saved_thread_with_a_misplaced_result(self, thread, wire, order):
         saved = [[holder("a", "{}"), user(""), answer("r")][place] for place in order]
         it = thread(wire, [], messages=saved, tools=[TOOL])
@@ -170,8 +96,11 @@ class TestCallsThatAreStreamedAgain:
         assert (it.pending, outline(it.session.messages)) == ([], ["user", ['{"kg']])
         it.send(message)
         assert it.request == ["user"] * (2 if message else 1)
-        assert outline(it.session.messages) == [*it.request, ['{"kg":2}']]
-        assert (it.pending, it.warned) == (['{"kg":2}'], ["incomplete-call", "repeated-call"])
+        # A new turn's call is a call of its own, and leaves the earlier turn as it was.
+        before = ["user", ['{"kg'], "user"] if message else ["user"]
+        assert outline(it.session.messages) == [*before, ['{"kg":2}']]
+        assert it.pending == ['{"kg":2}']
+        assert it.warned == ["incomplete-call"] + ["repeated-call"] * (not message)
 
     def test_after_a_failure_that_closed_the_call(self, thread, wire):
         it = thread(wire, [[STARTED, *call('{"kg'), FAILED], [STARTED, *call(), FINISHED]])
@@ -309,10 +238,7 @@ class TestInterrupts:
     def test_resume_that_was_acted_on_and_then_failed(self, thread, wire):
         it = thread(wire, "resume-acted-on-then-failed")
         it.send("Go.")
-        stale = it.session.interrupts
         assert (it.resume({"i": True}).status, it.session.interrupts) == ("failed", [])
-        restored = thread(wire, [], messages=it.session.messages, interrupts=stale)
-        assert restored.session.interrupts == []
 
     def test_result_that_comes_in_a_snapshot(self, thread, wire):
         acted = [STARTED, snapshot(holder("c", "{}"), answer("r")), FAILED]
@@ -392,18 +318,25 @@ class ErraticAgent:
 
 
 def check_request(messages, meant):
-    waiting = {}
-    for message in messages:
+    roles = [message["role"] for message in messages]
+    waiting, is_continued = {}, False
+    for place, message in enumerate(messages):
+        if "user" not in roles[place:]:
+            names = [
+                c["function"]["name"] for m in messages[place:] for c in m.get("toolCalls", ())
+            ]
+            is_continued = is_continued or "bake" in names
         if message["role"] == "tool":
             arguments = waiting.pop(message["toolCallId"])
-            assert "error" in message or message["content"] == arguments
+            assert message["content"] in (arguments, NOT_CARRIED_OUT, NOT_REPORTED)
             continue
-        assert not waiting
+        assert is_continued or not waiting
+        waiting.clear()
         for each in message.get("toolCalls", ()):
             assert each["id"] not in waiting
             assert each["function"]["arguments"] in meant
             waiting[each["id"]] = each["function"]["arguments"]
-    assert not waiting
+    assert is_continued or not waiting
     assert len({message["id"] for message in messages}) == len(messages)
 
 
@@ -449,9 +382,9 @@ class TestUntidyEndings:
     def test_answer_that_the_agent_echoes_is_there_once(self, thread, wire):
         it = thread(wire, [[STARTED, *call(), FINISHED], [STARTED, result("r", "no"), FINISHED]])
         it.send("Go.")
-        it.session.answer("c", "no", error="refused")
+        it.session.answer("c", "no")
         it.send()
-        assert outline(it.session.messages) == ["user", ['{"kg":2}'], "error"]
+        assert outline(it.session.messages) == ["user", ['{"kg":2}'], "tool"]
 
     def test_malformed_arguments_of_a_finished_run_can_be_answered(self, thread, wire):
         it = thread(wire, [[STARTED, *call('{"size": "5" nail"}'), FINISHED]], tools=[TOOL])
@@ -472,7 +405,7 @@ class TestUntidyEndings:
         saved = [user(""), holder("a", "{}"), {"id": "m", "role": "assistant", "content": "Done."}]
         it = thread(wire, [], messages=saved)
         it.send("More.")
-        assert (it.request, it.session.messages[:3]) == (["user", "assistant", "user"], saved)
+        assert it.request == ["user", ["{}"], "tool", "assistant", "user"]
 
 
 @both_wires
@@ -557,7 +490,7 @@ def test_first_telling_stands_when_the_second_is_closed_as_cut_off(thread, wire)
     it = thread(wire, [[STARTED, *call(), FINISHED], [STARTED, *again, CANCELLED]])
     it.send("Go.")
     it.send()
-    assert it.pending == thread(wire, [], messages=it.session.messages).pending == ['{"kg":2}']
+    assert it.session.messages[1:] == [holder("c", '{"kg":2}')]
 
 
 @both_wires
@@ -576,12 +509,6 @@ class TestCallThatOneSnapshotDropsAndTheNextRestores:
         it = thread(wire, [[STARTED, *call("{oops"), *self.snapshots("{oops"), FINISHED]])
         it.send("Go.")
         assert it.pending == ["{oops"]
-
-
-def said(role="assistant"):
-    if role == "activity":
-        return {"id": role, "role": role, "activityType": "oven", "content": {}}
-    return {"id": role, "role": role, "content": "Hm."}
 
 
 def sent_results(it):
@@ -659,7 +586,8 @@ class TestLatestResultIsSentBehindItsCall:
 
     def test_call_of_an_earlier_turn_does_not_take_the_final_result(self, holding, check):
         later = [holder("b", "2"), answer("r", "interim"), said(), answer("s", "final")]
-        check(holding([holder("a", "1"), user(""), *later]), ["2", "final"])
+        unreported = ["1", NOT_REPORTED]
+        check(holding([holder("a", "1"), user(""), *later]), unreported, ["2", "final"])
 
     def test_snapshot_after_streamed_reasoning(self, thread, wire, check):
         thought = [start("thought", "t"), delta("thought", "t", "Hm."), end("thought", "t")]

@@ -40,12 +40,12 @@ def reopens_a_call(events):
 
 
 def is_repaired(events):
-    """The reference doubles replayed text, and loses a result that a snapshot lacks."""
+    """The reference folds into any message with an id, and loses a result that a snapshot lacks."""
     warnings = []
     conversation = Conversation(on_warning=warnings.append)
     for event in events:
         conversation.apply(event)
-    return any(each.kind in ("repeated-message", "missing-result") for each in warnings)
+    return any(each.kind in ("reused-id", "missing-result") for each in warnings)
 
 
 def test_messages_and_state_agree(trials):
