@@ -18,6 +18,7 @@ cdef class RunRecord(Exclusive):
     cdef readonly ThreadState thread
     cdef readonly bint is_closed
     cdef bint is_sent
+    cdef public bint may_be_empty
     cdef readonly object status, error
     cdef readonly object input
     cdef Pipeline pipeline

@@ -63,6 +63,8 @@ class RunRecord(Exclusive):
         self.pipeline = readers.new_pipeline(middleware, on_warning)
         self.input = request.input
         self.is_closed = self.is_sent = False
+        # Whether a response without events is a success, as the replay of a new thread is.
+        self.may_be_empty = False
         self.status: RunStatus | None = None
         self.error: Exception | None = None
         self._added = request.added
@@ -252,6 +254,9 @@ class FoldingChecker(EventChecker):
         viewed, self._continuation = view.event, None
         is_continuation = event is not None
         if event is None:
+            if self._is_finished and record.may_be_empty and self._pipeline.output.index < 0:
+                record._ending = "success"
+                return None
             event = EventChecker._produce(self)
             if event is None:
                 return None
