@@ -18,6 +18,10 @@ cdef class CallReducer:
     cdef DeltaBuffer open_buffer(self, dict event)
     cdef end(self, dict event)
     cdef add_result(self, dict event)
+
+    @cython.locals(call=Call)
+    cdef take_snapshot(self, list messages, activity_types, dict event)
+    cpdef mark_open_calls(self)
     cdef begin_run(self)
     cdef end_run(self, bint was_stopped)
     cdef _note_progress(self, call_id, progress)

@@ -13,6 +13,7 @@ complete, and is then compared, once:
 So the thread never holds a call twice, and a repetition that is cut off changes nothing.
 """
 
+from math import inf
 from typing import Any
 
 from agui_codec._base.objects import only
@@ -20,14 +21,7 @@ from agui_codec._base.reporting import quote
 from agui_codec.conversation import editing
 from agui_codec.conversation.arguments import BracketScanner, is_blank
 from agui_codec.conversation.editing import DeltaBuffer, Editor
-from agui_codec.conversation.history import (
-    ANSWER_PREFIX,
-    CUT_OFF,
-    NO_RESULT_PREFIX,
-    Call,
-    Entry,
-    History,
-)
+from agui_codec.conversation.history import ANSWER_PREFIX, CUT_OFF, Call, Entry, History
 from agui_codec.events import Message, RunFinishedOutcome, ToolCallResultEvent
 
 # How far the latest run has got with a call. After a stop, and for a call that only a snapshot
@@ -160,13 +154,14 @@ class CallReducer:
             elif newest is not None and newest.parent.birth < call.parent.birth:
                 self._hold_if_open(call)
         self._editor.notify("messages", None, None, "")
-        for calls, kind, note in (
-            (kept, "missing-result", "results that it lacks are kept, such as that of {}"),
-            (dropped, "dropped-call", "it drops the call {}, which has no result"),
-        ):
-            if calls:
-                note = note.format(quote(calls[0].tool_call["id"]))
-                self._editor.warn(event, kind, ("messages",), note)
+        if kept:
+            note = (
+                f"results that it lacks are kept, such as that of {quote(kept[0].tool_call['id'])}"
+            )
+            self._editor.warn(event, "missing-result", ("messages",), note)
+        if dropped:
+            note = f"it drops the call {quote(dropped[0].tool_call['id'])}, which has no result"
+            self._editor.warn(event, "dropped-call", ("messages",), note)
 
     def stop_subagent(self, subagent_id: str) -> None:
         """Notes that a failed subagent closed its calls, however far their arguments had got."""
@@ -350,7 +345,7 @@ class CallReducer:
             is_in_turn = self._history.is_in_turn(call.parent)
             count = len(calls) if is_in_turn else 0
             # A snapshot never hands a waiting call over again, since it may have been refused.
-            self.known[call_id] = count if call.results else float("inf")
+            self.known[call_id] = count if call.results else inf
             if is_in_turn and not call.results:
                 waiting.append(call)
         return waiting
@@ -380,7 +375,7 @@ class CallReducer:
         message["content"] = event["content"] if type(event["content"]) is str else ""
         old = None if call is None else call.latest_result()
         result = history.add_result(message, call)
-        if call and old and old.message["id"].startswith((ANSWER_PREFIX, NO_RESULT_PREFIX)):
+        if call and old and old.message["id"].startswith(ANSWER_PREFIX):
             history.remove(call.results.pop(old.message["id"]))
             self._editor.notify("messages", None, None, "")
         if own_id != event["messageId"]:

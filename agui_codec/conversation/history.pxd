@@ -25,6 +25,8 @@ cdef class Call:
     cpdef arguments(self)
     cpdef bint has_mark(self, key) except -1
     cpdef set_mark(self, key, bint is_set)
+    cpdef bint is_unclosed(self) except -1
+    cpdef bint looks_complete(self) except -1
     cpdef Entry latest_result(self)
 
 
@@ -42,13 +44,15 @@ cdef class History:
     cpdef bint is_in_turn(self, Entry entry) except -1
     cpdef id_for(self, message_id, kind)
     cpdef unused_id(self, wanted_id)
+
+    @cython.locals(calls=list)
     cpdef Call newest_call(self, call_id)
     cpdef list calls_of_turn(self, call_id)
 
     @cython.locals(call=Call)
     cpdef list last_calls(self)
 
-    @cython.locals(low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t)
+    @cython.locals(calls=list, low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t)
     cpdef Call call_for_result(self, call_id)
     cpdef Entry append(self, dict message)
     cpdef add(self, dict message)
@@ -56,11 +60,12 @@ cdef class History:
     cpdef Entry add_result(self, dict message, Call call)
     cpdef make_latest(self, Entry result, Call call)
     cpdef regroup(self, Entry entry)
+    cpdef remove(self, Entry entry)
 
     @cython.locals(entry=Entry, placed=list)
     cpdef list take_snapshot(self, list snapshot, activity_types)
 
-    @cython.locals(entry=Entry)
+    @cython.locals(entry=Entry, message=dict, same=list)
     cdef dict _replaced_by(self, list snapshot, activity_types)
 
     @cython.locals(place=Py_ssize_t)
@@ -69,14 +74,20 @@ cdef class History:
     @cython.locals(entry=Entry, call=Call)
     cdef bint _gather_results(self, list placed, bint is_in_order) except -1
 
+    @cython.locals(call=Call)
+    cdef list _keep_results(self, list old_calls, set dropped)
+
     @cython.locals(entry=Entry)
     cdef Entry _new_entry(self, dict message)
+    cdef _file(self, Entry entry)
     cdef _move_to_end(self, Entry entry)
     cdef _move(self, Entry entry, int64_t block)
 
     @cython.locals(entry=Entry)
     cdef _reindex(self, list entries)
     cdef _index(self, Entry entry)
+
+    @cython.locals(calls=list)
     cdef _index_call(self, Entry parent, Call call)
 
 

@@ -20,9 +20,9 @@ from agui_codec.events import Message, ToolCall
 # These are part of the stored format. This key of a call's metadata says that its arguments were
 # cut off, although they look complete.
 CUT_OFF = "agui_codec.cutOff"
-# The id of a result begins with one of these if a session made it: for the application's answer,
-# or to say that there was no result.
-ANSWER_PREFIX, NO_RESULT_PREFIX = "agui-answer-", "agui-no-result-"
+# The id of a result begins with the first of these if a session made it, and with the second if it
+# only says that there was no result.
+ANSWER_PREFIX, NO_RESULT_PREFIX = "agui-answer-", "agui-answer-none-"
 # Only 0.3.0 wrote this key. The results that follow belong to a later call with the same id.
 _SUPERSEDED = "agui_codec.superseded"
 _NOT_TEXT = ("tool", "activity", "reasoning")
@@ -241,11 +241,7 @@ class History:
         """Files an entry under its role, or under its type if it is an activity."""
         if entry.group in self._groups:
             self._groups[entry.group].pop(entry, None)
-        message = entry.message
-        entry.group = "reasoning" if message["role"] == "reasoning" else ""
-        if message["role"] == "activity":
-            entry.group = f"activity {message['activityType']}"
-        self._groups.setdefault(entry.group, {})[entry] = None
+        self._file(entry)
 
     def truncate(self, first: Entry) -> None:
         """Removes an entry and all that follow it."""
@@ -278,7 +274,7 @@ class History:
         is_in_order = self._keep_order_of_calls(placed)
         if self._gather_results(placed, is_in_order) or not is_in_order:
             self._reindex(sorted(placed, key=position_of))
-        return self._keep_results(old_calls, set(dropped)) if dropped else []
+        return self._keep_results(old_calls, set(dropped)) if dropped and old_calls else []
 
     def _replaced_by(
         self, snapshot: list[Message], activity_types: Collection[str] | None
@@ -347,11 +343,20 @@ class History:
     def _new_entry(self, message: Message) -> Entry:
         entry = Entry.__new__(Entry)
         entry.message, entry.birth, entry.holder, entry.buffer = message, self.count, None, None
-        entry.group, self._entries[entry] = "", None
-        self.regroup(entry)
+        self._entries[entry] = None
+        self._file(entry)
         self._by_id.setdefault(message["id"], entry)
         self._move_to_end(entry)
         return entry
+
+    def _file(self, entry: Entry) -> None:
+        message = entry.message
+        entry.group = "reasoning" if message["role"] == "reasoning" else ""
+        if message["role"] == "activity":
+            entry.group = f"activity {message['activityType']}"
+        if entry.group not in self._groups:
+            self._groups[entry.group] = {}
+        self._groups[entry.group][entry] = None
 
     def _move_to_end(self, entry: Entry) -> None:
         if entry.message["role"] not in ("tool", "activity"):
@@ -403,7 +408,7 @@ class History:
         call.parent, call.place = parent, (self.turn, call_id, len(calls))
         calls.append(call)
         self.calls.append(call)
-        for result in self._early_results.pop(call_id, ()):
+        for result in self._early_results.pop(call_id, ()) if self._early_results else ():
             _pair(result, call)
 
 
@@ -427,5 +432,6 @@ def _precedes(entry: Entry, other: Entry) -> bool:
 
 
 def _pair(result: Entry, call: Call) -> None:
-    call.results.pop(result.message["id"], None)
+    if call.results:
+        call.results.pop(result.message["id"], None)
     call.results[result.message["id"]], result.holder = result, call.parent

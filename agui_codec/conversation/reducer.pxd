@@ -56,3 +56,4 @@ cdef class Reducer:
     cdef _replace_activity(self, dict event)
     cdef _patch_activity(self, dict event)
     cdef _patch_state(self, dict event)
+    cdef _replace_messages(self, dict event)

@@ -20,6 +20,11 @@ cpdef tuple repair(list old, list new, tools, interrupts, dict repairs)
 cdef bint _has_tool_use(list messages) except -1
 
 
-@cython.locals(call=Call, entry=Entry)
+@cython.locals(call=Call)
+cdef list _add_new(History history, list new, tools, dict repairs)
+
+
+@cython.locals(call=Call, entry=Entry, block=list)
 cdef list _in_order(History history, set left_out, bint keeps_strays, dict repairs)
 cdef _as_messages(content)
+cdef _warn_of(dict repairs, on_warning)

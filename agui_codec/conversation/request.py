@@ -14,7 +14,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from agui_codec._base.objects import copied, new_id
-from agui_codec._base.reporting import OnWarning, StreamWarning, pointer, quote
+from agui_codec._base.reporting import OnWarning, StreamWarning, handler_or_log, pointer, quote
 from agui_codec.conversation.history import (
     ANSWER_PREFIX,
     CUT_OFF,
@@ -73,7 +73,8 @@ def make_request(
     else:
         new = [] if content is None else [{"id": new_id(), "role": "user", "content": ""}]
     repairs: dict[str, str] = {}
-    sent, added = repair(history, new, tool_names(fields["tools"]), thread.interrupts, repairs)
+    tools = tool_names(fields["tools"])
+    sent, added = repair(history, new, tools, thread.interrupts or None, repairs)
     messages: list[Any] = sent
     has_content = given is None and content is not None
     if has_content:
@@ -82,15 +83,43 @@ def make_request(
     run_input = checked_input(fields, on_warning)
     if has_content:
         added[-1] = run_input["messages"][-1]
-    thread.check_answered(tool_names(run_input["tools"]), new)
+    thread.check_answered(tools, new)
     _warn_of(repairs, on_warning)
     return Request(run_input, added)
 
 
+def repair_messages(run_input: object, on_warning: OnWarning | None = None) -> list[Message]:
+    """Returns a copy of an input's messages as a session would send them to a model.
+
+    `run_input` is a dict or an official model. Each call has its latest result right behind it, or
+    one which says that there was none. Activities, calls that were cut off, and results without a
+    call are left out. If the input resumes a run or answers a call, the calls of its last turn stay
+    as they are, since the agent has yet to finish them.
+
+    `on_warning` receives one warning for each kind of repair. Raises `ProtocolError` if the input
+    is malformed.
+    """
+    on_warning = handler_or_log(on_warning)
+    checked = checked_input(run_input, on_warning)
+    messages, tools = checked["messages"], tool_names(checked.get("tools", ()))
+    # Without tools, nothing tells the application's result from the agent's.
+    may_answer = not tools and [message["role"] for message in messages[-1:]] == ["tool"]
+    repairs: dict[str, str] = {}
+    is_continued = bool(checked.get("resume")) or may_answer
+    messages, _ = repair(messages, [], tools, [] if is_continued else None, repairs)
+    _warn_of(repairs, on_warning)
+    return messages
+
+
 def tool_names(tools: Any) -> set[str]:
     """Returns the names of tools that are dicts or models, and that may not have been checked."""
-    names = [t.get("name") if isinstance(t, Mapping) else getattr(t, "name", None) for t in tools]
-    return {name for name in names if isinstance(name, str)}
+    names = set()
+    for tool in tools:
+        is_mapping = type(tool) is dict or isinstance(tool, Mapping)
+        name = tool.get("name") if is_mapping else getattr(tool, "name", None)
+        if isinstance(name, str):
+            names.add(name)
+    return names
 
 
 def outgoing_input(value: object, on_warning: OnWarning) -> RunAgentInput:
@@ -115,22 +144,24 @@ def repair(
     old: list[Message],
     new: list[Message],
     tools: Container[str],
-    interrupts: Sequence[Any],
+    interrupts: list[Interrupt] | None,
     repairs: dict[str, str],
 ) -> tuple[list[Message], list[Message]]:
     """Returns the messages of a request, and those of them that join the thread.
 
-    `tools` has the names of the application's tools, and `interrupts` are those that the request
-    resumes. `repairs` receives the id of a call for each kind of repair. No message is changed.
+    `tools` has the names of the application's tools, and `interrupts` are the known ones that the
+    request resumes, or None if it is no resume. `repairs` receives the id of a call for each kind
+    of repair. No message is changed.
     """
-    if not _has_tool_use(old + new):
-        return [each for each in old + new if each["role"] != "activity"], list(new)
+    messages = old + new
+    if not _has_tool_use(messages):
+        return [each for each in messages if each["role"] != "activity"], list(new)
     history = History(old)
     added = _add_new(history, new, tools, repairs)
-    asked = {history.newest_call(each.get("toolCallId", "")) for each in interrupts}
+    asked = {history.newest_call(each.get("toolCallId", "")) for each in interrupts or ()}
     # A snapshot that renames the user's message puts it behind the calls that it led to.
     continued = {call.place[0] for call in asked if call is not None}
-    if interrupts or _is_answering(history, new, tools):
+    if interrupts is not None or _is_answering(history, new, tools):
         continued.add(history.turn)
     left_out = set()
     for call in history.calls:
@@ -146,7 +177,7 @@ def repair(
         elif not (call.results or (call.place[0] in continued and history.is_awaited(call))):
             _close(history, call, tools, repairs)
     # Results with no turn around them are for an agent that keeps the calls itself.
-    keeps_strays = not {"user", "assistant"} & {message["role"] for message in old}
+    keeps_strays = not _has_turns(old)
     return _in_order(history, left_out, keeps_strays, repairs), added
 
 
@@ -155,6 +186,10 @@ def _has_tool_use(messages: list[Message]) -> bool:
         if message["role"] == "tool" or "toolCalls" in message:
             return True
     return False
+
+
+def _has_turns(messages: list[Message]) -> bool:
+    return any(message["role"] in ("user", "assistant") for message in messages)
 
 
 def _add_new(
@@ -185,8 +220,8 @@ def _is_answering(history: History, new: list[Message], tools: Container[str]) -
     new_ids = {message["id"] for message in new}
     for call in history.last_calls():
         for result_id in call.results:
-            is_ours = call.name() in tools and not result_id.startswith(NO_RESULT_PREFIX)
-            if is_ours or result_id.startswith(ANSWER_PREFIX) or result_id in new_ids:
+            is_ours = call.name() in tools or result_id.startswith(ANSWER_PREFIX)
+            if result_id in new_ids or (is_ours and not result_id.startswith(NO_RESULT_PREFIX)):
                 return True
     return False
 

@@ -1,6 +1,7 @@
 cimport cython
 
 from agui_codec._base.objects cimport copied
+from agui_codec.conversation.history cimport Call
 from agui_codec.conversation.reducer cimport Reducer
 from agui_codec.schema cimport event_kinds as kinds
 
@@ -24,3 +25,7 @@ cdef class ThreadState:
     cdef _finish(self, outcome, run_id)
     cdef _stop(self)
     cdef bint _has_passed_calls(self) except -1
+    cdef dict _candidates(self)
+
+    @cython.locals(call=Call)
+    cdef _update_marks(self, tools)

@@ -254,6 +254,8 @@ def no_result(history: History, call: Call, tools: Container[str]) -> ToolMessag
     call_id = call.tool_call["id"]
     own_id = history.unused_id(f"{NO_RESULT_PREFIX}{call.parent.message['id']}-{call_id}")
     result: ToolMessage = {"id": own_id, "role": "tool", "toolCallId": call_id, "content": ""}
+    if "subagentRunId" in call.parent.message:
+        result["subagentRunId"] = call.parent.message["subagentRunId"]
     if call.name() in tools or call.has_mark(DECLARED):
         return result | {"content": _NOT_CARRIED_OUT, "error": _NOT_CARRIED_OUT}
     return result | {"content": _NOT_REPORTED}
