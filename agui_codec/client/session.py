@@ -145,6 +145,21 @@ class _BaseSession(Generic[TransportT, RunT]):
         parent_id = self.interrupted_run_id if parent_run_id is None else parent_run_id
         return self._new_run(None, entries, run_id, parent_id, forwarded_props, tools, context)
 
+    def connect(
+        self, transport: TransportT, *, run_id: str | None = None, forwarded_props: object = None
+    ) -> RunT:
+        """Returns a run that loads the thread from an agent that replays it over `transport`.
+
+        It is read like any run, and follows a run that is still going. Its status, text and result
+        are those of the last run in the replay, and an answer without events is an empty thread.
+        Later runs use the session's own transport. The options are those of `send`. Raises
+        `ProtocolError` if the session has messages, since the replay would add them again.
+        """
+        self._check_idle()
+        if self._thread.reducer.history.in_order():
+            raise ProtocolError("connect() needs a session that has no messages", path="/messages")
+        return self._new_run(None, (), run_id, None, forwarded_props, None, None, transport)
+
     def answer(self, tool_call_id: str, content: object = ..., *, error: str | None = None) -> None:
         """Gives the result of a frontend tool call, which the next `send()` carries to the agent.
 
@@ -190,6 +205,7 @@ class _BaseSession(Generic[TransportT, RunT]):
         props: object,
         tools: Iterable[ObjectLike] | None,
         context: Iterable[ObjectLike] | None,
+        replaying: TransportT | None = None,
     ) -> RunT:
         # Each run gets a handler of its own, since the default one logs only its first warnings.
         on_warning = self._thread.reducer.editor.on_warning = handler_or_log(self._on_warning)
@@ -209,7 +225,8 @@ class _BaseSession(Generic[TransportT, RunT]):
             fields["resume"] = resume
         request = make_request(self._thread, content, fields, on_warning)
         record = RunRecord(request, self._thread, self._middleware, on_warning)
-        self._run = self._RUN_CLASS(self._transport, record)
+        record.may_be_empty = replaying is not None
+        self._run = self._RUN_CLASS(self._transport if replaying is None else replaying, record)
         return self._run
 
 
