@@ -14,6 +14,8 @@ cdef class CallReducer:
     cdef bint _is_running
 
     cpdef Call streamed(self, call_id)
+
+    @cython.locals(call=Call)
     cdef start(self, dict event)
     cdef DeltaBuffer open_buffer(self, dict event)
     cdef end(self, dict event)
@@ -24,12 +26,16 @@ cdef class CallReducer:
     cpdef mark_open_calls(self)
     cdef begin_run(self)
     cdef end_run(self, bint was_stopped)
+    cdef take_outcome(self, outcome)
+    cdef DeltaBuffer _open_buffer(self, Call call, call_id)
     cdef _note_progress(self, call_id, progress)
     cdef _begin(self, Call call, dict start)
 
     @cython.locals(count=Py_ssize_t)
     cdef bint _is_echo(self, likeness, start) except -1
+    cdef _settle(self, call_id)
     cdef _place(self, Call call, dict start)
+    cdef Entry _new_parent(self, dict start, free_id)
     cdef _notify_end(self, Call call)
 
     @cython.locals(call=Call)

@@ -19,7 +19,7 @@ from typing import Any
 from agui_codec._base.objects import only
 from agui_codec._base.reporting import quote
 from agui_codec.conversation import editing
-from agui_codec.conversation.arguments import BracketScanner, is_blank
+from agui_codec.conversation.arguments import is_blank
 from agui_codec.conversation.editing import DeltaBuffer, Editor
 from agui_codec.conversation.history import ANSWER_PREFIX, CUT_OFF, Call, Entry, History
 from agui_codec.events import Message, RunFinishedOutcome, ToolCallResultEvent
@@ -90,7 +90,7 @@ class CallReducer:
         if "subagentRunId" in event:
             self._by_subagent.setdefault(event["subagentRunId"], []).append(call_id)
         self._editor.merge_metadata(call.tool_call, event)
-        self.open_buffer(event)
+        self._open_buffer(call, call_id)
         if call_id not in self._held:
             self._editor.notify("tool_call", call.parent.message, call.tool_call, "")
 
@@ -101,9 +101,7 @@ class CallReducer:
         if call is None:
             self._editor.warn_skipped(event, "toolCallId", "tool call")
             return None
-        message = None if call_id in self._held else call.parent.message
-        call.buffer = self.buffers[call_id] = DeltaBuffer(self._editor, message, call.tool_call)
-        return call.buffer
+        return self._open_buffer(call, call_id)
 
     def end(self, event: Any) -> None:
         """Completes a call, unless the event marks it as cut off."""
@@ -216,6 +214,11 @@ class CallReducer:
         # If the arguments of a call that ended are malformed, that is what the model wrote.
         return call.looks_complete() if progress == _UNSURE else progress == _ENDED
 
+    def _open_buffer(self, call: Call, call_id: str) -> DeltaBuffer:
+        message = None if call_id in self._held else call.parent.message
+        call.buffer = self.buffers[call_id] = DeltaBuffer(self._editor, message, call.tool_call)
+        return call.buffer
+
     def _note_progress(self, call_id: str, progress: str) -> None:
         self._is_running = True
         if call_id in self._held:
@@ -235,7 +238,8 @@ class CallReducer:
         call_id = start["toolCallId"]
         calls = self._history.calls_of_turn(call_id)
         if not calls:
-            self._earlier.pop(call_id, None)
+            if self._earlier:
+                self._earlier.pop(call_id, None)
             self._place(call, start)
             return
         newest, is_of_run = calls[-1], self.of_run.get(call_id, _UNSURE) != _UNSURE
@@ -249,9 +253,9 @@ class CallReducer:
 
     def _settle(self, call_id: str) -> None:
         """Decides what the held call with this id is, if there is one."""
-        held = self._held.pop(call_id, None)
-        if held is None:
+        if call_id not in self._held:
             return
+        held = self._held.pop(call_id)
         editing.close_buffer(self.buffers, call_id)
         call, calls = held.call, self._history.calls_of_turn(call_id)
         old = calls[-1] if calls and not calls[-1].results else None
@@ -291,7 +295,7 @@ class CallReducer:
             new["metadata"] = old.tool_call.get("metadata", {}) | new["metadata"]
         old.tool_call.update(new)
         old.tool_call["function"] = {"name": held.call.name(), "arguments": arguments}
-        old.scanner, self.of_run[new["id"]] = BracketScanner(), held.progress
+        old.scanner, self.of_run[new["id"]] = None, held.progress
         if held.restates:
             self._editor.notify("messages", None, None, "")
             self._notify_end(old)
@@ -314,24 +318,27 @@ class CallReducer:
         own_id = history.id_for(named_id, "text") if named_id else call_id
         parent = history.find(own_id) if named_id else None
         # Calls that share an id keep their order, and no message holds two of them.
-        is_new = (
+        if (
             parent is None
             or parent.message["role"] != "assistant"
             or (earlier is not None and earlier.parent.block >= parent.block)
-        )
-        if parent is None or is_new:
-            named = history.find(named_id) if named_id else None
-            is_named = parent is None and (named is None or named.message["role"] == "assistant")
-            message: Any = {"id": history.unused_id(own_id if is_named else call_id)}
-            message["role"], message["toolCalls"] = "assistant", []
-            if "subagentRunId" in start:
-                message["subagentRunId"] = start["subagentRunId"]
-            parent = history.append(message)
+        ):
+            parent = self._new_parent(start, own_id if named_id and parent is None else None)
         history.add_call(parent, call)
-        if is_new and named_id and named_id != own_id == parent.message["id"]:
-            self._editor.warn_renamed(start, "parentMessageId", own_id)
         if earlier is not None and not earlier.results and history.is_in_turn(earlier.parent):
             self._warn(start, "reused-id", "another call has the id {}, and both are kept")
+
+    def _new_parent(self, start: Any, free_id: str | None) -> Entry:
+        """Adds a message for a call, under the call's id unless its parent's gives a free one."""
+        named = None if free_id is None else self._history.find(start["parentMessageId"])
+        if free_id is None or (named is not None and named.message["role"] != "assistant"):
+            free_id = self._history.unused_id(start["toolCallId"])
+        elif named is not None:
+            self._editor.warn_renamed(start, "parentMessageId", free_id)
+        message: Any = {"id": free_id, "role": "assistant"}
+        if "subagentRunId" in start:
+            message["subagentRunId"] = start["subagentRunId"]
+        return self._history.append(message)
 
     def _notify_end(self, call: Call) -> None:
         if self._editor.listener is not None and call.looks_complete() and self.is_complete(call):

@@ -8,8 +8,8 @@ from agui_codec.conversation.editing cimport DeltaBuffer
 @cython.final
 cdef class Entry:
     cdef public dict message
-    cdef public str group
-    cdef public int64_t block, serial, birth
+    cdef public object group
+    cdef public int64_t block, position, birth
     cdef public Entry holder
     cdef public DeltaBuffer buffer
 
@@ -28,6 +28,7 @@ cdef class Call:
     cpdef bint is_unclosed(self) except -1
     cpdef bint looks_complete(self) except -1
     cpdef Entry latest_result(self)
+    cdef BracketScanner _scanned(self)
 
 
 @cython.final
@@ -68,7 +69,7 @@ cdef class History:
     @cython.locals(entry=Entry, message=dict, same=list)
     cdef dict _replaced_by(self, list snapshot, activity_types)
 
-    @cython.locals(place=Py_ssize_t)
+    @cython.locals(previous=Entry, entry=Entry)
     cdef bint _keep_order_of_calls(self, list placed) except -1
 
     @cython.locals(entry=Entry, call=Call)
@@ -79,7 +80,6 @@ cdef class History:
 
     @cython.locals(entry=Entry)
     cdef Entry _new_entry(self, dict message)
-    cdef _file(self, Entry entry)
     cdef _move_to_end(self, Entry entry)
     cdef _move(self, Entry entry, int64_t block)
 
@@ -91,6 +91,5 @@ cdef class History:
     cdef _index_call(self, Entry parent, Call call)
 
 
-cpdef position_of(Entry entry)
-cdef bint _precedes(Entry entry, Entry other) noexcept
+cpdef kind_of(dict message)
 cdef _pair(Entry result, Call call)

@@ -11,6 +11,8 @@ has a position, and the messages are sorted only when they are read.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 from agui_codec.conversation.arguments import BracketScanner, canonical
@@ -26,20 +28,22 @@ ANSWER_PREFIX, NO_RESULT_PREFIX = "agui-answer-", "agui-answer-none-"
 # Only 0.3.0 wrote this key. The results that follow belong to a later call with the same id.
 _SUPERSEDED = "agui_codec.superseded"
 _NOT_TEXT = ("tool", "activity", "reasoning")
+_POSITION = attrgetter("position")
 
 
 class Entry:
     """One message, and what the history knows about it."""
 
     message: Message
-    # The position. Results and activities share the block of the message that they follow.
+    # Results and activities share the block of the message that they follow.
     block: int
-    serial: int
-    # The first `serial`, which tells how old the message is.
+    # It sorts entries by their blocks, and then by when they were put there.
+    position: int
+    # This tells how old the message is, wherever it moves.
     birth: int
     # For a result, the message that holds its call.
     holder: Entry | None
-    group: str
+    group: str | None
     buffer: DeltaBuffer | None
 
 
@@ -55,7 +59,7 @@ class Call:
         # By their message ids, with the latest last.
         self.results: dict[str, Entry] = {}
         self.buffer: DeltaBuffer | None = None
-        self.scanner = BracketScanner()
+        self.scanner: BracketScanner | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         return Call, (self.tool_call,)
@@ -89,11 +93,11 @@ class Call:
 
     def is_unclosed(self) -> bool:
         """Tells whether the arguments end inside a string, an array or an object."""
-        return self.scanner.is_unclosed(self.arguments())
+        return self._scanned().is_unclosed(self.arguments())
 
     def is_whole(self) -> bool:
         """Tells whether the arguments hold a value that has ended."""
-        return self.scanner.is_whole(self.arguments())
+        return self._scanned().is_whole(self.arguments())
 
     def looks_complete(self) -> bool:
         """Judges from the message alone, so that a restored thread comes to the same answer."""
@@ -102,6 +106,11 @@ class Call:
     def latest_result(self) -> Entry | None:
         """Returns the result that a request sends."""
         return self.results[next(reversed(self.results))] if self.results else None
+
+    def _scanned(self) -> BracketScanner:
+        if self.scanner is None:
+            self.scanner = BracketScanner()
+        return self.scanner
 
 
 class History:
@@ -114,13 +123,14 @@ class History:
         # The first message with each id. Only a snapshot or a saved thread can repeat one.
         self._by_id: dict[str, Entry] = {}
         # A snapshot replaces whole groups: the reasoning, each type of activity, and all the rest.
-        self._groups: dict[str, dict[Entry, None]] = {}
+        # They are made for the first snapshot.
+        self._groups: dict[str | None, dict[Entry, None]] | None = None
         self._reindex([self._new_entry(message) for message in messages])
 
     def in_order(self) -> list[Entry]:
         """Returns the entries in order."""
         if not self._is_sorted:
-            self._entries = dict.fromkeys(sorted(self._entries, key=position_of))
+            self._entries = dict.fromkeys(sorted(self._entries, key=_POSITION))
             self._is_sorted = True
         return list(self._entries)
 
@@ -130,7 +140,7 @@ class History:
 
     def is_in_turn(self, entry: Entry) -> bool:
         """Tells whether the entry follows the last user message."""
-        return self.turn is None or _precedes(self.turn, entry)
+        return self.turn is None or self.turn.position < entry.position
 
     def id_for(self, message_id: str, kind: str) -> str:
         """Returns the id of the message that an event means by `message_id`. It may not exist yet.
@@ -228,7 +238,8 @@ class History:
     def remove(self, entry: Entry) -> None:
         """Removes a message, but not from the index of calls and results."""
         del self._entries[entry]
-        self._groups.get(entry.group, {}).pop(entry, None)
+        if self._groups and entry.group in self._groups:
+            self._groups[entry.group].pop(entry, None)
         if self.find(entry.message["id"]) is entry:
             del self._by_id[entry.message["id"]]
 
@@ -239,15 +250,24 @@ class History:
 
     def regroup(self, entry: Entry) -> None:
         """Files an entry under its role, or under its type if it is an activity."""
-        if entry.group in self._groups:
-            self._groups[entry.group].pop(entry, None)
-        self._file(entry)
+        groups, message = self._groups, entry.message
+        if groups is None:
+            return
+        if entry.group in groups:
+            groups[entry.group].pop(entry, None)
+        entry.group = "reasoning" if message["role"] == "reasoning" else ""
+        if message["role"] == "activity":
+            entry.group = f"activity {message['activityType']}"
+        if entry.group not in groups:
+            groups[entry.group] = {}
+        groups[entry.group][entry] = None
 
     def truncate(self, first: Entry) -> None:
         """Removes an entry and all that follow it."""
         entries = self.in_order()
         while first in self._entries:
             self.remove(entries.pop())
+        self._by_id = {entry.message["id"]: entry for entry in reversed(entries)}
         self._reindex(entries)
 
     def take_snapshot(
@@ -269,11 +289,13 @@ class History:
         dropped = [entry for entries in replaced.values() for entry in entries]
         for entry in dropped:
             self.remove(entry)
+        for entry in placed if dropped else ():  # One that went may have shared its id.
+            self._by_id.setdefault(entry.message["id"], entry)
         # The snapshot's own order tells which call each result answers.
         self._reindex(placed)
         is_in_order = self._keep_order_of_calls(placed)
         if self._gather_results(placed, is_in_order) or not is_in_order:
-            self._reindex(sorted(placed, key=position_of))
+            self._reindex(sorted(placed, key=_POSITION))
         return self._keep_results(old_calls, set(dropped)) if dropped and old_calls else []
 
     def _replaced_by(
@@ -283,7 +305,11 @@ class History:
 
         Those that stay are not even visited, which keeps a run with many snapshots linear.
         """
-        names = ["", *[f"activity {name}" for name in activity_types or ()]]
+        if self._groups is None:
+            self._groups = {}
+            for entry in self._entries:
+                self.regroup(entry)
+        names: list[str | None] = ["", *[f"activity {name}" for name in activity_types or ()]]
         if activity_types is None:
             names = [name for name in self._groups if name != "reasoning"]
         entries: dict[Entry, None] = {}
@@ -299,7 +325,7 @@ class History:
             by_id.setdefault(entry.message["id"], []).append(entry)
         for same in by_id.values():
             if len(same) > 1:
-                same.sort(key=position_of, reverse=True)
+                same.sort(key=_POSITION, reverse=True)
         return by_id
 
     def _keep_order_of_calls(self, placed: list[Entry]) -> bool:
@@ -308,17 +334,17 @@ class History:
         Returns whether the entries had that order already.
         """
         is_in_order = True
-        for place in range(1, len(placed)):
-            if _precedes(placed[place], placed[place - 1]):
+        for previous, entry in pairwise(placed):
+            if entry.position < previous.position:
                 is_in_order = False
                 if len(self.calls) > len(self.calls_by_id):
-                    self._move_to_end(placed[place])
+                    self._move_to_end(entry)
         return is_in_order
 
     def _gather_results(self, placed: list[Entry], is_in_order: bool) -> bool:
         """Moves results behind their calls, with the latest last. Returns whether any was apart."""
         holder, parted = None, set()
-        for entry in placed if is_in_order else sorted(placed, key=position_of):
+        for entry in placed if is_in_order else sorted(placed, key=_POSITION):
             if entry.message["role"] not in _NOT_TEXT:
                 holder = entry
             elif entry.holder is not None and entry.holder is not holder:
@@ -343,20 +369,11 @@ class History:
     def _new_entry(self, message: Message) -> Entry:
         entry = Entry.__new__(Entry)
         entry.message, entry.birth, entry.holder, entry.buffer = message, self.count, None, None
-        self._entries[entry] = None
-        self._file(entry)
+        self._entries[entry] = entry.group = None
+        self.regroup(entry)
         self._by_id.setdefault(message["id"], entry)
         self._move_to_end(entry)
         return entry
-
-    def _file(self, entry: Entry) -> None:
-        message = entry.message
-        entry.group = "reasoning" if message["role"] == "reasoning" else ""
-        if message["role"] == "activity":
-            entry.group = f"activity {message['activityType']}"
-        if entry.group not in self._groups:
-            self._groups[entry.group] = {}
-        self._groups[entry.group][entry] = None
 
     def _move_to_end(self, entry: Entry) -> None:
         if entry.message["role"] not in ("tool", "activity"):
@@ -367,7 +384,7 @@ class History:
         # The newest entry stays sorted as long as it stays in the last block.
         if block != self._last_block or entry.birth + 1 < self.count:
             self._is_sorted = False
-        entry.block, entry.serial = block, self.count
+        entry.block, entry.position = block, (block << 32) + self.count
         self.count += 1
 
     def _reindex(self, entries: list[Entry]) -> None:
@@ -380,7 +397,6 @@ class History:
         self.turn: Entry | None = None
         self._turn_count = 0
         for entry in entries:
-            self._by_id.setdefault(entry.message["id"], entry)
             self._index(entry)
 
     def _index(self, entry: Entry) -> None:
@@ -420,15 +436,6 @@ def calls_of(message: Message) -> Sequence[ToolCall]:
 def kind_of(message: Message) -> str:
     """Returns "reasoning", "activity" or "tool", or "text" for any other role."""
     return message["role"] if message["role"] in _NOT_TEXT else "text"
-
-
-def position_of(entry: Entry) -> tuple[int, int]:
-    """Returns a key that sorts entries into their order."""
-    return entry.block, entry.serial
-
-
-def _precedes(entry: Entry, other: Entry) -> bool:
-    return entry.serial < other.serial if entry.block == other.block else entry.block < other.block
 
 
 def _pair(result: Entry, call: Call) -> None:
