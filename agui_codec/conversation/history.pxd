@@ -68,6 +68,7 @@ cdef class History:
 
     @cython.locals(entry=Entry, message=dict, same=list)
     cdef dict _replaced_by(self, list snapshot, activity_types)
+    cdef dict _grouped(self)
 
     @cython.locals(previous=Entry, entry=Entry)
     cdef bint _keep_order_of_calls(self, list placed) except -1

@@ -305,13 +305,10 @@ class History:
 
         Those that stay are not even visited, which keeps a run with many snapshots linear.
         """
-        if self._groups is None:
-            self._groups = {}
-            for entry in self._entries:
-                self.regroup(entry)
+        groups = self._grouped()
         names: list[str | None] = ["", *[f"activity {name}" for name in activity_types or ()]]
         if activity_types is None:
-            names = [name for name in self._groups if name != "reasoning"]
+            names = [name for name in groups if name != "reasoning"]
         entries: dict[Entry, None] = {}
         for message in snapshot:
             if message["id"] in self._by_id:
@@ -319,7 +316,7 @@ class History:
             if message["role"] == "reasoning":
                 names.append("reasoning")
         for name in names:
-            entries.update(self._groups.pop(name, {}))
+            entries.update(groups.pop(name, {}))
         by_id: dict[str, list[Entry]] = {}
         for entry in entries:
             by_id.setdefault(entry.message["id"], []).append(entry)
@@ -327,6 +324,13 @@ class History:
             if len(same) > 1:
                 same.sort(key=_POSITION, reverse=True)
         return by_id
+
+    def _grouped(self) -> dict[str | None, dict[Entry, None]]:
+        if self._groups is None:
+            self._groups = {}
+            for entry in self._entries:
+                self.regroup(entry)
+        return self._groups
 
     def _keep_order_of_calls(self, placed: list[Entry]) -> bool:
         """Gives a snapshot its own order if calls share an id, since only that tells them apart.
