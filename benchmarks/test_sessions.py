@@ -157,6 +157,16 @@ def answered_by_a_writer(count):
         writer.tool_result("c", n)
 
 
+def answered_by_failed_subagents(count):
+    writer = RunWriter(run_input())
+    for n in range(count):
+        writer.tool_call(f"c{n}", "ask", "{}")
+        helper = writer.subagent("helper", tool_call_id=f"c{n}")
+        helper.tool_call("c", "bake", "{")
+        helper.fail("burnt")
+    writer.finish()
+
+
 def seconds_for(work, argument):
     start = perf_counter()
     # The smaller size never meets a full collection, which would be all that was measured.
@@ -171,7 +181,7 @@ def test_answering_is_linear(report):
         work.__name__.replace("_", " "): median(
             seconds_for(work, 5000) / seconds_for(work, 500) for _ in range(5)
         )
-        for work in (*ANSWERING, answered_by_a_writer)
+        for work in (*ANSWERING, answered_by_a_writer, answered_by_failed_subagents)
     }
     worst = max(ratios, key=ratios.get)
     report(

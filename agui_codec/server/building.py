@@ -1,10 +1,11 @@
 """Builds single events for a writer: checked ones, and the deltas of an open message or call."""
 
 import re
+import typing
 from collections.abc import Callable, Mapping
-from typing import Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, TypedDict
 
-from agui_codec._base.hints import JsonObject, Path
+from agui_codec._base.hints import JsonObject, ObjectLike, Path
 from agui_codec._base.reporting import pointer
 from agui_codec.conversation.content import as_received
 from agui_codec.errors import ProtocolError
@@ -13,6 +14,12 @@ from agui_codec.schema.clean import is_clean
 from agui_codec.schema.kinds import snake_case
 from agui_codec.schema.protocol import EVENT
 from agui_codec.wire.values import well_formed
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack as Unpack
+else:
+    # Python 3.10 lacks it. Only type checkers read it, so any generic can stand in.
+    Unpack = getattr(typing, "Unpack", dict)
 
 # An event's optional fields as a caller gives them, with their names in snake_case.
 Keywords: TypeAlias = Mapping[str, object]
@@ -27,6 +34,48 @@ _OPTIONAL_FIELDS = {
     }
     for event_type, record in EVENT.members.items()
 }
+
+
+class Fields(TypedDict, total=False):
+    """The optional fields that every event has. None stands for an absent one."""
+
+    timestamp: int | None
+    raw_event: object
+    metadata: ObjectLike | None
+
+
+class SubagentFields(Fields, total=False):
+    """The optional fields of SUBAGENT_STARTED that `subagent` has no parameter for."""
+
+    parent_message_id: str | None
+
+
+class StartFields(SubagentFields, total=False):
+    """The optional fields of RUN_STARTED, and then those of SUBAGENT_STARTED."""
+
+    input: ObjectLike | None
+    parent_run_id: str | None
+    protocol_version: str | None
+    description: str | None
+    parent_tool_call_id: str | None
+
+
+class ResultFields(Fields, total=False):
+    """The optional fields of TOOL_CALL_RESULT."""
+
+    role: Literal["tool"] | None
+
+
+class ActivityFields(Fields, total=False):
+    """The optional fields of ACTIVITY_SNAPSHOT."""
+
+    replace: bool | None
+
+
+class SubagentEndFields(Fields, total=False):
+    """The optional fields of SUBAGENT_FINISHED."""
+
+    outcome: ObjectLike | None
 
 
 def checked_event(event_type: str, given: Keywords, /, **members: object) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """Tells apart the tool calls that a provider gives one id.
 
 The first call keeps the id. Later ones are sent as `<id>--2`, `<id>--3` and so on. The provider's
-id can be read back from that, so a later run finds the call too.
+id can be read back from that, so a later run finds the call too. Messages are numbered alike.
 """
 
 import logging
 import re
 from collections import deque
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from itertools import chain, filterfalse
 
 from agui_codec._base.reporting import quote
 from agui_codec.conversation.arguments import BracketScanner
@@ -32,17 +33,16 @@ class CallIds:
 
     def __init__(self, reducer: Reducer, run_input: RunAgentInput) -> None:
         self._reducer, self._is_resumed = reducer, bool(run_input.get("resume"))
-        # The caller of each of this run's calls, by wire id, in the order of the calls.
-        self.callers: dict[str, str | None] = {}
+        # The wire ids of this run's calls, in order.
+        self.made: dict[str, None] = {}
         # By caller, provider's id and index, the wire id of the newest call.
         self.newest: dict[tuple[str | None, str, int | None], str] = {}
-        # The ids that calls or results have had, and those that had a result.
+        # The ids that calls or results have had.
         self._used: set[str] = set()
-        self._answered: set[str] = set()
-        # These hold the wire ids that may still wait for a result. This run's go by provider's id,
-        # and by that id and caller. The others go by provider's id, in one queue for each message.
+        # These hold the wire ids that may still wait for a result, by provider's id, and by that id
+        # and caller. Those of earlier runs are in one queue for each message.
         self._of_run: dict[str | tuple[str, str | None], deque[str]] = {}
-        self._earlier: dict[str, list[deque[str]]] = {}
+        self._earlier: dict[str | tuple[str, str | None], list[deque[str]]] = {}
         # The provider's id of each of those, and by provider's id, the latest number.
         self._provider_ids: dict[str, str] = {}
         self._numbers: dict[str, int] = {}
@@ -58,19 +58,20 @@ class CallIds:
             queues: dict[str, deque[str]] = {}
             for call in calls_of(message):
                 self._used.add(call["id"])
-                if call["id"] not in self.callers and self.is_waiting(call["id"]):
+                if call["id"] not in self.made and self.is_waiting(call["id"]):
                     numbered = _NUMBERED.fullmatch(call["id"])
                     id = self._provider_ids[call["id"]] = numbered[1] if numbered else call["id"]
                     queues.setdefault(id, deque()).append(call["id"])
             for id, queue in queues.items():
-                self._earlier.setdefault(id, []).append(queue)
+                for group in id, (id, message.get("subagentRunId")):
+                    self._earlier.setdefault(group, []).append(queue)
 
     def add(self, caller: str | None, id: str, index: int | None) -> str:
         """Notes a new call, and returns its wire id."""
         self.learn()
-        wire_id = _unused(id, self._used, self._numbers)
+        wire_id = unused_id(id, self._used.__contains__, self._numbers)
         self._used.add(wire_id)
-        self.callers[wire_id], self._provider_ids[wire_id] = caller, id
+        self.made[wire_id], self._provider_ids[wire_id] = None, id
         for group in id, (id, caller):
             self._of_run.setdefault(group, deque()).append(wire_id)
         for key in (caller, id, index), (caller, id, None), (caller, wire_id, None):
@@ -80,15 +81,10 @@ class CallIds:
     def note_result(self, wire_id: str) -> None:
         """Notes a result. Its call may be one that only the client has."""
         self._used.add(wire_id)
-        self._answered.add(wire_id)
 
     def is_waiting(self, wire_id: str) -> bool:
         """Tells whether the thread has this call, without a result."""
         return bool(self._reducer.history.waiting_calls(wire_id))
-
-    def unanswered(self) -> list[str]:
-        """Returns the wire ids of this run's calls that have no result."""
-        return list(filter(self.is_waiting, self.callers))
 
     def own(self, caller: str | None, id: str, index: int | None) -> str:
         """Returns the wire id of the caller's newest call with this id."""
@@ -97,32 +93,52 @@ class CallIds:
             raise ProtocolError(f"this agent has made no tool call {quote(id)} in this run")
         return wire_id
 
-    def waiting(self, caller: str | None, id: str) -> Iterator[str]:
-        """Gives the unanswered calls that `id` may mean, in the order that results take them."""
-        self.learn()
-        if self._provider_ids.get(id) != id and self.is_waiting(id):
-            return iter([id])
-        queue = self._of_run.get((id, caller) if (caller, id, None) in self.newest else id, deque())
-        # An earlier run may have left a call without a result for good, so the latest come first.
-        earlier = self._earlier.get(id, [])
-        if not self._drop_answered(queue):
-            while earlier and not self._drop_answered(earlier[-1]):
-                earlier.pop()
-            queue = earlier[-1] if earlier else queue
-        return filter(self.is_waiting, queue)
+    def claim(self, caller: str | None, id: str, taken: set[str]) -> str:
+        """Returns the wire id that a subagent, an interrupt or a declaration means by `id`.
+
+        They take waiting calls in order, and each is added to `taken`. Where the parent agent has
+        none left, a subagent's call is meant.
+        """
+        own = self._candidates(caller, id)
+        others = self._of_run.get(id, ()) if caller is None else ()
+        free = filterfalse(taken.__contains__, chain(own, others))
+        meant = filter(self.is_waiting, chain(free, reversed(own)))
+        taken.add(wire_id := next(meant, self.newest.get((caller, id, None), id)))
+        return wire_id
 
     def to_answer(self, caller: str | None, id: str, index: int | None) -> str:
         """Returns the wire id that a result is for, or raises if the thread has no place for it."""
-        meant = self.waiting(caller, id) if index is None else [self.own(caller, id, index)]
+        meant = self._candidates(caller, id) if index is None else [self.own(caller, id, index)]
         for wire_id in filter(self.is_waiting, meant):
             return wire_id
-        if self.newest.get((caller, id, index), id) in self._answered:
+        if self._reducer.history.newest_call(self.newest.get((caller, id, index), id)):
             advice = "if parallel calls share this id, open each with its own `index=`"
             raise ProtocolError(f"the tool call {quote(id)} already has a result; {advice}")
         # An agent that keeps its own threads may be resumed without the history.
         if id in self._used or not self._is_resumed:
             raise ProtocolError(f"there is no tool call {quote(id)} to give a result to")
         return id
+
+    def caller_of(self, wire_id: str) -> str | None:
+        """Returns the id of the subagent that made a call, in any run, if one did."""
+        call = self._reducer.history.newest_call(wire_id)
+        return None if call is None else call.parent.message.get("subagentRunId")
+
+    def _candidates(self, caller: str | None, id: str) -> deque[str]:
+        """Returns the calls that `id` may mean, in the order of their results. The first waits."""
+        self.learn()
+        if self._provider_ids.get(id) != id and self.is_waiting(id):
+            return deque([id])
+        queue = self._of_run.get((id, caller) if (caller, id, None) in self.newest else id, deque())
+        if self._drop_answered(queue):
+            return queue
+        # An earlier run may have left a call without a result for good, so the latest come first.
+        for earlier in self._earlier.get((id, caller), []), self._earlier.get(id, []):
+            while earlier:
+                if self._drop_answered(earlier[-1]):
+                    return earlier[-1]
+                earlier.pop()
+        return queue
 
     def _drop_answered(self, queue: deque[str]) -> bool:
         """Shortens a queue until its first call waits, and tells whether it has one."""
@@ -132,12 +148,12 @@ class CallIds:
 
 
 def number_repeated_ids(messages: Iterable[Message]) -> None:
-    """Gives the calls and results of a snapshot the wire ids that streaming them would have."""
-    used: set[str] = set()
-    numbers: dict[str, int] = {}
+    """Gives the messages and calls of a snapshot the wire ids that streaming them would have."""
+    new_message_id, new_call_id = _numbering(), _numbering()
     waiting: dict[str, deque[str]] = {}
     newest: dict[str, str] = {}
     for message in messages:
+        message["id"] = new_message_id(message["id"])
         if message["role"] == "user":
             waiting.clear()
         elif message["role"] == "tool":
@@ -145,14 +161,26 @@ def number_repeated_ids(messages: Iterable[Message]) -> None:
             message["toolCallId"] = waiting[id].popleft() if waiting.get(id) else newest.get(id, id)
         for call in calls_of(message):
             id = call["id"]
-            call["id"] = newest[id] = _unused(id, used, numbers)
-            used.add(call["id"])
+            call["id"] = newest[id] = new_call_id(id)
             waiting.setdefault(id, deque()).append(call["id"])
 
 
-def _unused(id: str, used: Container[str], numbers: dict[str, int]) -> str:
+def _numbering() -> Callable[[str], str]:
+    """Returns a function that adds a number to any id that it has returned before."""
+    used: set[str] = set()
+    numbers: dict[str, int] = {}
+
+    def claim(id: str) -> str:
+        used.add(wire_id := unused_id(id, used.__contains__, numbers))
+        return wire_id
+
+    return claim
+
+
+def unused_id(id: str, is_taken: Callable[[str], bool], numbers: dict[str, int]) -> str:
+    """Returns `id`, with a number if it is taken. `numbers` keeps each id's latest number."""
     wire_id = id
-    while wire_id in used:
+    while is_taken(wire_id):
         numbers[id] = numbers.get(id, 1) + 1
         wire_id = f"{id}--{numbers[id]}"
     return wire_id

@@ -8,6 +8,7 @@ from agui_codec.conversation.reducer import Reducer
 from agui_codec.errors import EncodeError, ProtocolError
 from agui_codec.events import RunAgentInput
 from agui_codec.server.building import Keywords, checked_event, require_text
+from agui_codec.server.call_ids import unused_id
 from agui_codec.wire.encoder import encode_sse
 
 # Stands for a value that the client may not have. It differs from every JSON value.
@@ -23,40 +24,30 @@ _FORMS = {
 class ClientView:
     """The thread that a client holds, from a run's input and the events that have been folded.
 
-    It takes over the messages and the state of the input. Only `fold` changes anything.
+    It takes over the messages and the state of the input. Only `fold` changes the thread.
     """
 
     def __init__(self, run_input: RunAgentInput) -> None:
         self.reducer = Reducer(run_input["messages"], run_input.get("state"), lambda warning: None)
         # An input without a state does not say whether the client holds {} or null.
         self._knows_state = "state" in run_input
-        # The messages of this run, which are the only ones that a writer may add to.
+        # The message ids that this run has sent. They stay taken if a snapshot drops them.
         self._written_ids: set[object] = set()
+        self._numbers: dict[str, int] = {}
 
     def fold(self, event: JsonObject) -> None:
         """Takes an event that is about to be sent."""
         self.reducer.apply(event)
-        if event["type"] == "TOOL_CALL_START":
-            self._written_ids.add(event["parentMessageId"])
-        elif event["type"] == "STATE_SNAPSHOT":
+        if event["type"] == "STATE_SNAPSHOT":
             self._knows_state = True
-        elif "messageId" in event:
+        elif event["type"] == "ACTIVITY_SNAPSHOT":
             self._written_ids.add(event["messageId"])
 
-    def check_message(self, message_id: str, role: str, tag: JsonObject, name: object) -> None:
-        """Refuses an id that another message has, since a client would add to that message.
-
-        `tag` holds the `subagentRunId` of the writer, if it has one.
-        """
-        require_text(message_id, "the message's id")
-        held = self.reducer.message(message_id)
-        if held is not None and not (
-            message_id in self._written_ids
-            and held["role"] == role != "tool"
-            and held.get("subagentRunId") == tag.get("subagentRunId")
-            and name in (None, held.get("name"))
-        ):
-            raise ProtocolError(f"the id {quote(message_id)} belongs to another message")
+    def claim_id(self, message_id: str) -> str:
+        """Returns the id for a new message, with a number if another message has had it."""
+        wire_id = unused_id(message_id, self._is_taken, self._numbers)
+        self._written_ids.add(wire_id)
+        return wire_id
 
     def state_update(self, state: object, tag: JsonObject, given: Keywords) -> list[JsonObject]:
         """Returns the event, if one is needed, that gives the client this state."""
@@ -79,6 +70,9 @@ class ClientView:
                 old = held["content"]
         members: JsonObject = {"messageId": id, "activityType": activity_type, **tag}
         return _update("ACTIVITY", old, content, members, given)
+
+    def _is_taken(self, message_id: str) -> bool:
+        return message_id in self._written_ids or self.reducer.history.find(message_id) is not None
 
 
 def _update(

@@ -32,11 +32,12 @@ INPUT = run_input(
         {"id": "b", "role": "tool", "toolCallId": "answered", "content": "done"},
     ],
     state={"log": ["long " * 30], "n": 0},
+    tools=[{"name": "bake", "description": ""}],
 )
 
 _UNANSWERED = "The subagent stopped before this tool call had a result."
 _DELTAS = ["x", "yz ", "é🌲", "\n", "", "\ud83c", "\udf32", None, {"text": "x"}]
-_MESSAGE_IDS = [None] * 6 + ["m1", "m2", "", "u", "plan", 7]
+_MESSAGE_IDS = [None] * 6 + ["m1", "m2"] * 3 + ["m1--2", "", "u", "plan", 7]
 _CALL_IDS = ["c1", "c1", "c2", "c2", "c3", "", "answered", "waiting", None]
 _VALUES = [None, True, 1, "a", [], {"a": [1]}, {"a": [True]}, {"": {"a/b": "long " * 30}}, object()]
 _INTERRUPTS = [[{"reason": "ask"}], [{"id": "i", "reason": ""}] * 2, [{"why": 1}], [], None, None]
@@ -46,6 +47,7 @@ _USAGES = [
     {"inputTokens": 1},
     [{"model": "m"}],
     {"input_tokens": 1},
+    {"imput_tokens": 1},
     {"inputTokens": -1},
 ]
 
@@ -64,9 +66,18 @@ def _arguments(random, method, state):
         state["log"].insert(random.randrange(len(state["log"]) + 1), pick(_VALUES[:-1]))
         state["n"] = pick([0, 1, True, False])
     return {
-        "text": lambda: {"delta": pick(_DELTAS), "message_id": pick(_MESSAGE_IDS)},
+        "text": lambda: {
+            "delta": pick(_DELTAS),
+            "message_id": pick(_MESSAGE_IDS),
+            "role": pick(["assistant"] * 8 + ["user", "system"]),
+            "name": pick([None] * 6 + ["a", "b"]),
+        },
+        "end_message": lambda: {"message_id": pick(_MESSAGE_IDS)},
         "reasoning": lambda: {"delta": pick(_DELTAS), "message_id": pick(_MESSAGE_IDS)},
-        "encrypted_value": lambda: {"value": "e", "tool_call_id": pick(_CALL_IDS)},
+        "encrypted_value": lambda: {
+            "value": "e",
+            **pick([{"tool_call_id": pick(_CALL_IDS)}, {"message_id": pick(["m1", "m2", None])}]),
+        },
         "tool_call": lambda: {
             "id": pick(_CALL_IDS),
             "name": pick(["bake", "bake", "bake", "mix", None]),
@@ -147,7 +158,7 @@ class Trial:
 
     def _note(self, owner, method, given, events):
         if method in ("text", "reasoning"):
-            role = "assistant" if method == "text" else method
+            role = given.get("role", method)
             self._said[f"{role} of {owner}"] += given["delta"]
         elif method == "tool_call":
             for wire_id in [e["toolCallId"] for e in events if e["type"] == "TOOL_CALL_START"]:
@@ -194,7 +205,11 @@ class Trial:
             assert _letters(said[key]) == _letters(self._said[key])
         if self.events[-1]["type"] == "RUN_FINISHED":
             outcome = self.events[-1].get("outcome", {"type": "success"})
-            pending = [each for each in self._calls if each not in self._results]
+            pending = [
+                id
+                for id, (_, name, _) in self._calls.items()
+                if name == "bake" and id not in self._results
+            ]
             assert outcome["type"] != "success" or outcome.get("pendingToolCallIds", []) == pending
 
 

@@ -51,7 +51,7 @@ def test_input_may_be_an_official_model():
 
 @both_wires
 def test_a_turn_with_parallel_calls(wire):
-    run = RunWriter(run_input())
+    run = RunWriter(run_input(tools=[{"name": "mix", "description": ""}]))
     events = [
         *run.reasoning("Hm"),
         *run.encrypted_value("signed"),
@@ -63,7 +63,7 @@ def test_a_turn_with_parallel_calls(wire):
         *run.tool_result("c1", {"ok": True}),
         *run.tool_call("c2", "", "{}"),
         *run.text("Done."),
-        *run.finish(usage={"inputTokens": 3}),
+        *run.finish(usage={"input_tokens": 3, "outputTokens": 4}),
     ]
     thought, turn, result, last = folded(events, wire, run_input()).messages
     assert (thought["content"], thought["encryptedValue"]) == ("Hm", "signed")
@@ -71,7 +71,7 @@ def test_a_turn_with_parallel_calls(wire):
     assert [call["function"]["arguments"] for call in turn["toolCalls"]] == ['{"a":1}', "{}"]
     assert (result["content"], last["content"]) == ('{"ok":true}', "Done.")
     assert events[-1]["outcome"] == {"type": "success", "pendingToolCallIds": ["c2"]}
-    assert events[-1]["usage"] == [{"inputTokens": 3}]
+    assert events[-1]["usage"] == [{"inputTokens": 3, "outputTokens": 4}]
 
 
 def test_calls_share_a_message_until_a_result(run):
@@ -84,8 +84,17 @@ def test_calls_share_a_message_until_a_result(run):
 def test_explicit_message_ids(run):
     assert run.text("a", message_id="m1")[0]["messageId"] == "m1"
     assert [event["messageId"] for event in run.text("b")] == ["m1"]
-    assert [event["messageId"] for event in run.text("c", message_id="m2")] == ["m1", "m2", "m2"]
-    assert types(run.end_message()) == "TEXT_MESSAGE_END"
+    assert [event["messageId"] for event in run.text("c", message_id="m2")] == ["m2", "m2"]
+    assert types(run.end_message()) == "TEXT_MESSAGE_END TEXT_MESSAGE_END"
+
+
+def test_steps_with_one_name_are_sent_as_one(run):
+    written = [run.start_step("s"), run.start_step("s"), run.finish_step("s"), run.start_step("s")]
+    written += [run.finish_step("s"), run.finish_step("s")]
+    assert list(map(types, written)) == ["STEP_STARTED", "", "", "", "", "STEP_FINISHED"]
+    assert types(run.start_step("s") + run.start_step("s") + run.finish()) == (
+        "STEP_STARTED STEP_FINISHED RUN_FINISHED"
+    )
 
 
 def test_an_emoji_that_was_cut_is_joined(run):
@@ -180,10 +189,12 @@ def test_resumed_run_may_answer_a_call_that_the_input_lacks():
     ("mistake", "cause"),
     [
         (lambda run: run.text(None), "delta to be a string"),
-        (lambda run: run.text("x", message_id="u"), "'u' belongs to another message"),
+        (lambda run: run.text("x", message_id=7), "id to be a string"),
+        (lambda run: run.activity("u", "PLAN", {}), "'u' belongs to another message"),
         (lambda run: run.tool_call("c"), "/toolCallName"),
         (lambda run: run.tool_call("c", "f", {"a": 1}), "delta to be a string"),
-        (lambda run: run.tool_call("c", "f", message_id="a"), "'a' belongs to another message"),
+        (lambda run: run.finish(pending=["answered"]), "no tool call 'answered' is waiting"),
+        (lambda run: run.finish(interrupts=[{"reason": ""}], pending=["waiting"]), "declare"),
         (lambda run: run.text("x", role="model"), "role 'model'"),
         (lambda run: run.text("x", metadata=[]), "/metadata"),
         (lambda run: run.start(timestamp="now"), "/timestamp"),
@@ -195,7 +206,7 @@ def test_resumed_run_may_answer_a_call_that_the_input_lacks():
         (lambda run: run.finish_step("s"), "not running"),
         (lambda run: run.state({"a": object()}), "/snapshot/a"),
         (lambda run: run.activity("p", "PLAN", []), "expected an object"),
-        (lambda run: run.finish(usage={"input_tokens": 1}), "/usage/0/input_tokens"),
+        (lambda run: run.finish(usage={"input_tokens": 1, "inputTokens": 2}), "/0/input_tokens"),
         (lambda run: run.finish(interrupts=[{"id": "i", "reason": ""}] * 2), "same id"),
         (lambda run: run.fail(OSError()), "/message"),
     ],

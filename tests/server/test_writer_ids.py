@@ -12,12 +12,14 @@ from tests.support.runs import run_input, user
 
 pytestmark = both_wires
 
+TOOLS = [{"name": name, "description": ""} for name in ("f", "now")]
+
 
 class Written:
     """A writer whose events are kept, to be read back through a wire."""
 
     def __init__(self, wire, **fields):
-        self._wire, self._input = wire, run_input(**fields)
+        self._wire, self._input = wire, run_input(tools=TOOLS, **fields)
         self.run, self.events = RunWriter(self._input), []
 
     def __getattr__(self, method):
@@ -255,3 +257,74 @@ def test_calls_without_arguments_under_one_id_need_an_index(run, wire):
     run.tool_result("1", "a")
     run.tool_result("1", "b")
     assert run.calls() == {"0": ("", "one"), "1": ("", "a"), "1--2": ("", "b")}
+
+
+def contents(messages):
+    return [(message["id"], message.get("content")) for message in messages]
+
+
+def test_two_speakers_interleave_in_two_messages(run):
+    for speaker in "ab":
+        run.text("", message_id=speaker, metadata={"node": speaker})
+    for word in "123":
+        for speaker in "ab":
+            run.start_step(speaker)
+            run.reasoning(word, message_id=f"thought of {speaker}")
+            run.text(word, message_id=speaker)
+    run.tool_call("c", "f", message_id="a")
+    run.text("4", message_id="a")
+    run.tool_result("c", "ok", message_id="result")
+    run.text("4", message_id="b")
+    thread = [each for each in run.thread() if each["role"] != "reasoning"]
+    assert contents(thread) == [("a", "1234"), ("result", "ok"), ("b", "1234")]
+    assert [thread[0]["metadata"], thread[2]["metadata"]] == [{"node": "a"}, {"node": "b"}]
+    assert [e["messageId"] for e in run.events if e["type"] == "TEXT_MESSAGE_END"] == ["a", "b"]
+    assert [each["content"] for each in run.run.messages if each not in thread] == ["123"] * 2
+
+
+def test_an_id_is_numbered_once_its_message_has_ended(run):
+    for speaker in "ab":
+        run.text("1", message_id=speaker)
+    run.end_message("a")
+    run.end_message("never used")
+    for speaker in "ab":
+        run.text("2", message_id=speaker)
+    run.end_message()
+    run.text("3", message_id="b")
+    run.text("4", message_id="b", name="another")
+    expected = [("a", "1"), ("b", "12"), ("a--2", "2"), ("b--2", "3"), ("b--3", "4")]
+    assert contents(run.thread()) == expected
+
+
+def test_one_id_for_every_message_of_every_turn(run, wire):
+    run.reasoning("Hm", message_id="x")
+    run.text("Looking.", message_id="x")
+    run.tool_call("c1", "f", message_id="x")
+    run.tool_call("c2", "f", message_id="x")
+    run.tool_result("c1", "1", message_id="x")
+    run.tool_result("c2", "2", message_id="x")
+    run.reasoning("So", message_id="x")
+    run.encrypted_value("signed", message_id="x")
+    run.tool_call("c3", "f", message_id="x")
+    run.tool_result("c3", "3", message_id="x")
+    run.text("Found.", message_id="x")
+    thread = run.thread()
+    said = ["Hm", "Looking.", "1", "2", "So", None, "3", "Found."]
+    assert contents(thread) == [(f"x--{n}" if n > 1 else "x", s) for n, s in enumerate(said, 1)]
+    assert [each["id"] for each in thread if "encryptedValue" in each] == ["x--5"]
+
+    later = Written(wire, messages=[*thread, user("More?")])
+    later.text("No.", message_id="x")
+    later.encrypted_value("signed", message_id="x")
+    *before, last = later.thread()
+    assert (before[:-1], last["id"], last["encryptedValue"]) == (thread, "x--9", "signed")
+
+
+def test_a_snapshot_gets_the_same_message_ids(run):
+    said = [{"id": "x", "role": "assistant", "content": text} for text in "ab"]
+    for message in said:
+        run.text(message["content"], message_id="x")
+        run.end_message()
+    streamed = run.run.messages
+    run.messages_snapshot(said)
+    assert run.thread() == streamed

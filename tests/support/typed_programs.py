@@ -8,6 +8,7 @@ from ag_ui import core, encoder
 
 from agui_codec import CustomRouter, Event, Middleware, OnWarning, check_events, read_events, sdk
 from agui_codec.client import HttpTransport, ReplayTransport, RunStatus, Session
+from agui_codec.server import RunWriter
 
 
 def unchanged(event: Event) -> Event:
@@ -45,6 +46,12 @@ def route(router: CustomRouter, run_input: core.RunAgentInput) -> None:
     with HttpTransport("http://localhost/").run(run_input) as sent:
         for event in check_events(sent):
             router.dispatch(model_of(event))
+
+
+def write(run: RunWriter) -> list[Event]:
+    # A strict mypy reports an ignore that is not needed, so the misspelling must be caught.
+    run.text("a", metdata={})  # type: ignore
+    return run.text("a", metadata={"k": 1}, timestamp=7) + run.activity("p", "A", {}, replace=True)
 
 
 official: encoder.EventEncoder = sdk.EventEncoder()
