@@ -1,13 +1,21 @@
-"""What changed in a thread as a run was read, in a form that is ready to render."""
+"""What changed in a thread as a run was read, in a form that is ready to render.
+
+The reducer reports each change to an `UpdateQueue`. Subagents, steps and custom events change
+nothing in the thread, so their updates are made from the events, as the iterator reads them.
+
+A UI may read the whole text or the arguments at every delta, or never, or long afterwards and on
+another thread. So an update holds no text of its own, only a length within a `_GrowingText` that
+all the updates of its message or call share.
+"""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
-from agui_codec.conversation.arguments import parse_so_far
+from agui_codec.client.partial_json import PartialJson, parse_so_far
 from agui_codec.conversation.editing import Change
 from agui_codec.conversation.thread import ThreadState
 from agui_codec.events import (
@@ -18,66 +26,177 @@ from agui_codec.events import (
     ToolCall,
     ToolMessage,
 )
-from agui_codec.pipeline.ordering import Ending
+from agui_codec.pipeline.ordering import RunStatus as RunStatus
 
 if TYPE_CHECKING:
     from agui_codec.pipeline.adapters import ClosingIterator
 
-# How a run ended. `Ending` is "success", "interrupted", "cancelled" or "failed".
-RunStatus: TypeAlias = Literal[Ending, "truncated", "rejected", "unsent"]
+
+class _GrowingText:
+    """The text of one message or call, which can be read as it stood at any length.
+
+    What has been joined or parsed is kept for the next read. A reader takes it out of its list
+    while it works, so that a second thread finds none, and starts from the pieces.
+    """
+
+    def __init__(self, start: str) -> None:
+        self.pieces, self.length = [start], len(start)
+        # Each has the text of the first pieces, and their number. A string grows in place only if
+        # nothing else holds it, and a UI holds the text that it shows. So two take turns.
+        self._joined = [("", 0), ("", 0)]
+        self._parsers: list[PartialJson] = []
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _GrowingText, ("".join(self.pieces),)
+
+    def until(self, length: int) -> str:
+        try:
+            text, count = self._joined.pop(0)
+        except IndexError:
+            text, count = "", 0
+        if len(text) < length:
+            pieces = self.pieces[count:]
+            count += len(pieces)
+            text += "".join(pieces)
+        self._joined.append((text, count))
+        return text[:length]
+
+    def parsed_until(self, length: int) -> Any:
+        try:
+            parser = self._parsers.pop()
+        except IndexError:
+            parser = PartialJson()
+        if parser.length > length:
+            parser = PartialJson()
+        parser.feed(self.until(length)[parser.length :])
+        value = parser.value()
+        self._parsers.append(parser)
+        return value
 
 
-class _TextSoFar:
-    """A text as it stood at one update. Updates share the pieces, so making one copies no text."""
-
-    def __init__(self, pieces: list[str], length: int) -> None:
-        self._pieces, self._count, self.length = pieces, len(pieces), length
-
-    def __str__(self) -> str:
-        return "".join(self._pieces[: self._count])
-
-    def __add__(self, delta: str) -> _TextSoFar:
-        self._pieces.append(delta)
-        return _TextSoFar(self._pieces, self.length + len(delta))
-
-
-@dataclass(eq=False, slots=True)
+# One of these two is made for every delta. They are no dataclasses, so that they can be compiled.
 class TextUpdate:
-    """Text was added to a message, or to the agent's reasoning."""
+    """TextUpdate(message_id, delta, message, text, length)
+--
 
-    kind: Literal["text", "reasoning"]
-    message_id: str
-    delta: str
-    message: Message
-    _text: _TextSoFar
+    Text was added to a message, or to the agent's reasoning.
+    """
+
+    def __init__(
+        self, message_id: str, delta: str, message: Message, text: _GrowingText, length: int
+    ) -> None:
+        self._message_id, self._delta, self._message = message_id, delta, message
+        self._text, self._length = text, length
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return TextUpdate, (self._message_id, self._delta, self._message, self._text, self._length)
+
+    def __repr__(self) -> str:
+        return _described(self, "kind", "message_id", "delta")
+
+    @property
+    def kind(self) -> Literal["text", "reasoning"]:
+        """Which of the two the message is."""
+        return "reasoning" if self._message["role"] == "reasoning" else "text"
+
+    @property
+    def message_id(self) -> str:
+        """The id of the message."""
+        return self._message_id
+
+    @property
+    def delta(self) -> str:
+        """The text that was added."""
+        return self._delta
+
+    @property
+    def message(self) -> Message:
+        """The session's own message, which goes on changing."""
+        return self._message
 
     @property
     def text(self) -> str:
         """The whole text of the message, up to and including `delta`."""
-        return str(self._text)
+        return self._text.until(self._length)
 
 
-@dataclass(eq=False, slots=True)
 class ToolCallUpdate:
-    """A tool call began, got more of its arguments, or became complete."""
+    """ToolCallUpdate(tool_call_id, name, delta, is_complete, message, text, length)
+--
 
-    kind: Literal["tool_call"]
-    tool_call_id: str
-    name: str
-    delta: str
-    is_complete: bool
-    message: Message
-    _text: _TextSoFar
+    A tool call began, got more of its arguments, or became complete.
+    """
+
+    def __init__(
+        self,
+        tool_call_id: str,
+        name: str,
+        delta: str,
+        is_complete: bool,
+        message: Message,
+        text: _GrowingText,
+        length: int,
+    ) -> None:
+        self._tool_call_id, self._name, self._is_complete = tool_call_id, name, is_complete
+        self._delta, self._message, self._text, self._length = delta, message, text, length
+
+    def __reduce__(self) -> tuple[object, ...]:
+        fields = self._tool_call_id, self._name, self._delta, self._is_complete, self._message
+        return ToolCallUpdate, (*fields, self._text, self._length)
+
+    def __repr__(self) -> str:
+        return _described(self, "tool_call_id", "name", "delta", "is_complete")
+
+    @property
+    def kind(self) -> Literal["tool_call"]:
+        """Always "tool_call"."""
+        return "tool_call"
+
+    @property
+    def tool_call_id(self) -> str:
+        """The id of the call."""
+        return self._tool_call_id
+
+    @property
+    def name(self) -> str:
+        """The name of the tool."""
+        return self._name
+
+    @property
+    def delta(self) -> str:
+        """The text that was added to the arguments, which is empty at the start and the end."""
+        return self._delta
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether all of the arguments have arrived."""
+        return self._is_complete
+
+    @property
+    def message(self) -> Message:
+        """The session's own message that holds the call, which goes on changing."""
+        return self._message
 
     @property
     def text(self) -> str:
         """The text of the arguments, up to and including `delta`."""
-        return str(self._text)
+        return self._text.until(self._length)
 
     @property
     def arguments(self) -> Any:
-        """The arguments so far, closed and parsed on each read, or None if they are not JSON."""
-        return parse_so_far(self.text)
+        """The arguments so far, closed and parsed, or None if they are not JSON.
+
+        Until the call is complete, its updates share the arrays and objects that have ended, so
+        copy one before you change it.
+        """
+        if self._is_complete:
+            return parse_so_far(self.text)
+        return self._text.parsed_until(self._length)
+
+
+def _described(update: object, *names: str) -> str:
+    fields = ", ".join([f"{name}={getattr(update, name)!r}" for name in names])
+    return f"{type(update).__name__}({fields})"
 
 
 @dataclass(eq=False, slots=True)
@@ -122,6 +241,46 @@ class ActivityUpdate:
 
 
 @dataclass(eq=False, slots=True)
+class SubagentUpdate:
+    """A subagent started or ended. A suspended one waits for the application, and may go on later.
+
+    `result` is that of a finished subagent, and `error` and `code` those of a failed one. `name`,
+    `description` and the parents are from its start, and are None if the updates began after it.
+    """
+
+    kind: Literal["subagent"]
+    subagent_run_id: str
+    status: Literal["started", "finished", "suspended", "failed"]
+    name: str | None
+    description: str | None
+    parent_subagent_run_id: str | None
+    parent_tool_call_id: str | None
+    result: Any
+    error: str | None
+    code: str | None
+
+
+@dataclass(eq=False, slots=True)
+class StepUpdate:
+    """A step of the agent, or of the subagent `subagent_run_id`, started or finished."""
+
+    kind: Literal["step"]
+    name: str
+    status: Literal["started", "finished"]
+    subagent_run_id: str | None
+
+
+@dataclass(eq=False, slots=True)
+class CustomUpdate:
+    """The agent, or the subagent `subagent_run_id`, sent a `CUSTOM` event."""
+
+    kind: Literal["custom"]
+    name: str
+    value: Any
+    subagent_run_id: str | None
+
+
+@dataclass(eq=False, slots=True)
 class InterruptUpdate:
     """The run ended with this question for the application. Each interrupt has one update."""
 
@@ -146,6 +305,9 @@ Update: TypeAlias = (
     | MessagesUpdate
     | StateUpdate
     | ActivityUpdate
+    | SubagentUpdate
+    | StepUpdate
+    | CustomUpdate
     | InterruptUpdate
     | DoneUpdate
 )
@@ -165,18 +327,23 @@ class UpdateQueue:
     def __init__(self, thread: ThreadState) -> None:
         self.waiting: deque[Update] = deque()
         self.is_done = False
+        # Looking these up for every delta would cost more than calling them.
+        self._put, self.take = self.waiting.append, self.waiting.popleft
         self._thread = thread
         # By the `id()` of a message or a call, which is held so that no other gets that number.
-        self._texts: dict[int, tuple[object, _TextSoFar]] = {}
+        self._texts: dict[int, tuple[object, _GrowingText]] = {}
+        # Nearly every delta continues the message or the call of the one before it.
+        self._last_item: object = None
+        self._last_text: _GrowingText | None = None
+        # The SUBAGENT_STARTED of each active subagent.
+        self._subagents: dict[str, Any] = {}
 
     def add(self, change: Change, message: Any, call: ToolCall | None, delta: str) -> None:
         """Takes a change from the reducer."""
         update: Update
         if change == "text":
-            kind: Literal["text", "reasoning"]
-            kind = "reasoning" if message["role"] == "reasoning" else "text"
             text = self._text_of(message, message["content"], delta)
-            update = TextUpdate(kind, message["id"], delta, message, text)
+            update = TextUpdate(message["id"], delta, message, text, text.length)
         elif change == "tool_result":
             name = None if call is None else call["function"]["name"]
             update = ToolResultUpdate(
@@ -186,7 +353,7 @@ class UpdateQueue:
             name, is_complete = call["function"]["name"], change == "tool_call_end"
             text = self._text_of(call, call["function"]["arguments"], delta)
             update = ToolCallUpdate(
-                "tool_call", call["id"], name, delta, is_complete, message, text
+                call["id"], name, delta, is_complete, message, text, text.length
             )
         elif change == "state":
             update = StateUpdate(change, self._thread.reducer.state)
@@ -194,8 +361,29 @@ class UpdateQueue:
             update = ActivityUpdate(change, message["id"], message)
         else:
             self._texts.clear()
+            self._last_item = self._last_text = None
             update = MessagesUpdate("messages", self._thread)
-        self.waiting.append(update)
+        self._put(update)
+
+    def follow(self, run: _EndingRun, event: Event | None) -> None:
+        """Takes the event that has just been read and folded, or None at the end of the run."""
+        if event is None:
+            self.finish(run, None)
+        elif len(self.waiting) == 0:
+            self._observe(event)
+
+    def _observe(self, event: Any) -> None:
+        """Makes the update, if there is one, for an event that has left the thread as it was."""
+        event_type = event["type"]
+        if event_type == "CUSTOM":
+            name, owner = event["name"], event.get("subagentRunId")
+            self._put(CustomUpdate("custom", name, event.get("value"), owner))
+        elif event_type in ("STEP_STARTED", "STEP_FINISHED"):
+            status: Any = "started" if event_type == "STEP_STARTED" else "finished"
+            name, owner = event["stepName"], event.get("subagentRunId")
+            self._put(StepUpdate("step", name, status, owner))
+        elif event_type in ("SUBAGENT_STARTED", "SUBAGENT_FINISHED", "SUBAGENT_ERROR"):
+            self._put(self._subagent_update(event))
 
     def finish(self, run: _EndingRun, raised: Exception | None) -> None:
         """Adds the last updates of a run that has ended, or whose reading raised an error."""
@@ -203,38 +391,69 @@ class UpdateQueue:
             self.is_done, status = True, run.status or "truncated"
             if status == "interrupted":
                 self.waiting += [InterruptUpdate("interrupt", e) for e in self._thread.interrupts]
-            self.waiting.append(DoneUpdate("done", status, raised or run.error))
+            self._put(DoneUpdate("done", status, raised or run.error))
 
-    def _text_of(self, item: object, whole: str, delta: str) -> _TextSoFar:
-        known = self._texts.get(id(item))
-        if known is None or known[1].length + len(delta) != len(whole):
-            text = _TextSoFar([whole], len(whole))
+    def _text_of(self, item: object, whole: str, delta: str) -> _GrowingText:
+        text = self._last_text
+        if item is not self._last_item:
+            text = self._texts[id(item)][1] if id(item) in self._texts else None
+        if text is None or text.length + len(delta) != len(whole):
+            text = _GrowingText(whole)
+            self._texts[id(item)] = item, text
         else:
-            text = known[1] + delta
-        self._texts[id(item)] = item, text
+            text.pieces.append(delta)
+            text.length = len(whole)
+        self._last_item, self._last_text = item, text
         return text
 
+    def _subagent_update(self, event: Any) -> SubagentUpdate:
+        subagent_id = event["subagentRunId"]
+        status: Literal["started", "finished", "suspended", "failed"]
+        if event["type"] == "SUBAGENT_STARTED":
+            status, start = "started", event
+            self._subagents[subagent_id] = event
+        else:
+            is_suspended = event.get("outcome", {}).get("type") == "suspended"
+            status = "suspended" if is_suspended else "finished"
+            status = "failed" if event["type"] == "SUBAGENT_ERROR" else status
+            start = self._subagents.pop(subagent_id, {})
+        return SubagentUpdate(
+            "subagent",
+            subagent_id,
+            status,
+            name=start.get("name"),
+            description=start.get("description"),
+            parent_subagent_run_id=start.get("parentSubagentRunId"),
+            parent_tool_call_id=start.get("parentToolCallId"),
+            result=event.get("result"),
+            error=event.get("message"),
+            code=event.get("code"),
+        )
 
-class UpdateIterator(Iterator[Update]):
+
+class UpdateIterator:
     """Reads a sync run for its updates. Dropping it abandons the run."""
 
     def __init__(self, run: _EndingRun, events: ClosingIterator[Event], queue: UpdateQueue) -> None:
         self._run, self._events, self._queue = run, events, queue
 
+    def __iter__(self) -> UpdateIterator:
+        return self
+
     def __next__(self) -> Update:
         queue = self._queue
-        while not queue.waiting:
+        while len(queue.waiting) == 0:
             if queue.is_done:
                 raise StopIteration
             try:
-                next(self._events)
-            except StopIteration:
-                queue.finish(self._run, None)
+                event = next(self._events, None)
             except Exception as error:
                 if self._run.status is None:
                     raise  # Somebody else is reading the run.
                 queue.finish(self._run, error)
-        return queue.waiting.popleft()
+            else:
+                queue.follow(self._run, event)
+        return queue.take()
 
     def close(self) -> None:
         """Abandons the run, unless it has ended."""
@@ -258,18 +477,18 @@ class AsyncUpdateIterator:
 
     async def __anext__(self) -> Update:
         queue = self._queue
-        while not queue.waiting:
+        while len(queue.waiting) == 0:
             if queue.is_done:
                 raise StopAsyncIteration
             try:
-                await anext(self._events)
-            except StopAsyncIteration:
-                queue.finish(self._run, None)
+                event = await anext(self._events, None)
             except Exception as error:
                 if self._run.status is None:
                     raise  # Somebody else is reading the run.
                 queue.finish(self._run, error)
-        return queue.waiting.popleft()
+            else:
+                queue.follow(self._run, event)
+        return queue.take()
 
     async def aclose(self) -> None:
         """Abandons the run, unless it has ended."""

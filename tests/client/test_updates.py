@@ -1,6 +1,8 @@
 """`run.updates()`: what it says, and that it ends in one `done` however the run ends."""
 
 import asyncio
+import copy
+import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -47,7 +49,7 @@ def test_every_kind(style):
     )
     assert kinds(found) == [
         *("reasoning", "text", "text", "tool_call", "tool_call", "tool_call", "tool_result"),
-        *("state", "activity", "activity", "messages", "interrupt", "interrupt", "done"),
+        *("state", "activity", "activity", "custom", "messages", "interrupt", "interrupt", "done"),
     ]
     assert [(each.message_id, each.delta, each.text) for each in found[:3]] == [
         ("t", "Hm", "Hm"),
@@ -61,8 +63,79 @@ def test_every_kind(style):
     ]
     assert (found[6].tool_call_id, found[6].name, found[6].content) == ("c", "bake", "ok")
     assert (found[7].state, found[9].message["content"]) == ({"n": 1}, {"n": 1})
-    assert user("New") in found[10].messages
-    assert [each.interrupt["id"] for each in found[11:13]] == ["a", "b"]
+    assert user("New") in found[11].messages
+    assert [each.interrupt["id"] for each in found[12:14]] == ["a", "b"]
+
+
+def test_subagents_steps_and_custom_events(style):
+    def started(name, **fields):
+        return event("SUBAGENT_STARTED", name[0], name=name, **fields)
+
+    *found, _ = updates_of(
+        style,
+        *(STARTED, event("STEP_STARTED", stepName="plan")),
+        started("asker", description="Asks.", parentToolCallId="c"),
+        *(started("buyer", parentSubagentRunId="a"), started("cook")),
+        *(event("STEP_STARTED", "b", stepName="pay"), event("CUSTOM", "b", name="n", value=[1])),
+        *(event("STEP_FINISHED", "b", stepName="pay"), event("SUBAGENT_FINISHED", "b", result=0)),
+        event("SUBAGENT_ERROR", "c", message="burnt", code="oven"),
+        event("SUBAGENT_FINISHED", "a", outcome={"type": "suspended"}),
+        *(event("STEP_FINISHED", stepName="plan"), FINISHED),
+    )
+    assert [(e.kind, e.name, getattr(e, "status", None), e.subagent_run_id) for e in found] == [
+        ("step", "plan", "started", None),
+        ("subagent", "asker", "started", "a"),
+        ("subagent", "buyer", "started", "b"),
+        ("subagent", "cook", "started", "c"),
+        ("step", "pay", "started", "b"),
+        ("custom", "n", None, "b"),
+        ("step", "pay", "finished", "b"),
+        ("subagent", "buyer", "finished", "b"),
+        ("subagent", "cook", "failed", "c"),
+        ("subagent", "asker", "suspended", "a"),
+        ("step", "plan", "finished", None),
+    ]
+    assert (found[5].value, found[7].result, found[7].parent_subagent_run_id) == ([1], 0, "a")
+    assert (found[8].error, found[8].code) == ("burnt", "oven")
+    assert (found[9].description, found[9].parent_tool_call_id) == ("Asks.", "c")
+
+
+def streamed_call(arguments):
+    deltas = [delta("call", "c", arguments[at : at + 3]) for at in range(0, len(arguments), 3)]
+    events = [STARTED, start("call", "c"), *deltas, end("call", "c"), FINISHED]
+    return Session(ReplayTransport(events)).send().updates()
+
+
+def test_text_and_arguments_are_the_same_in_any_order_and_on_any_thread():
+    arguments = json.dumps({"rows": [{"n": n, "tags": ["é", "🌲"]} for n in range(20)]})
+    *found, _ = updates = list(streamed_call(arguments))
+    expected = [
+        (each.text, copy.deepcopy(each.arguments))
+        for each in streamed_call(arguments)
+        if each.kind == "tool_call"
+    ]
+    assert [text for text, _ in expected] == [arguments[: 3 * n] for n in range(len(found))]
+
+    def read(step):
+        return [(each.text, each.arguments) for each in found[::step]][::step]
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(read, [1, -1, 1, 1])) == [expected] * 4
+    assert copy.deepcopy(updates[30]).arguments == expected[30][1]
+
+
+def test_complete_arguments_are_the_readers_own():
+    *_, last, complete, _ = streamed_call('{"rows":[1]}')
+    for _ in range(2):
+        assert last.arguments == complete.arguments == {"rows": [1]}
+        complete.arguments["rows"].clear()
+
+
+def test_interleaved_messages_keep_their_own_text(style):
+    deltas = [delta("text", id, id + word) for word in "12" for id in "ab"]
+    *found, _ = updates_of(style, STARTED, start("text", "a"), start("text", "b"), *deltas)
+    assert [each.text for each in found] == ["a1", "b1", "a1a2", "b1b2"]
+    assert copy.copy(found[0]).text == "a1"
 
 
 def test_arguments_are_those_of_their_moment_whenever_they_are_read(style):
@@ -203,7 +276,7 @@ def test_stop_from_another_task(server, backend, how):
 
 
 def test_arguments_that_nobody_reads_are_not_parsed(monkeypatch):
-    monkeypatch.setattr("agui_codec.client.updates.parse_so_far", pytest.fail)
+    monkeypatch.setattr("agui_codec.client.updates.PartialJson", pytest.fail)
     events = [STARTED, start("call", "c"), *[delta("call", "c", "[1,")] * 1000]
     found = list(Session(ReplayTransport(events)).send().updates())
     assert found[500].text == "[1," * 500
