@@ -1,14 +1,29 @@
-"""What carries a run: the two transport protocols, and a scripted transport for tests.
+"""What carries a run: the transport protocols, a way to wrap a transport, and a scripted one.
 
 A transport's `run` returns a context manager over the events as they were sent. Failing to start
 raises on entry, failing midway raises while iterating, and leaving the block closes the connection.
 """
 
 from collections import deque
-from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+)
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    ExitStack,
+    aclosing,
+    closing,
+)
 from copy import deepcopy
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from agui_codec._base.hints import ObjectLike
 from agui_codec.errors import ConfigError, InvalidEventError, TransportError
@@ -43,6 +58,115 @@ class AsyncTransport(Protocol):
     ) -> AbstractAsyncContextManager[AsyncIterable[ObjectLike | InvalidEventError]]:
         """Starts a run on entry, and gives its events as they were sent."""
         ...
+
+
+class Rewriter:
+    """Changes what a transport sends and gives. Subclass it, and pass the transport to `wrap`.
+
+    Each run gets an instance of its own, made from the run's input. What `input` holds after
+    `__init__` is sent. The other methods return or yield the events to pass on, and do no I/O, so
+    one subclass serves sync and async transports. An exception from one of them ends the run.
+    """
+
+    def __init__(self, input: RunAgentInput) -> None:
+        self.input = input
+
+    @classmethod
+    def wrap(cls, transport: Transport | AsyncTransport, *args: Any) -> "_Rewriting":
+        """Returns a transport whose runs go through `cls(input, *args)`.
+
+        It is sync or async as `transport` is, and passes `abort()` on to it.
+        """
+        return _Rewriting(transport, cls, args)
+
+    def start(self) -> Iterable[ObjectLike]:
+        """Returns the events to give once the response has begun, ahead of the agent's."""
+        return ()
+
+    def rewrite(self, event: dict[str, Any]) -> Iterable[ObjectLike]:
+        """Returns the events to give in place of one of the agent's, which is not yet checked."""
+        return (event,)
+
+    def finish(self) -> Iterable[ObjectLike]:
+        """Returns the events to give at the response's end. A failed response has no such end."""
+        return ()
+
+
+class _Rewriting:
+    def __init__(
+        self, transport: Any, rewriter_class: type[Rewriter], args: tuple[Any, ...]
+    ) -> None:
+        self._transport, self._rewriter_class, self._args = transport, rewriter_class, args
+
+    def run(self, input: RunAgentInput) -> "_RewrittenRun":
+        rewriter = self._rewriter_class(input, *self._args)
+        return _RewrittenRun(self._transport.run(rewriter.input), rewriter)
+
+
+_Sent: TypeAlias = ObjectLike | InvalidEventError
+
+
+class _RewrittenRun:
+    """A context manager around another transport's run, which is sync or async as that one is."""
+
+    def __init__(self, run: Any, rewriter: Rewriter) -> None:
+        self._run, self._rewriter = run, rewriter
+
+    def abort(self) -> None:
+        if abort := getattr(self._run, "abort", None):
+            abort()
+
+    def __enter__(self) -> Iterable[_Sent]:
+        with ExitStack() as stack:
+            sent = stack.enter_context(self._run)
+            events = _rewritten(sent, self._rewriter, list(self._rewriter.start()))
+            stack.enter_context(closing(events))
+            self._cleanup = stack.pop_all()
+        return events
+
+    def __exit__(self, *raised: Any) -> bool | None:
+        return self._cleanup.__exit__(*raised)
+
+    async def __aenter__(self) -> AsyncIterable[_Sent]:
+        async with AsyncExitStack() as stack:
+            sent = await stack.enter_async_context(self._run)
+            events = _arewritten(sent, self._rewriter, list(self._rewriter.start()))
+            await stack.enter_async_context(aclosing(events))
+            self._async_cleanup = stack.pop_all()
+        return events
+
+    async def __aexit__(self, *raised: Any) -> bool | None:
+        return await self._async_cleanup.__aexit__(*raised)
+
+
+def _rewritten(
+    sent: Iterable[_Sent], rewriter: Rewriter, first: list[ObjectLike]
+) -> Generator[_Sent, None, None]:
+    yield from first
+    for item in sent:
+        yield from _in_place_of(item, rewriter)
+    yield from rewriter.finish()
+
+
+async def _arewritten(
+    sent: AsyncIterable[_Sent], rewriter: Rewriter, first: list[ObjectLike]
+) -> AsyncGenerator[_Sent, None]:
+    event: _Sent
+    for event in first:
+        yield event
+    async for item in sent:
+        for event in _in_place_of(item, rewriter):
+            yield event
+    for event in rewriter.finish():
+        yield event
+
+
+def _in_place_of(item: _Sent, rewriter: Rewriter) -> Iterable[_Sent]:
+    """A payload that is not an event goes on as it is, for the session to report."""
+    if isinstance(item, InvalidEventError):
+        return (item,)
+    event: Any = item if type(item) is dict else as_dict(item)
+    return rewriter.rewrite(event)
 
 
 class ReplayTransport:
