@@ -302,9 +302,7 @@ class Reducer:
         count = self.history.count
         for message in event["input"]["messages"]:
             if self.history.find(message["id"]) is None:
-                self.history.append(
-                    self.editor.copy(message, editing.MESSAGE_LEVELS, event, "input")
-                )
+                self.history.add(self.editor.copy(message, editing.MESSAGE_LEVELS, event, "input"))
         if self.history.count != count:
             self.editor.notify("messages", None, None, "")
 

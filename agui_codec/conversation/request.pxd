@@ -21,7 +21,12 @@ cdef bint _has_tool_use(list messages) except -1
 
 
 @cython.locals(call=Call)
-cdef list _add_new(History history, list new, tools, dict repairs)
+cdef list _add_new(History history, list new, tools, set surplus, dict repairs)
+
+
+@cython.locals(call=Call)
+cdef set _surplus_calls(History history)
+cdef bint _is_cut_off(Call call, bint is_asked_about) except -1
 
 
 @cython.locals(call=Call, entry=Entry, block=list)

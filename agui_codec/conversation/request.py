@@ -24,7 +24,7 @@ from agui_codec.conversation.history import (
     History,
     calls_of,
 )
-from agui_codec.conversation.thread import ThreadState, has_user_message, no_result
+from agui_codec.conversation.thread import NOT_RESUMED, ThreadState, has_user_message, no_result
 from agui_codec.errors import ConfigError, ProtocolError
 from agui_codec.events import Interrupt, Message, ResumeEntry, RunAgentInput
 from agui_codec.pipeline.enforcement import Violation, check_for
@@ -33,9 +33,11 @@ from agui_codec.schema.protocol import INTERRUPT, PROTOCOL_VERSION
 from agui_codec.wire.models import is_model
 from agui_codec.wire.values import as_dict
 
+_CONFIRM_CHANGES = "confirm_changes"
 # The kind of each repair's warning, and what the warning says.
 _REPAIRS = {
     "closed-call": "calls without a result are given one that says so",
+    "unanswered-call": "a message's further `confirm_changes` calls are not sent",
     "incomplete-call": "calls whose arguments were cut off are not sent",
     "repeated-result": "a call's earlier results are not sent",
     "misplaced-result": "results are moved behind their calls",
@@ -157,7 +159,8 @@ def repair(
     if not _has_tool_use(messages):
         return [each for each in messages if each["role"] != "activity"], list(new)
     history = History(old)
-    added = _add_new(history, new, tools, repairs)
+    surplus = set() if _CONFIRM_CHANGES in tools else _surplus_calls(history)
+    added = _add_new(history, new, tools, surplus, repairs)
     asked = {history.newest_call(each.get("toolCallId", "")) for each in interrupts or ()}
     # A snapshot that renames the user's message puts it behind the calls that it led to.
     continued = {call.place[0] for call in asked if call is not None}
@@ -165,17 +168,14 @@ def repair(
         continued.add(history.turn)
     left_out = set()
     for call in history.calls:
-        if call.results:
-            # A result vouches for the arguments, unless it only reports that they were cut off.
-            is_cut = call.has_mark(CUT_OFF) and call.is_unclosed()
-        else:
-            # If the agent asks about a call, any fault in its arguments is the model's own.
-            is_cut = call.has_mark(CUT_OFF) or (call.is_unclosed() and call not in asked)
-        if is_cut:
+        is_cut = _is_cut_off(call, call in asked)
+        if is_cut or (call in surplus and not call.results and call not in asked):
             left_out.add(id(call.tool_call))
-            repairs.setdefault("incomplete-call", call.tool_call["id"])
-        elif not (call.results or (call.place[0] in continued and history.is_awaited(call))):
-            _close(history, call, tools, repairs)
+            repairs.setdefault("incomplete-call" if is_cut else "unanswered-call", call.place[1])
+        elif not call.results:
+            is_open = call.place[0] in continued and history.is_awaited(call)
+            if not is_open or call.has_mark(NOT_RESUMED):
+                _close(history, call, tools, repairs)
     # Results with no turn around them are for an agent that keeps the calls itself.
     keeps_strays = not _has_turns(old)
     return _in_order(history, left_out, keeps_strays, repairs), added
@@ -193,7 +193,11 @@ def _has_turns(messages: list[Message]) -> bool:
 
 
 def _add_new(
-    history: History, new: list[Message], tools: Container[str], repairs: dict[str, str]
+    history: History,
+    new: list[Message],
+    tools: Container[str],
+    surplus: set[Call],
+    repairs: dict[str, str],
 ) -> list[Message]:
     """Adds the answers among the new messages, closes the turn if they end it, and adds the rest.
 
@@ -208,7 +212,7 @@ def _add_new(
             added.append(history.add_result(message, call).message)
     for call in history.calls if has_user_message(rest) else ():
         is_next = not call.results and call is history.call_for_result(call.tool_call["id"])
-        if is_next and call.looks_complete():
+        if is_next and call.looks_complete() and call not in surplus:
             added.append(_close(history, call, tools, repairs))
     for message in rest:
         history.add(message)
@@ -224,6 +228,29 @@ def _is_answering(history: History, new: list[Message], tools: Container[str]) -
             if result_id in new_ids or (is_ours and not result_id.startswith(NO_RESULT_PREFIX)):
                 return True
     return False
+
+
+def _is_cut_off(call: Call, is_asked_about: bool) -> bool:
+    if call.results:
+        # A result vouches for the arguments, unless it only reports that they were cut off.
+        return call.has_mark(CUT_OFF) and call.is_unclosed()
+    # If the agent asks about a call, any fault in its arguments is the model's own.
+    return call.has_mark(CUT_OFF) or (call.is_unclosed() and not is_asked_about)
+
+
+def _surplus_calls(history: History) -> set[Call]:
+    """Returns each message's `confirm_changes` calls but the first.
+
+    Agent Framework adds one to each approval, and never gives it a result. Its server then fails on
+    any history that has two in one message, and hides them from the model in any case.
+    """
+    surplus, parents = set(), set()
+    for call in history.calls:
+        if call.tool_call["function"]["name"] == _CONFIRM_CHANGES:
+            if call.parent in parents:
+                surplus.add(call)
+            parents.add(call.parent)
+    return surplus
 
 
 def _close(history: History, call: Call, tools: Container[str], repairs: dict[str, str]) -> Message:

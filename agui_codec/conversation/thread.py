@@ -20,8 +20,9 @@ from agui_codec.schema import event_kinds as kinds
 # These keys of a call's metadata are part of the stored format. The first says that the last run
 # did not hand the call over, and the second that it did, although the tool is not the session's.
 NOT_PENDING, DECLARED = "agui_codec.notPending", "agui_codec.declared"
-# Only 0.3.0 wrote this one, which implies the first.
-_NOT_RESUMED = "agui_codec.notResumed"
+# This one says that the agent has gone on from the call's approval without reporting a result, as
+# CopilotKit does. It refuses a request that lacks the result, even one that continues the turn.
+NOT_RESUMED = "agui_codec.notResumed"
 
 _NOT_CARRIED_OUT = "This tool call was not carried out."
 _NOT_REPORTED = "No result was reported for this tool call."
@@ -43,21 +44,24 @@ class ThreadState:
         self._tools: Collection[str] | None = None
         # The ids of the calls that the last run made or declared, and whether it declared them.
         self._offered: dict[str, bool] = {}
-        # The ids of the turn's calls that have needed approval.
+        # The ids of the turn's calls that have needed approval, and those that are `NOT_RESUMED`.
         self._needed_approval: set[str] = set()
+        self._not_resumed: set[str] = set()
         # Whether calls to any tool are marked: after an interrupt, a declaration or another mark.
         self._is_selective = self._is_running = False
         self._restore(list(interrupts))
 
     def __reduce__(self) -> tuple[object, ...]:
-        calls = self._offered, self._needed_approval, self._is_selective, self._tools
+        calls = self._offered, self._needed_approval, self._not_resumed, self._tools
         arguments = self.reducer, (), self.interrupted_run_id
-        return ThreadState, arguments, (calls, self.interrupts, self._is_stopped, self._is_running)
+        flags = self._is_selective, self._is_stopped, self._is_running
+        return ThreadState, arguments, (self.interrupts, calls, flags)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        calls, interrupts, self._is_stopped, self._is_running = state
+        interrupts, calls, flags = state
         self._ask(interrupts)
-        self._offered, self._needed_approval, self._is_selective, self._tools = calls
+        self._offered, self._needed_approval, self._not_resumed, self._tools = calls
+        self._is_selective, self._is_stopped, self._is_running = flags
         if self._is_running:  # A run that is under way goes on in the original alone.
             self.cut_run()
 
@@ -102,7 +106,7 @@ class ThreadState:
             while call.name() not in tools and not self._offered.get(call_id):
                 history.add(no_result(history, call, tools))
                 call = history.call_for_result(call_id) or newest
-        for key in (NOT_PENDING, DECLARED, _NOT_RESUMED):
+        for key in (NOT_PENDING, DECLARED, NOT_RESUMED):
             call.set_mark(key, False)
 
     def check_answered(self, tools: Collection[str], new: list[Message]) -> None:
@@ -127,8 +131,8 @@ class ThreadState:
         """Adds a request's new messages to the thread, once the agent has begun to answer it."""
         for message in added:
             self.reducer.add(copied(message))
-        if self._needed_approval and has_user_message(added):
-            self._needed_approval = set()
+        if (self._needed_approval or self._not_resumed) and has_user_message(added):
+            self._needed_approval, self._not_resumed = set(), set()
         # This comes from what can be saved, so that a restored thread goes on alike.
         self._is_selective = self._has_passed_calls()
         if self._interrupts:
@@ -190,7 +194,9 @@ class ThreadState:
         self._is_stopped, history = not interrupts, self.reducer.history
         self._offered = {}
         for call in history.last_calls():
-            if not (call.results or _is_passed(call)) and call.looks_complete():
+            if call.has_mark(NOT_RESUMED):
+                self._not_resumed.add(call.tool_call["id"])
+            elif not (call.results or _is_passed(call)) and call.looks_complete():
                 self._offered[call.tool_call["id"]] = call.has_mark(DECLARED)
 
     def _ask(self, interrupts: list[Interrupt]) -> None:
@@ -207,6 +213,11 @@ class ThreadState:
                     self._awaited.add(call_id)
 
     def _finish(self, outcome: Any, run_id: str) -> None:
+        if self._interrupts and self.reducer.calls.of_run:
+            # An agent that makes another call has finished with those that it asked about.
+            callers = set(map(self._caller_of, self.reducer.calls.of_run))
+            decided = _calls_named_by(self.interrupts, "tool_call") - set(self.reducer.calls.of_run)
+            self._not_resumed.update([each for each in decided if self._caller_of(each) in callers])
         if "interrupts" in outcome:
             self.interrupted_run_id = run_id
             self._ask(copied(outcome["interrupts"]))
@@ -221,6 +232,11 @@ class ThreadState:
                 declared, True
             )
             self._is_selective = True
+
+    def _caller_of(self, call_id: str) -> str | None:
+        """Returns the id of the subagent that made the call, or None for the parent agent."""
+        call = self.reducer.history.newest_call(call_id)
+        return None if call is None else call.parent.message.get("subagentRunId")
 
     def _stop(self) -> None:
         if self._is_running:
@@ -246,7 +262,8 @@ class ThreadState:
             is_passed = is_declared is None and (is_ours or self._is_selective)
             call.set_mark(NOT_PENDING, is_waiting and is_passed)
             call.set_mark(DECLARED, is_waiting and bool(is_declared and tools) and not is_ours)
-            call.set_mark(_NOT_RESUMED, False)
+            is_left = is_declared is None and call.tool_call["id"] in self._not_resumed
+            call.set_mark(NOT_RESUMED, is_waiting and is_left)
 
 
 def no_result(history: History, call: Call, tools: Container[str]) -> ToolMessage:
@@ -267,7 +284,7 @@ def has_user_message(messages: list[Message]) -> bool:
 
 
 def _is_passed(call: Call) -> bool:
-    return call.has_mark(NOT_PENDING) or call.has_mark(_NOT_RESUMED)
+    return call.has_mark(NOT_PENDING) or call.has_mark(NOT_RESUMED)
 
 
 def _calls_named_by(interrupts: list[Interrupt], reason: str = "") -> set[str]:

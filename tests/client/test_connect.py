@@ -22,14 +22,21 @@ FIRST = [began(user("Done?")), *text("No"), FINISHED]
 def test_replay_gives_the_thread_and_later_runs_use_the_sessions_transport(style, wire):
     replay = [
         *FIRST,
-        *(began(user("Bake.", "v")), *call(), FINISHED),
+        *(began(user("Bake.", "v")), *call(), *text("Wait.", message_id="w"), FINISHED),
         *(began(answer("r")), event("STATE_SNAPSHOT", snapshot={"n": 1}), *text("No"), FINISHED),
     ]
     replaying, own = Wired.over(wire, [replay]), ReplayTransport([STARTED, FINISHED])
     session = style.session(own, "t", tools=[TOOL], on_warning=bool)
     run = style.wait(session.connect(replaying, forwarded_props={"k": 1}))
     assert (run.status, run.text, run.new_messages) == ("success", "No", session.messages)
-    assert outline(session.messages) == ["user", "assistant", "user", KG, "tool", "assistant"]
+    assert outline(session.messages) == [
+        "user",
+        "assistant",
+        "user",
+        KG,
+        "tool",
+        *["assistant"] * 2,
+    ]
     assert (session.state, session.pending_tool_calls) == ({"n": 1}, [])
     (asked,) = replaying.requests
     assert (asked["threadId"], asked["messages"], asked["forwardedProps"]) == ("t", [], {"k": 1})

@@ -71,14 +71,49 @@ class TestCallWithoutAResult:
             assert each.request == ["user", KG, "tool", ["[2]"], "tool"]
             assert outline(each.session.messages) == each.request[:-1]
 
-    def test_is_sent_as_it_is_with_a_later_approval(self, thread, wire, with_restored):
-        second = [STARTED, *call("[2]", "d"), asks(toolCallId="d")]
-        it = thread(wire, [[STARTED, *call(), asks()], second])
+    @pytest.mark.parametrize("ending", [asks(toolCallId="d"), FINISHED], ids=["asks", "hands over"])
+    def test_is_closed_once_its_agent_goes_on_from_its_approval(
+        self, thread, wire, with_restored, ending
+    ):
+        second = [STARTED, *call("[2]", "d"), ending]
+        it = thread(wire, [[STARTED, *call(), asks()], second, [STARTED, FAILED]])
+        it.send("Go.")
+        it.resume({"i": True})
+        for each in with_restored(it, [[STARTED, FAILED]]):
+            if each.pending:
+                each.session.answer("d", "done")
+            for _ in range(2):
+                each.resume({"i": True}) if each.session.interrupts else each.send()
+                assert each.request[:4] == ["user", KG, "tool", ["[2]"]]
+
+    @pytest.mark.parametrize(
+        ("before", "after"),
+        [(call("[2]", "d"), []), ([], call("[2]", "d", subagentRunId="s"))],
+        ids=["asked one by one", "delegated"],
+    )
+    def test_is_sent_as_it_is_with_a_later_approval(
+        self, thread, wire, with_restored, before, after
+    ):
+        runs = [[STARTED, *call(), *before, asks()], [STARTED, *after, asks(toolCallId="d")]]
+        it = thread(wire, runs)
         it.send("Go.")
         it.resume({"i": True})
         for each in with_restored(it):
             each.resume({"i": True})
             assert (each.request, each.warned) == (["user", KG, ["[2]"]], [])
+
+    def test_agent_framework_gets_one_confirm_changes_in_a_message(self, thread, wire):
+        prompts = [
+            call(f"[{n}]", n, toolCallName="confirm_changes", parentMessageId="a") for n in "12"
+        ]
+        first = [STARTED, *call(parentMessageId="a"), *prompts[0], *prompts[1], asks()]
+        it = thread(wire, [first, [STARTED, result(), FINISHED]])
+        it.send("Go.")
+        it.resume({"i": True})
+        assert (it.request, it.warned) == (["user", [*KG, "[1]"]], ["unanswered-call"])
+        for _ in range(2):
+            it.send("More.")
+            assert it.request[:5] == ["user", [*KG, "[1]"], "tool", "tool", "user"]
 
     def test_is_resumed_by_an_interrupt_that_names_none(self, thread, wire, with_restored):
         outcome = {"type": "interrupt", "interrupts": [{"id": "i", "reason": "input"}]}
