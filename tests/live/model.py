@@ -39,10 +39,13 @@ def script(messages):
     asked = json.dumps(messages[turn]["content"]).rpartition("</state>")[2]
     results = sum(message["role"] == "tool" for message in messages[turn:])
     forecasts = [*call(0, "get_weather", city="São Paulo"), *call(1, "get_weather", city="東京")]
+    porto, settled = call(0, "book_train", to="Porto", seats=2), say(BOOKING_SETTLED)
     # For each word, the reply to the question, to one result, and so on.
     replies = {
         "weather": [say("Let me check.") + forecasts, [], call(0, "save_plan", stops=STOPS)],
-        "Book": [call(0, "book_train", to="Porto", seats=2), say(BOOKING_SETTLED)],
+        "Book": [porto, settled],
+        "both trains": [[*porto, *call(1, "book_train", to="Faro", seats=1)], [], settled],
+        "and then": [porto, call(0, "book_train", to="Faro", seats=1), settled],
         "map": [say("Opening it.") + call(0, "show_map", place="Belém"), say(MAP_SHOWN)],
         # LlamaIndex hands a frontend tool's result to the model as a user message.
         "shown": [say(MAP_SHOWN)],

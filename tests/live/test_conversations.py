@@ -83,6 +83,7 @@ class Chat:
     def ask_to_book(self):
         self.send("Book a train.", "interrupted")
         (interrupt,) = self.session.interrupts
+        assert self.session.pending_tool_calls == []
         return interrupt["id"]
 
     def resume(self, answers=None, cancel=()):
@@ -95,6 +96,18 @@ class Chat:
     def decide(self, interrupt_id, is_approved):
         answer = is_approved if self.agent.name == "ag2" else {"approved": is_approved}
         return self.resume({interrupt_id: answer})
+
+    def approve_all(self, text):
+        """Approves whatever a question leads to. Returns how many approvals each run asked for."""
+        run, counts = self.send(text, "interrupted"), []
+        while self.session.interrupts:
+            assert (self.session.pending_tool_calls, len(counts) < 3) == ([], True)
+            counts.append(len(self.session.interrupts))
+            answer = True if self.agent.name == "ag2" else {"approved": True}
+            answers = {each["id"]: answer for each in self.session.interrupts}
+            run = self.finish(self.resume(answers), "success", "interrupted")
+        assert (run.text, self.session.pending_tool_calls) == (BOOKING_SETTLED, [])
+        return counts
 
     def give_up(self):
         """Cancels the open interrupts, or drops them if the agent no longer knows them."""
@@ -136,6 +149,16 @@ def frontend_tool(chat):
 
 def approval(chat):
     assert chat.finish(chat.decide(chat.ask_to_book(), True), "success").text == BOOKING_SETTLED
+
+
+def two_approvals_at_once(chat):
+    # AG2 asks about one call at a time, and a CrewAI flow pauses once.
+    expected = {"ag2": [1, 1], "crewai": [1]}.get(chat.agent.name, [2])
+    assert chat.approve_all("Reserve both trains.") == expected
+
+
+def two_approvals_in_a_row(chat):
+    assert chat.approve_all("Reserve Porto, and then Faro.") == [1, 1]
 
 
 def refusal(chat):
@@ -195,7 +218,14 @@ def parent_run(chat):
     assert chat.send("Hi again.", parent_run_id=parent.input["runId"]).text == GREETING
 
 
-APPROVALS = [approval, refusal, cancel, restored_approval]
+APPROVALS = [
+    approval,
+    two_approvals_at_once,
+    two_approvals_in_a_row,
+    refusal,
+    cancel,
+    restored_approval,
+]
 APPROVALS += [lost_approval, malformed_answer, stop_in_resume]
 STOPS = [stop_in_text, stop_in_call, stop_after_call, model_failure]
 STEPS = [backend_tools, frontend_tool, *APPROVALS, *STOPS, restore, parent_run]
@@ -262,6 +292,36 @@ def test_copilotkit_takes_a_stopped_resume_again_after_a_rewind(agent, model):
     chat.stop_at("TEXT_MESSAGE_CONTENT", stopped)
     chat.session.rewind(stopped.new_messages[0]["id"])
     assert chat.finish(chat.decide(interrupt_id, True), "success").text == BOOKING_SETTLED
+    chat.greet()
+
+
+def connected(chat):
+    """Opens the chat's thread in a new session, which has yet to read the replay."""
+    chat.session = chat.open(thread_id=chat.session.thread_id)
+    return chat.session.connect(HttpTransport(chat.agent.url.replace("/run", "/connect")))
+
+
+def test_copilotkit_replays_a_thread(agent, model):
+    chat = chat_with("copilotkit", agent, model)
+    assert chat.finish(connected(chat), "success").new_messages == []
+    for step in (backend_tools, frontend_tool, approval):
+        step(chat)
+        chat.greet()
+    interrupt_id = chat.ask_to_book()
+    before = chat.session
+    chat.finish(connected(chat), "interrupted")
+    assert outline(chat.session.messages) == outline(before.messages)
+    assert chat.session.interrupts == before.interrupts
+    assert chat.finish(chat.decide(interrupt_id, True), "success").text == BOOKING_SETTLED
+    chat.greet()
+
+
+def test_copilotkit_lets_a_session_rejoin_a_run(agent, model):
+    chat = chat_with("copilotkit", agent, model)
+    with chat.session.send("Plan three days.") as left:
+        assert any(event["type"] == "TEXT_MESSAGE_CONTENT" for event in left)
+    assert chat.finish(connected(chat), "success").text == LONG_TEXT
+    assert [each["content"] for each in chat.session.messages] == ["Plan three days.", LONG_TEXT]
     chat.greet()
 
 

@@ -30,7 +30,7 @@ TOOLS = [
 class State(CopilotKitState):
     stops: list[str] = Field(default_factory=list)
     weather: dict = Field(default_factory=dict)
-    booking: str = ""
+    bookings: list[str] = Field(default_factory=list)
 
 
 class Travel(Flow[State]):
@@ -40,28 +40,29 @@ class Travel(Flow[State]):
 
     @router(chat)
     def route(self):
-        return "asks" if self.state.booking else "done"
+        return "asks" if self.state.bookings else "done"
 
     @listen("asks")
     @human_feedback(message="Book this train?", provider=agui_feedback_provider)
     def ask(self):
-        return self.state.booking
+        return self.state.bookings
 
     @listen(ask)
     async def book(self, answer):
-        id, call_id, content = (
-            str(uuid.uuid4()),
-            self.state.booking,
-            answer.feedback or "Cancelled.",
-        )
-        self.state.messages.append(
-            {"id": id, "role": "tool", "tool_call_id": call_id, "content": content}
-        )
-        await copilotkit_emit_tool_result(call_id, content, message_id=id)
+        for call_id in self.state.bookings:
+            id, content = str(uuid.uuid4()), answer.feedback or "Cancelled."
+            self.state.messages.append(
+                {"id": id, "role": "tool", "tool_call_id": call_id, "content": content}
+            )
+            await copilotkit_emit_tool_result(call_id, content, message_id=id)
         await self.reply()
 
+    @router(book)
+    def route_again(self):
+        return "asks" if self.state.bookings else "done"
+
     async def reply(self):
-        self.state.booking = ""
+        self.state.bookings = []
         while True:
             response = await copilotkit_stream(
                 await acompletion(
@@ -79,7 +80,7 @@ class Travel(Flow[State]):
             self.state.messages.append(message)
             for call in message.tool_calls or []:
                 if call.function.name == "book_train":
-                    self.state.booking = call.id
+                    self.state.bookings.append(call.id)
             calls = [call for call in message.tool_calls or [] if call.function.name in BACKEND]
             if not calls:
                 return
