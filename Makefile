@@ -68,8 +68,8 @@ endef
 
 # Line tables are all that a report needs, and full debug information is slow to compile.
 SANITIZERS := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=address,undefined
-# Cython casts function pointers, and its vectorcall constructors add 0 to NULL. clang flags both.
-FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function -DCYTHON_VECTORCALL_TPNEW=0
+# Cython casts function pointers, which clang flags.
+FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function
 # Recording a stack for every allocation would take most of the time. To see who freed a block,
 # run the failing test again with QUICKER_ASAN empty.
 QUICKER_ASAN ?= malloc_context_size=0:quarantine_size_mb=16
@@ -78,7 +78,7 @@ UNDER_ASAN := AGUI_CODEC_PURE=0 PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:
 # no native code that the rest do not.
 MOSTLY_WAITING := base/test_engine.py base/test_scans.py base/test_second_import.py cli client/http \
 	conversation/test_rules.py schema/test_schema.py server/test_gateway.py server/test_recipes.py test_docs.py \
-	server/test_gevent.py server/test_request_scope.py \
+	server/test_gevent.py server/test_frameworks.py \
 	test_examples.py test_pydantic_ai.py test_typing.py
 # These run again among other streams, with a collection and its finalizers at every allocation.
 UNDER_PRESSURE := conversation/test_cases.py pipeline/test_model_reader.py pipeline/test_reader.py \
