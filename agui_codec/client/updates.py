@@ -80,7 +80,7 @@ class TextUpdate:
 --
 
     Text was added to a message, or to the agent's reasoning.
-    """
+    """  # fmt: skip
 
     def __init__(
         self, message_id: str, delta: str, message: Message, text: _GrowingText, length: int
@@ -125,7 +125,7 @@ class ToolCallUpdate:
 --
 
     A tool call began, got more of its arguments, or became complete.
-    """
+    """  # fmt: skip
 
     def __init__(
         self,
