@@ -153,9 +153,7 @@ class CallReducer:
                 self._hold_if_open(call)
         self._editor.notify("messages", None, None, "")
         if kept:
-            note = (
-                f"results that it lacks are kept, such as that of {quote(kept[0].tool_call['id'])}"
-            )
+            note = f"it lacks the result of {quote(kept[0].tool_call['id'])}, which is kept"
             self._editor.warn(event, "missing-result", ("messages",), note)
         if dropped:
             note = f"it drops the call {quote(dropped[0].tool_call['id'])}, which has no result"
@@ -267,7 +265,7 @@ class CallReducer:
         elif self._is_echo(signature, held.start):
             self._echoes[call_id] = held
             self._warn(held.start, "repeated-call", "the answered call {} was streamed again")
-        elif old is not None and held.restates:
+        elif old is not None and (held.restates or not old.looks_complete()):
             self._restate(old, held, call.arguments())
         else:
             self._release(held)

@@ -127,12 +127,13 @@ class Reducer:
 
     def rewind(self, message_id: str) -> bool:
         """Forgets a message and all after it. Returns False if no message has this id."""
-        entry = self.history.find(message_id)
-        if entry is not None:
-            self.calls.begin_run()
-            self.calls.known.clear()
-            self.history.truncate(entry)
-        return entry is not None
+        for entry in self.history.in_order():
+            if entry.message["id"] == message_id:
+                self.calls.begin_run()
+                self.calls.known.clear()
+                self.history.truncate(entry)
+                return True
+        return False
 
     def transcribe_into(self, transcript: dict[str, list[str]] | None) -> None:
         """Collects by id the assistant text that the parent agent adds from now on."""
@@ -245,8 +246,9 @@ class Reducer:
         """Returns the own id for a start whose id `other` has, and warns if that is a new one."""
         history, message_id = self.history, event["messageId"]
         turn = history.turn
-        if turn is not None and turn.message["id"] == self._own_ids.get((kind, message_id)):
-            return turn.message["id"]  # This run has streamed the user message itself.
+        streamed_id = self._own_ids.get((kind, message_id))
+        if turn is not None and streamed_id is not None and history.find(streamed_id) is turn:
+            return streamed_id  # This run has streamed the user message itself.
         own_id = history.id_for(message_id, kind)
         if history.find(own_id) is not None:
             return own_id

@@ -11,7 +11,7 @@ from typing import Any
 
 from agui_codec._base.objects import copied
 from agui_codec._base.reporting import quote
-from agui_codec.conversation.history import NO_RESULT_PREFIX, Call, History
+from agui_codec.conversation.history import CUT_OFF, NO_RESULT_PREFIX, Call, History
 from agui_codec.conversation.reducer import Reducer
 from agui_codec.errors import ProtocolError
 from agui_codec.events import Interrupt, Message, ToolCall, ToolMessage
@@ -95,17 +95,16 @@ class ThreadState:
     def prepare_answer(self, call_id: str, tools: Collection[str]) -> None:
         """Lets the next result reach the call that the application means, or raises if none waits.
 
-        Results go to calls in order. So if the agent's own calls have the id of a later call to one
-        of `tools`, and it never reported their results, they are closed first.
+        Results go to calls in order. So the calls before it with its id are closed: those that were
+        cut off, and the agent's own if the application's call is to one of `tools`.
         """
         history = self.reducer.history
-        call, newest = history.call_for_result(call_id), history.newest_call(call_id)
-        if not (call and newest) or call.results or not self.reducer.calls.is_complete(call):
+        first, call = history.call_for_result(call_id), self._call_meant(call_id, tools)
+        if first is None or call is None:
             raise ProtocolError(f"no tool call {quote(call_id)} is waiting for a result")
-        if newest.name() in tools and self.reducer.calls.is_complete(newest):
-            while call.name() not in tools and not self._offered.get(call_id):
-                history.add(no_result(history, call, tools))
-                call = history.call_for_result(call_id) or newest
+        for earlier in history.calls_by_id[call_id][first.place[2] : call.place[2]]:
+            earlier.set_mark(CUT_OFF, not earlier.looks_complete())
+            history.add_result(no_result(history, earlier, tools), earlier)
         for key in (NOT_PENDING, DECLARED, NOT_RESUMED):
             call.set_mark(key, False)
 
@@ -232,6 +231,18 @@ class ThreadState:
                 declared, True
             )
             self._is_selective = True
+
+    def _call_meant(self, call_id: str, tools: Collection[str]) -> Call | None:
+        history, complete = self.reducer.history, []
+        first, calls = history.call_for_result(call_id), history.calls_by_id.get(call_id, [])
+        is_any = not tools or self._offered.get(call_id)
+        for rank in range(0 if first is None else first.place[2], len(calls)):
+            call: Call = calls[rank]
+            if not call.results and self.reducer.calls.is_complete(call):
+                if is_any or call.name() in tools:
+                    return call
+                complete.append(call)
+        return complete[0] if complete else None
 
     def _caller_of(self, call_id: str) -> str | None:
         """Returns the id of the subagent that made the call, or None for the parent agent."""

@@ -230,6 +230,14 @@ class TestSnapshot:
         it.send()
         assert it.session.messages == [*saved, holder("b", "[2]")]
 
+    def test_that_shows_the_start_of_a_call_with_a_reused_id(self, thread, wire):
+        saved = [user(""), holder("a", "[1]"), answer("r")]
+        opened, *rest = call("[2]")
+        told = snapshot(*saved, holder("b", "["))
+        it = thread(wire, [[STARTED, opened, told, *rest, FINISHED]], messages=saved)
+        it.send()
+        assert it.session.messages == [*saved, holder("b", "[2]")]
+
     def test_without_a_pending_call(self, thread, wire):
         it = thread(wire, [[STARTED, *call(), snapshot(user("")), FINISHED]])
         it.send()
@@ -289,6 +297,12 @@ class TestTwoCallsWithOneId:
         it.send()
         for each in with_restored(it):
             assert (each.ids, each.pending) == (["t", "a", "r", "b", "d"], ["[2]", "[3]"])
+
+    def test_answer_passes_one_that_was_cut_off(self, thread, wire):
+        it = thread(wire, [], messages=[user(""), holder("a", "["), holder("b", "[2]")])
+        it.session.answer("c", "baked")
+        assert it.send().input["messages"][-1]["content"] == "baked"
+        assert it.request == ["user", ["[2]"], "tool"]
 
     def test_answer_passes_the_agents_own_call(self, thread, wire, with_restored):
         run = [STARTED, *call("[1]", toolCallName="send_mail"), *call("[2]"), FINISHED]

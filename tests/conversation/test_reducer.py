@@ -390,3 +390,10 @@ def test_value_that_contains_itself():
     cycle["itself"] = [cycle]
     with pytest.raises(RecursionError):
         Conversation().apply(event("STATE_SNAPSHOT", snapshot=cycle))
+
+
+def test_text_stays_out_of_an_activity_that_shares_the_user_messages_id():
+    told = snapshot(ACTIVITY, user("", "v"))
+    said = [start("text", "v"), delta("text", "v"), end("text", "v")]
+    conversation, _ = fold(*said, told, *said)
+    assert conversation.messages[:2] == told["messages"]
