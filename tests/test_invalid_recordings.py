@@ -51,7 +51,7 @@ def test_check_rejects_the_run(recording, index, reason):
 def mended_run(recording, events):
     """Plays events through the manual's transport for TanStack, from the recording's history."""
     request = json.loads(recording.with_suffix(".request.json").read_bytes())
-    transport = recipe("frameworks.md", "OneRun")(ReplayTransport(events))
+    transport = recipe("frameworks.md", "OneRun").wrap(ReplayTransport(events))
     session = Session(transport, messages=request["messages"], on_warning=bool)
     return session, session.send().wait()
 

@@ -18,7 +18,7 @@ PAGE = ROOT / "docs" / "reference.md"
 MODULES = [f"agui_codec{suffix}" for suffix in ("", ".client", ".server", ".starlette", ".sdk")]
 
 # A caller gets these from a method, so their constructors are not public.
-_MADE_BY_THE_PACKAGE = ("Run", "AsyncRun", "SubagentWriter")
+_MADE_BY_THE_PACKAGE = ("Run", "AsyncRun", "SubagentWriter", "TextUpdate", "ToolCallUpdate")
 _WIDTH = 100
 _HEADER = """\
 # Reference

@@ -3,14 +3,17 @@
 from agui_codec.client.http import AsyncHttpTransport, HttpTransport
 from agui_codec.client.run import AsyncRun, Run
 from agui_codec.client.session import AsyncSession, Session
-from agui_codec.client.transport import AsSent, AsyncTransport, ReplayTransport, Transport
+from agui_codec.client.transport import AsSent, AsyncTransport, ReplayTransport, Rewriter, Transport
 from agui_codec.client.updates import (
     ActivityUpdate,
+    CustomUpdate,
     DoneUpdate,
     InterruptUpdate,
     MessagesUpdate,
     RunStatus,
     StateUpdate,
+    StepUpdate,
+    SubagentUpdate,
     TextUpdate,
     ToolCallUpdate,
     ToolResultUpdate,
@@ -26,15 +29,19 @@ __all__ = [
     "AsyncSession",
     "AsyncTransport",
     "Conversation",
+    "CustomUpdate",
     "DoneUpdate",
     "HttpTransport",
     "InterruptUpdate",
     "MessagesUpdate",
     "ReplayTransport",
+    "Rewriter",
     "Run",
     "RunStatus",
     "Session",
     "StateUpdate",
+    "StepUpdate",
+    "SubagentUpdate",
     "TextUpdate",
     "ToolCallUpdate",
     "ToolResultUpdate",

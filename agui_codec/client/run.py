@@ -243,7 +243,11 @@ class AsyncRun(BaseRun[AsyncTransport, AsyncGenerator[Event, None]]):
         if isinstance(self._connection, AsyncHttpRun):
             self._connection.abort()
             return True
-        return self._wait.interrupt()
+        is_interrupted = self._wait.interrupt()
+        # On trio, only the transport can end the wait for a response, as a wrapped one may.
+        if not is_interrupted and (abort := getattr(self._connection, "abort", None)):
+            abort()
+        return is_interrupted
 
     async def _connect(self, stack: AsyncExitStack) -> tuple["AsyncRequest | _SentEvents", _Fold]:
         """Enters the transport's run. Returns what to read, and the function that folds that."""

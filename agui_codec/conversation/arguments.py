@@ -1,21 +1,12 @@
 """Reads the arguments of a tool call, which are JSON text that may be unfinished or malformed."""
 
 import json
-import re
 
 from agui_codec._base.hints import Json
 from agui_codec.wire.json_payload import JSON_WHITESPACE, parse_value
 
 # Longer arguments without brackets or quotes are not parsed to see whether they are complete.
 _LONGEST_BARE_VALUE = 64
-
-# The groups are a string as far as its last whole character, its closing quote, a bracket or a
-# separator, and a number or a literal.
-_TOKEN = re.compile(
-    r'("[^"\\]*(?:\\(?:u[0-9a-fA-F]{4}|[^u])[^"\\]*)*)(")?|([][{}:,])|([^][{}:,"\s]+)'
-)
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
-_CLOSERS = {"{": "}", "[": "]"}
 
 
 class BracketScanner:
@@ -70,63 +61,6 @@ def canonical(text: str) -> str:
     except ValueError:
         return text
     return json.dumps(_with_integers(value), sort_keys=True)
-
-
-def parse_so_far(text: str) -> Json:
-    """Closes unfinished JSON and parses it. Blank text gives `{}`, and malformed text None.
-
-    A string, a number or a literal that has begun is kept. A key without a value is left out.
-    """
-    if is_blank(text):
-        return {}
-    try:
-        value: Json = parse_value(text)
-    except ValueError:
-        try:
-            value = parse_value(_closed(text))
-        except ValueError:
-            return None
-    return value
-
-
-def _closed(text: str) -> str:
-    closers: list[str] = []
-    # The text up to `end` needs only `tail` and the closing brackets.
-    end, tail, is_key = 0, "", False
-    for token in _TOKEN.finditer(text):
-        string, quote, mark, word = token.groups()
-        if string and not quote:
-            if not is_key:
-                end, tail = token.start(), _closed_string(string)
-            break
-        if word and token.end() == len(text):
-            if not is_key and (tail := _finished_word(word)):
-                end = token.start()
-        elif mark in (",", ":"):
-            is_key = mark == "," and closers[-1:] == ["}"]
-        elif mark:
-            end, is_key = token.end(), mark == "{"
-            if mark in _CLOSERS:
-                closers.append(_CLOSERS[mark])
-            else:
-                del closers[-1:]
-        elif word or not is_key:
-            end = token.end()
-    return text[:end] + tail + "".join(reversed(closers))
-
-
-def _closed_string(start: str) -> str:
-    """Leaves out the first half of an escaped emoji, which no terminal or encoder would take."""
-    value = parse_value(start + '"')
-    return json.dumps(value[:-1] if "\ud800" <= value[-1:] <= "\udbff" else value)
-
-
-def _finished_word(start: str) -> str:
-    for literal in ("true", "false", "null"):
-        if literal.startswith(start):
-            return literal
-    number = _NUMBER.match(start)
-    return number[0] if number else ""
 
 
 def _is_json(text: str) -> bool:

@@ -13,9 +13,10 @@ cdef class DeltaBuffer:
     cdef object _key
 
     cdef int add(self, delta) except -1
-
-    @cython.locals(added=str, text=str)
     cdef flush(self)
+
+    @cython.locals(text=str)
+    cdef _append(self, str added)
     cdef str _take_text(self)
 
 

@@ -50,16 +50,20 @@ class DeltaBuffer:
 
     def add(self, delta: str) -> None:
         """Takes a delta, which waits unless somebody listens for changes."""
-        self.deltas.append(delta)
-        if self._editor.listener is not None:
+        if self._editor.listener is None:
+            self.deltas.append(delta)
+        else:
             self.flush()
+            self._append(delta)
 
     def flush(self) -> None:
         """Appends the waiting deltas to the text."""
-        if not self.deltas:
-            return
-        added = "".join(self.deltas)
-        del self.deltas[:]
+        if self.deltas:
+            added = "".join(self.deltas)
+            del self.deltas[:]
+            self._append(added)
+
+    def _append(self, added: str) -> None:
         text = self._take_text()
         text += added
         self._fields[self._key] = text

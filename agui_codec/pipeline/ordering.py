@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from agui_codec.events import Event, Message
 
 Ending = Literal["success", "interrupted", "cancelled", "failed"]
+# How a run ended. `Ending` is "success", "interrupted", "cancelled" or "failed".
 RunStatus = Literal[Ending, "truncated", "rejected", "unsent"]
 _ENDINGS: dict[str, Ending] = {"interrupt": "interrupted", "cancelled": "cancelled"}
 

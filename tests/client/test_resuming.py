@@ -8,7 +8,7 @@ import pytest
 from agui_codec.client import ReplayTransport, Session
 from tests.support import both_wires
 from tests.support.recipes import recipe
-from tests.support.runs import FAILED, FINISHED, STARTED
+from tests.support.runs import FAILED, FINISHED, STARTED, chunk
 from tests.support.threads import Thread
 
 
@@ -66,3 +66,13 @@ def test_terminal_chat_cancels_before_it_drops(cancelled):
     recipe("recipes.md", "chat")(Session(agent), lambda prompt: next(typed))
     statuses = [[each["status"] for each in sent.get("resume", ())] for sent in agent.requests]
     assert statuses == [[], ["resolved"], ["cancelled"], []]
+
+
+def test_terminal_chat_answers_a_tool_that_fails_beside_an_approval():
+    called = [STARTED, chunk("call", "c", toolCallName="weigh", delta="{}"), asking("a")[-1]]
+    agent, typed = ReplayTransport.with_runs([called, [STARTED, FINISHED]]), iter(["Hi", "y", ""])
+    session = Session(agent, tools=[{"name": "weigh", "description": ""}])
+    recipe("recipes.md", "chat")(session, lambda prompt: next(typed), {"weigh": lambda: 1 / 0})
+    resumed = agent.requests[1]
+    assert "ZeroDivisionError" in resumed["messages"][-1]["error"]
+    assert resumed["resume"][0]["payload"] == {"approved": True}

@@ -1,7 +1,9 @@
 """A `Rewriter` changes a transport's runs, and leaves them as easy to stop as they were."""
 
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from concurrent.futures import TimeoutError as FutureTimeoutError
+from contextlib import ExitStack
 
 import anyio
 import pytest
@@ -113,3 +115,22 @@ def test_a_silent_run_is_stopped_from_another_task(server, backend, how):
     url, log = server.script([sse(SAID), 3600]), []
     assert (anyio.run(main, backend=backend), log) == ("truncated", ["start"])
     eventually(lambda: server.connection_count == 0)
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_a_run_is_stopped_while_it_waits_for_the_response(backend):
+    async def main():
+        run = AsyncSession(Rewriter.wrap(AsyncHttpTransport(url))).send("Hi")
+        with anyio.fail_after(10):
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(run.wait)
+                connection, _ = await anyio.to_thread.run_sync(listener.accept)
+                accepted.callback(connection.close)
+                await anyio.to_thread.run_sync(connection.recv, 1)
+                await run.aclose()
+        return run.status
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ExitStack() as accepted:
+        listener.settimeout(10)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        assert anyio.run(main, backend=backend) == "unsent"

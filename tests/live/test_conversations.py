@@ -44,7 +44,7 @@ class Chat:
         self.agent, self.model, self.restores_always = agent, model, restores_always
         self.transport = HttpTransport(agent.url)
         if agent.name == "tanstack":
-            self.transport = recipe("frameworks.md", "OneRun")(self.transport)
+            self.transport = recipe("frameworks.md", "OneRun").wrap(self.transport)
         self.session = self.open()
         self.greetings = []
 
