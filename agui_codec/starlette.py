@@ -59,6 +59,8 @@ _logger = logging.getLogger("agui_codec")
 _WRITES_PER_TURN = 4
 # These tell a client to come back later. The agent's other statuses are not its affair.
 _STATUSES_PASSED_ON = (429, 503)
+# This is nginx's status for a client that left before its answer. Only logs ever show it.
+_CLIENT_LEFT = 499
 _SECONDS_OR_DATE = re.compile(r"[0-9]{1,10}|\w{3}, \d\d \w{3} \d{4} \d\d:\d\d:\d\d GMT", re.ASCII)
 
 
@@ -89,6 +91,7 @@ class _RunResponse(Response):
     """What any response that streams a run needs: its headers, its wire, and its start and end."""
 
     media_type = SSE_MEDIA_TYPE
+    _has_started = False
 
     def __init__(
         self,
@@ -115,7 +118,7 @@ class _RunResponse(Response):
 
     async def _start(self, send: Send, content_type: str) -> Write:
         """Sends the status and the headers, and returns the function that writes a chunk."""
-        self.headers["content-type"] = content_type
+        self.headers["content-type"], self._has_started = content_type, True
         start = {"type": "http.response.start", "status": self.status_code}
         await send({**start, "headers": self.raw_headers})
         return lambda chunk: send({"type": "http.response.body", "body": chunk, "more_body": True})
@@ -238,22 +241,32 @@ class RelayResponse(_RunResponse):
         self._relay = self._new_relay()
         self._request = transport._relayed_request(run_input, upstream_headers)
         self._on_end = on_end
+        self._keep_alive_error: Exception | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        cause: Exception = TruncatedRunError("the response was cancelled")
         try:
             await _until_disconnect(receive, partial(self._respond, send, self._negotiate(scope)))
-        except OSError:
-            pass  # Some ASGI servers say this way that the client has left.
+            cause = ConnectionResetError("the client left before the run had ended")
+            if not self._has_started:
+                # Starlette's `BaseHTTPMiddleware` raises for a request that gets no response.
+                await self._send_status(send, _CLIENT_LEFT)
+        except Exception as error:
+            cause = error
+            if not isinstance(error, OSError):  # Some servers say so that the client has left.
+                raise
         finally:
             with anyio.CancelScope(shield=True):
                 await self._request.aclose()
-                await self._report_end()
-        if self.background is not None:
+                await self._report_end(cause)
+        has_failed = self._relay.error is not None and self._relay.error is not cause
+        if self.background is not None and not has_failed:
             await self.background()
 
     async def _respond(self, send: Send, content_type: str) -> None:
         try:
             await self._request.send()
+            self._request.check_has_body()
         except Exception as error:
             self._relay._end_unanswered(error)
             if not isinstance(error, (TransportError, TruncatedRunError, DecodeError)):
@@ -290,29 +303,39 @@ class RelayResponse(_RunResponse):
                 if output:
                     await write(output)
         except CodecError as error:
+            if self._keep_alive_error is not None:
+                raise self._keep_alive_error from None
             return relay.finish(error)
 
     def _lose_client(self, error: Exception) -> None:
+        self._keep_alive_error = error
         self._request.abort()
 
     async def _refuse(self, send: Send, error: Exception) -> None:
-        self.status_code = 504 if self._request.has_timed_out else 502
+        status = 504 if self._request.has_timed_out else 502
         if isinstance(error, HttpStatusError) and error.status in _STATUSES_PASSED_ON:
-            self.status_code = error.status
+            status = error.status
             if _SECONDS_OR_DATE.fullmatch(retry_after := error.headers.get("retry-after", "")):
                 self.headers["retry-after"] = retry_after
+        await self._send_status(send, status)
+
+    async def _send_status(self, send: Send, status: int) -> None:
+        self.status_code = status
         write = await self._start(send, "application/json")
         await write(b'{"detail":"The agent is not available."}')
         await self._end(send)
 
-    async def _report_end(self) -> None:
+    async def _report_end(self, cause: Exception) -> None:
+        """`cause` says why the response ended, in case the relay's stream has not."""
         relay = self._relay
-        if has_left := relay.status is None:
-            relay.finish(TruncatedRunError("the client left before the run had ended"))
+        if relay.status is None:
+            relay.finish(cause)
+        if isinstance(relay.error, CodecError):
+            self._request.hide_credentials(relay.error)
         if self._on_end is not None:
             if isawaitable(result := self._on_end(relay)):
                 await result
-        elif relay.error is not None and not has_left:
+        elif relay.error is not None and not isinstance(relay.error, ConnectionError):
             _logger.warning("a relayed run failed: %r", relay.error)
 
 
@@ -323,6 +346,8 @@ async def _until_disconnect(receive: Receive, respond: Callable[[], Awaitable[No
     resume the application's whole stack of middleware.
     """
 
+    failure: Exception | None = None
+
     async def respond_and_stop() -> None:
         nonlocal failure
         try:
@@ -331,7 +356,6 @@ async def _until_disconnect(receive: Receive, respond: Callable[[], Awaitable[No
             failure = error
         tasks.cancel_scope.cancel()
 
-    failure: Exception | None = None
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(respond_and_stop)
         while (await receive())["type"] != "http.disconnect":

@@ -46,6 +46,7 @@ cdef class _RelayReader(EventReader):
     cdef tuple _chain_for(self, sent)
     cdef int _pass_on(self, event) except -1
     cdef int _observe(self, event) except -1
+    cdef int _note_usage(self, sent) except -1
 
     @cython.final
     cdef inline int _copy_frame(self, sent, bint is_clean) except -1

@@ -29,6 +29,7 @@ from agui_codec.pipeline import redaction
 from agui_codec.pipeline.adapters import ClosingIterator, EventIterator
 from agui_codec.pipeline.async_iterator import AsyncEventIterator
 from agui_codec.pipeline.compat import current_type
+from agui_codec.pipeline.enforcement import Violation, enforce
 from agui_codec.pipeline.ordering import Ending, RunStatus, ending_of
 from agui_codec.pipeline.pipeline import Middleware
 from agui_codec.pipeline.portability import without_unknown_choices
@@ -37,11 +38,13 @@ from agui_codec.pipeline.redaction import SecretRedactor
 from agui_codec.pipeline.relay_output import RelayOutput
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.event_kinds import STREAMED
+from agui_codec.schema.protocol import TOKEN_USAGE
 from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.length_prefix import KEEP_ALIVE_MESSAGE
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, names_one_wire, wire_of
 from agui_codec.wire.plain_form import is_plain_message, plain_frame, repeats_a_key
 from agui_codec.wire.sse import is_field_or_comment
+from agui_codec.wire.values import Unwritable, plain_value
 
 _RUN_ENDS = kinds.kinds_named(["RUN_FINISHED", "RUN_ERROR"])
 _RUN_BOUNDS = _RUN_ENDS | kinds.kinds_named(["RUN_STARTED"])
@@ -108,7 +111,7 @@ class Relay:
 
     @property
     def usage(self) -> list[hints.TokenUsage]:
-        """The token counts that the latest run reported when it finished or failed."""
+        """The token counts that the upstream reported at the end of its latest run."""
         return self._reader.usage or []
 
     @property
@@ -181,7 +184,7 @@ class _RelayReader(EventReader):
         self._redactor: Any = middleware[0] if is_only_redacted else None
         self.error: Exception | None = None
         self.status: RunStatus | None = None
-        self.usage: list[hints.TokenUsage] | None = None
+        self.usage: list[Any] | None = None
         self._ending: Ending | None = None
         self._cause: Exception | None = None
 
@@ -214,6 +217,8 @@ class _RelayReader(EventReader):
     def _forward(self, sent: Any) -> None:
         # The native engine shows only clean events in the view, and those repeat no key.
         is_clean = self._pipeline.view.event is sent
+        if not is_clean or self._pipeline.view.kind in (kinds.RUN_FINISHED, kinds.RUN_ERROR):
+            self._note_usage(sent)
         if is_clean and self._redactor is not None:
             self._forward_redacted(sent)
         else:
@@ -286,7 +291,16 @@ class _RelayReader(EventReader):
         if event_type == "RUN_STARTED":
             self._ending = self.usage = None
         elif event_type in ("RUN_FINISHED", "RUN_ERROR"):
-            self._ending, self.usage = ending_of(event), event.get("usage", self.usage)
+            self._ending = ending_of(event)
+
+    def _note_usage(self, sent: Any) -> None:
+        """The tokens were spent, even if a middleware hides them or the event is then refused."""
+        is_end = isinstance(sent, dict) and sent["type"] in ("RUN_FINISHED", "RUN_ERROR")
+        if is_end and isinstance(usage := sent.get("usage"), list):
+            with suppress(Violation, Unwritable):
+                # This copies each entry, less the nulls that some producers write.
+                entries = [plain_value(entry, TOKEN_USAGE) for entry in usage]
+                self.usage = [enforce(entry, TOKEN_USAGE, _ignore_warning) for entry in entries]
 
     def _copy_frame(self, sent: Any, is_clean: bool) -> None:
         """Writes the latest frame, which has passed the checks as it was sent."""
@@ -349,6 +363,10 @@ class _RelayReader(EventReader):
                     self._pass_on(self._take_checked())
         if self._ending != "failed":
             self.output.write_event(run_error)
+
+
+def _ignore_warning(kind: str, path: hints.Path, note: str) -> None:
+    """The pipeline gives the same warning."""
 
 
 def _is_chosen(sent: hints.JsonObject, event_type: str, types: Container[str]) -> bool:

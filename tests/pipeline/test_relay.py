@@ -346,6 +346,27 @@ def test_relay_says_how_the_run_ended(wire, to, options, last, status, usage):
 
 
 @both_wires
+@pytest.mark.parametrize("before", [RUN[:-1], OPENED], ids=["valid", "refused"])
+def test_usage_is_the_upstreams_whatever_becomes_of_its_event(wire, before):
+    def hiding(sent):
+        for entry in sent.pop("usage", ()):
+            entry.clear()
+        return sent
+
+    output, relay = relayed(
+        [wire.body([*before, FINISHED | {"usage": USAGE}])], wire, middleware=[hiding]
+    )
+    assert relay.usage == USAGE
+    assert "usage" not in read(output, wire.content_type).events[-1]
+
+
+def test_usage_is_only_what_the_protocol_describes():
+    odd = [USAGE[0] | {"provider": None, "cost": 1}]
+    assert relayed([sse(STARTED, FINISHED | {"usage": odd})])[1].usage == USAGE
+    assert relayed([sse(STARTED, FINISHED | {"usage": [{"inputTokens": "3"}]})])[1].usage == []
+
+
+@both_wires
 def test_middleware_sees_the_chunks_that_stand_for_a_chosen_type(wire):
     call = chunk("call", "c", toolCallName="rm")
     texts = [chunk("text", "m"), *[chunk("text", delta=text) for text in "abc"]]

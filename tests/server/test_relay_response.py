@@ -4,7 +4,7 @@ import gc
 import gzip
 import json
 import threading
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, nullcontext
 from math import inf
 from weakref import WeakSet
 
@@ -141,6 +141,7 @@ def test_agent_gets_the_input_as_it_is_and_only_the_headers_of_its_run(with_upst
     [
         ([head(429), chunk(b"sk-" + b"secret" * 5), END], {}, 429, "unsent"),
         ([CLOSE], {}, 502, "unsent"),
+        ([head(204, transfer_encoding=None)], {}, 502, "unsent"),
         ([], {"idle_timeout": 0.2}, 504, "truncated"),
     ],
 )
@@ -213,23 +214,38 @@ def test_upstream_is_closed_when_the_client_goes(with_upstream, how, script, las
         await until(lambda: upstream.connections[0].fileno() == -1)
         return visit
 
-    assert with_upstream(test, script).relay.status == ending
+    visit = with_upstream(test, script)
+    assert visit.relay.status == ending
+    assert ("cancelled" in str(visit.relay.error)) == (how != "leaves" and ending != "success")
+    assert visit.status == (200 if script else 499 if how == "leaves" else None)
 
 
 @pytest.mark.parametrize("failing_write", ["event", "keep-alive"])
-def test_write_that_fails_means_that_the_client_has_left(with_upstream, failing_write):
-    class Gone(Visit):
+@pytest.mark.parametrize("error_class", [ConnectionResetError, FileNotFoundError, ValueError])
+def test_write_that_fails_ends_the_run_and_is_its_error(with_upstream, failing_write, error_class):
+    class Failing(Visit):
         async def send(self, message):
             if "body" in message and (self.body or failing_write == "event"):
-                raise ConnectionResetError
+                raise error_class
             await super().send(message)
 
     async def test(transport, upstream):
-        visit = await Gone().call(transport, keep_alive=0.2)
+        visit = Failing()
+        with pytest.raises(ValueError) if error_class is ValueError else nullcontext():  # noqa: PT011
+            await visit.call(transport, keep_alive=0.05)
         await until(lambda: upstream.connections[0].fileno() == -1)
         return visit
 
-    assert with_upstream(test, FALLS_SILENT).relay.status == "truncated"
+    relay = with_upstream(test, FALLS_SILENT).relay
+    assert (relay.status, type(relay.error)) == ("truncated", error_class)
+
+
+@pytest.mark.parametrize("token", ["s3cr3t-t0ken", "s3cr3t" * 50])
+def test_runs_own_credentials_are_not_in_its_error(with_upstream, token):
+    visit = one_visit(upstream_headers={"Authorization": f"Bearer {token}"})
+    error = with_upstream(visit, [*FALLS_SILENT, chunk(sse(f"bad token {token}"))]).relay.error
+    assert "bad token" in str(error)
+    assert "s3cr3t" not in repr([error, vars(error)])
 
 
 def test_slow_client_slows_the_upstream(with_upstream):
@@ -269,13 +285,21 @@ def test_finished_run_does_not_wait_for_the_collector(with_upstream):
 
 
 def test_failure_is_logged_unless_on_end_takes_it(with_upstream, caplog):
-    ran = []
     with_upstream(one_visit(), [head(500), END])
     assert caplog.messages == []
-    with_upstream(
-        one_visit(on_end=None, background=BackgroundTask(ran.append, 1)), [head(500), END]
-    )
-    assert (["HTTP 500" in each for each in caplog.messages], ran) == ([True], [1])
+    with_upstream(one_visit(on_end=None), [head(500), END])
+    assert ["HTTP 500" in each for each in caplog.messages] == [True]
+
+
+def test_background_task_runs_unless_the_run_failed(with_upstream):
+    ran = []
+    for name, script in (
+        ("refused", [head(500), END]),
+        ("cut", [*FALLS_SILENT, END]),
+        ("whole", WHOLE_RUN),
+    ):
+        with_upstream(one_visit(background=BackgroundTask(ran.append, name)), script)
+    assert ran == ["whole"]
 
 
 def test_transports_limit_on_frames_applies(with_upstream):

@@ -27,6 +27,7 @@ from agui_codec.client.cancellation import (
 )
 from agui_codec.client.http.exchange import AsyncResponse, Exchange, Inflater
 from agui_codec.client.transport import AsSent
+from agui_codec.errors import DecodeError
 from agui_codec.pipeline.adapters import DecoderOptions, adecode_events
 
 # An adapter sends the request, and puts what has to be closed on the stack.
@@ -36,7 +37,7 @@ Read = Callable[[], Awaitable[bytes]]
 # After a busy spell of the loop, this lets a reader take the bytes that came in the meantime.
 _SECOND_LOOK = 0.001
 # On asyncio, the timer fires at least this often, to find a connection that was lost in silence.
-_LONGEST_SLEEP = 5.0
+_LONGEST_SLEEP = 30.0
 
 
 class AsyncHttpRun:
@@ -129,6 +130,16 @@ class AsyncRequest:
         if response is None or exchange.is_stopped or not (chunk := response.leftover()):
             exchange.fail_reading(error)
         return chunk
+
+    def check_has_body(self) -> None:
+        """Raises `DecodeError` if the headers of an accepted response say that it is empty."""
+        response = self._response
+        if response and (response.status == 204 or response.headers.get("content-length") == "0"):
+            raise DecodeError(f"the response, with status {response.status}, has no body")
+
+    def hide_credentials(self, error: Exception) -> None:
+        """Takes the request's credentials out of an error that quotes the body."""
+        self._exchange.hide_credentials(error)
 
     def abort(self) -> None:
         """Makes `send` or `read` raise, now or when it is called. Any task may call this."""

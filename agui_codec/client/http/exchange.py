@@ -26,6 +26,7 @@ from agui_codec.errors import (
     ConfigError,
     DecodeError,
     HttpStatusError,
+    InvalidEventError,
     TransportError,
     TruncatedRunError,
 )
@@ -317,6 +318,14 @@ class Exchange:
             headers={name: redactor.redact(value) for name, value in response.headers.items()},
             body=body,
         )
+
+    def hide_credentials(self, error: Exception) -> None:
+        """Redacts an error's message, whose quotation may have been clipped inside a credential."""
+        redactor = self._redactor()
+        text, clip_mark = re.findall(r"(?s)(.*?)(['\"]\.\.\.|)\Z", str(error))[0]
+        error.args = (redactor.excerpt(text, 2 * len(text)) + clip_mark,)
+        if isinstance(error, InvalidEventError):
+            error.payload = redactor.redact(error.payload)
 
     def fail_starting(self, error: Exception) -> NoReturn:
         """Raises our own error for one that came before the response's headers."""
