@@ -170,13 +170,14 @@ class RunRecord(Exclusive):
 
     def _take_turn(self) -> bool:
         """Waits for the lock. Returns False to a closer that is inside a callback of the fold."""
-        deadline = None
+        # Nothing may fail between the claim and the caller's `try`, and this can run out of memory.
+        deadline, thread_id = None, get_ident()
         while not self._try_to_claim():
             deadline = deadline or monotonic() + _LONGEST_FOLD
-            if self.is_closed and (self._holder == get_ident() or monotonic() > deadline):
+            if self.is_closed and (self._holder == thread_id or monotonic() > deadline):
                 return False  # The reader ends the run once the callback has returned.
             sleep(0)
-        self._holder = get_ident()
+        self._holder = thread_id
         return True
 
     def _end_turn(self) -> None:
