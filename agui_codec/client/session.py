@@ -182,10 +182,11 @@ class _BaseSession(Generic[TransportT, RunT]):
     def rewind(self, message_id: str) -> None:
         """Forgets a message and all after it, with their interrupts, to edit or regenerate them.
 
-        The state stays as it is. Raises `ProtocolError` if no message has this id.
+        The state stays as it is, and no call becomes pending. Raises `ProtocolError` if no message
+        has this id.
         """
         self._check_idle()
-        self._thread.rewind(message_id)
+        self._thread.rewind(message_id, tool_names(self.tools))
 
     def drop_interrupts(self) -> None:
         """Forgets the open interrupts without telling the agent, for one that has lost them."""

@@ -193,8 +193,8 @@ class CallReducer:
         if self._echoes:
             asked = [each.get("toolCallId") for each in fields.get("interrupts", ())]
             for call_id in [*fields.get("pendingToolCallIds", ()), *asked]:
-                echo = self._echoes.pop(call_id, None)
-                if echo is not None and not self._history.waiting_calls(call_id):
+                echo, newest = self._echoes.pop(call_id, None), self._history.newest_call(call_id)
+                if echo is not None and (newest is None or newest.results):
                     self._release(echo)
 
     def mark_open_calls(self) -> None:
@@ -265,10 +265,22 @@ class CallReducer:
         elif self._is_echo(signature, held.start):
             self._echoes[call_id] = held
             self._warn(held.start, "repeated-call", "the answered call {} was streamed again")
+        elif held.restates and self._is_next_to_be_answered(call_id, signature):
+            self._warn(held.start, "repeated-call", "the call {} was streamed again")
         elif old is not None and (held.restates or not old.looks_complete()):
             self._restate(old, held, call.arguments())
         else:
             self._release(held)
+
+    def _is_next_to_be_answered(self, call_id: str, signature: tuple[str, str]) -> bool:
+        """Of several calls that wait under one id, an agent streams each again before its result.
+
+        Such a start must not overwrite the newest of them, nor hand the others over.
+        """
+        first = self._history.call_for_result(call_id)
+        if first is None or first is self._history.newest_call(call_id):
+            return False
+        return first.signature() == signature
 
     def _is_echo(self, likeness: object, start: Any) -> bool:
         """Tells whether an earlier run has an answered call with this name, or this signature."""

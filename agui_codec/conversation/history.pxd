@@ -36,7 +36,8 @@ cdef class History:
     cdef readonly list calls
     cdef readonly dict calls_by_id
     cdef readonly Entry turn
-    cdef int64_t count, _last_block, _turn_count
+    cdef int64_t count, _last_block
+    cdef list _turns
     cdef dict _entries, _by_id, _groups, _early_results
     cdef bint _is_sorted
 
@@ -66,18 +67,21 @@ cdef class History:
     @cython.locals(entry=Entry, placed=list)
     cpdef list take_snapshot(self, list snapshot, activity_types)
 
+    @cython.locals(old=Entry, brought=Entry)
+    cdef dict _renamed_turns(self, list old_turns, int64_t first_birth)
+
     @cython.locals(entry=Entry, message=dict, same=list)
     cdef dict _replaced_by(self, list snapshot, activity_types)
     cdef dict _grouped(self)
 
     @cython.locals(previous=Entry, entry=Entry)
-    cdef bint _keep_order_of_calls(self, list placed) except -1
+    cdef bint _keep_order_of_calls(self, list placed, bint renames_turns) except -1
 
     @cython.locals(entry=Entry, call=Call)
     cdef bint _gather_results(self, list placed, bint is_in_order) except -1
 
     @cython.locals(call=Call)
-    cdef list _keep_results(self, list old_calls, set dropped)
+    cdef list _keep_results(self, list old_calls, set dropped, dict renamed)
 
     @cython.locals(entry=Entry)
     cdef Entry _new_entry(self, dict message)

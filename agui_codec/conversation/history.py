@@ -155,7 +155,7 @@ class History:
             elif kind == "activity" or self.is_in_turn(entry):
                 break
             else:
-                message_id = f"{message_id}-turn-{self._turn_count}"
+                message_id = f"{message_id}-turn-{len(self._turns)}"
             entry = self.find(message_id)
         return message_id
 
@@ -279,7 +279,7 @@ class History:
         `activity_types` or that is None. Returns the calls that kept a result which it lacks.
         """
         old_calls, replaced = self.calls, self._replaced_by(snapshot, activity_types)
-        placed = []
+        old_turns, placed, first_birth = self._turns, [], self.count
         for message in snapshot:
             known = replaced.get(message["id"])
             entry = known.pop() if known else self._new_entry(message)
@@ -293,10 +293,20 @@ class History:
             self._by_id.setdefault(entry.message["id"], entry)
         # The snapshot's own order tells which call each result answers.
         self._reindex(placed)
-        is_in_order = self._keep_order_of_calls(placed)
+        renamed = self._renamed_turns(old_turns, first_birth) if dropped else {}
+        is_in_order = self._keep_order_of_calls(placed, bool(renamed))
         if self._gather_results(placed, is_in_order) or not is_in_order:
             self._reindex(sorted(placed, key=_POSITION))
-        return self._keep_results(old_calls, set(dropped)) if dropped and old_calls else []
+        return self._keep_results(old_calls, set(dropped), renamed) if dropped and old_calls else []
+
+    def _renamed_turns(self, old_turns: list[Entry], first_birth: int) -> dict[Entry | None, Entry]:
+        """Maps each user message that a snapshot has only given a new id to the one it replaces."""
+        renamed: dict[Entry | None, Entry] = {}
+        if len(old_turns) == len(self._turns):
+            for old, brought in zip(old_turns, self._turns, strict=True):
+                if brought.birth >= first_birth and old not in self._entries:
+                    renamed[brought] = old
+        return renamed
 
     def _replaced_by(
         self, snapshot: list[Message], activity_types: Collection[str] | None
@@ -332,16 +342,17 @@ class History:
                 self.regroup(entry)
         return self._groups
 
-    def _keep_order_of_calls(self, placed: list[Entry]) -> bool:
-        """Gives a snapshot its own order if calls share an id, since only that tells them apart.
+    def _keep_order_of_calls(self, placed: list[Entry], renames_turns: bool) -> bool:
+        """Gives a snapshot its own order where its calls depend on that.
 
-        Returns whether the entries had that order already.
+        Only order tells apart calls that share an id, and a renamed user message would go behind
+        the calls of its own turn. Returns whether the entries had that order already.
         """
         is_in_order = True
         for previous, entry in pairwise(placed):
             if entry.position < previous.position:
                 is_in_order = False
-                if len(self.calls) > len(self.calls_by_id):
+                if len(self.calls) > (0 if renames_turns else len(self.calls_by_id)):
                     self._move_to_end(entry)
         return is_in_order
 
@@ -359,12 +370,15 @@ class History:
                     self._move(entry, call.parent.block)
         return bool(parted)
 
-    def _keep_results(self, old_calls: list[Call], dropped: set[Entry]) -> list[Call]:
+    def _keep_results(
+        self, old_calls: list[Call], dropped: set[Entry], renamed: dict[Entry | None, Entry]
+    ) -> list[Call]:
         """An agent may be slow to store a result. Its call must not be carried out again."""
         lost = {call.place: call.latest_result() for call in old_calls}
         kept = []
         for call in self.calls:
-            result = None if call.results else lost.get(call.place)
+            turn, call_id, rank = call.place
+            result = None if call.results else lost.get((renamed.get(turn, turn), call_id, rank))
             if result is not None and result in dropped:
                 self.add_result(result.message, call).birth = result.birth
                 kept.append(call)
@@ -397,9 +411,9 @@ class History:
         self.calls_by_id: dict[str, list[Call]] = {}
         # By call id, the results of the last turn that came before any call with that id.
         self._early_results: dict[str, list[Entry]] = {}
-        # The last user message.
+        # The user messages, and the last of them.
+        self._turns: list[Entry] = []
         self.turn: Entry | None = None
-        self._turn_count = 0
         for entry in entries:
             self._index(entry)
 
@@ -410,7 +424,8 @@ class History:
             for tool_call in message.get("toolCalls", ()):
                 self._index_call(entry, Call(tool_call))
         elif role == "user":
-            self.turn, self._turn_count = entry, self._turn_count + 1
+            self.turn = entry
+            self._turns.append(entry)
             self._early_results.clear()
         elif role == "tool":
             call = self.call_for_result(message["toolCallId"])

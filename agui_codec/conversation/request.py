@@ -311,13 +311,14 @@ def not_sent(
 
     A snapshot may bring one back under its own id, or put an equal message in its place.
     """
-    sent_keys, held_keys = set(map(_key_of, sent)), set(map(_key_of, older + newer))
+    held_keys = set(map(_key_of, older + newer))
+    gone = Counter(map(_key_of, sent)) - Counter(map(_key_of, older))
     lost = Counter([_substance_of(each) for each in sent if _key_of(each) not in held_keys])
     found = []
     for message in newer:
-        if _key_of(message) in sent_keys:
-            continue
-        if lost and message["id"] not in streamed_ids and lost[_substance_of(message)]:
+        if gone and gone[_key_of(message)]:
+            gone[_key_of(message)] -= 1
+        elif lost and message["id"] not in streamed_ids and lost[_substance_of(message)]:
             lost[_substance_of(message)] -= 1
         else:
             found.append(message)

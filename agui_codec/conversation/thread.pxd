@@ -12,7 +12,7 @@ cdef class ThreadState:
     cdef readonly object interrupted_run_id
     cdef list _interrupts
     cdef dict _offered
-    cdef set _needed_approval, _not_resumed, _settled, _awaited
+    cdef set _not_resumed, _settled, _awaited
     cdef bint _is_selective, _is_stopped, _is_running
     cdef object _tools
 

@@ -44,15 +44,14 @@ class ThreadState:
         self._tools: Collection[str] | None = None
         # The ids of the calls that the last run made or declared, and whether it declared them.
         self._offered: dict[str, bool] = {}
-        # The ids of the turn's calls that have needed approval, and those that are `NOT_RESUMED`.
-        self._needed_approval: set[str] = set()
+        # The ids of the turn's calls that are `NOT_RESUMED`.
         self._not_resumed: set[str] = set()
         # Whether calls to any tool are marked: after an interrupt, a declaration or another mark.
         self._is_selective = self._is_running = False
         self._restore(list(interrupts))
 
     def __reduce__(self) -> tuple[object, ...]:
-        calls = self._offered, self._needed_approval, self._not_resumed, self._tools
+        calls = self._offered, self._not_resumed, self._tools
         arguments = self.reducer, (), self.interrupted_run_id
         flags = self._is_selective, self._is_stopped, self._is_running
         return ThreadState, arguments, (self.interrupts, calls, flags)
@@ -60,7 +59,7 @@ class ThreadState:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         interrupts, calls, flags = state
         self._ask(interrupts)
-        self._offered, self._needed_approval, self._not_resumed, self._tools = calls
+        self._offered, self._not_resumed, self._tools = calls
         self._is_selective, self._is_stopped, self._is_running = flags
         if self._is_running:  # A run that is under way goes on in the original alone.
             self.cut_run()
@@ -130,8 +129,8 @@ class ThreadState:
         """Adds a request's new messages to the thread, once the agent has begun to answer it."""
         for message in added:
             self.reducer.add(copied(message))
-        if (self._needed_approval or self._not_resumed) and has_user_message(added):
-            self._needed_approval, self._not_resumed = set(), set()
+        if self._not_resumed and has_user_message(added):
+            self._not_resumed = set()
         # This comes from what can be saved, so that a restored thread goes on alike.
         self._is_selective = self._has_passed_calls()
         if self._interrupts:
@@ -164,20 +163,23 @@ class ThreadState:
         finally:
             self._stop()
 
-    def rewind(self, message_id: str) -> None:
-        """Forgets a message and all after it, with the interrupts of all that it forgets."""
+    def rewind(self, message_id: str, tools: Collection[str]) -> None:
+        """Forgets a message and all after it, with the interrupts of all that it forgets.
+
+        That makes no call pending. One that loses its result may have been refused, or carried out.
+        """
         history, interrupts = self.reducer.history, self.interrupts
         asked = [history.newest_call(each.get("toolCallId", "")) for each in interrupts]
-        refusable = {i for i in self._needed_approval if i not in self._offered}
-        refusable |= _calls_named_by(interrupts, "tool_call")
+        pending, offered = self.pending_calls(tools), self._offered
         self.messages()  # `_restore` reads the marks.
         if not self.reducer.rewind(message_id):
             raise ProtocolError(f"the thread has no message with the id {quote(message_id)}")
         left = {id(call.tool_call) for call in history.calls}
         pairs = zip(interrupts, asked, strict=True)
         self._restore([each for each, call in pairs if call and id(call.tool_call) in left])
-        self._offered = {i: each for i, each in self._offered.items() if i not in refusable}
-        self._tools, self._is_selective = self._tools or (), self._is_selective or bool(refusable)
+        kept = [call["id"] for call in pending if id(call) in left]
+        self._offered = {call_id: offered.get(call_id, False) for call_id in kept}
+        self._tools, self._is_selective = self._tools or (), True
 
     def drop_interrupts(self, tools: Collection[str]) -> None:
         """Forgets the open interrupts, which makes no call pending. Their run counts as stopped."""
@@ -191,7 +193,7 @@ class ThreadState:
         self._is_selective = self._has_passed_calls()
         self._ask(interrupts)
         self._is_stopped, history = not interrupts, self.reducer.history
-        self._offered = {}
+        self._offered, self._not_resumed = {}, set()
         for call in history.last_calls():
             if call.has_mark(NOT_RESUMED):
                 self._not_resumed.add(call.tool_call["id"])
@@ -205,7 +207,6 @@ class ThreadState:
         self._awaited: set[str] = set()
         if interrupts:
             self._is_selective = True
-            self._needed_approval |= _calls_named_by(interrupts, "tool_call")
             for call_id in _calls_named_by(interrupts):
                 call = self.reducer.history.newest_call(call_id)
                 if call is not None and not call.results:

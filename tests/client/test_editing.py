@@ -82,14 +82,16 @@ class TestRewind:
         session.rewind(first)
         assert (ids(session.interrupts), len(session.pending_tool_calls)) == (left, len(left))
 
-    def test_forgotten_call_is_no_echo_and_a_forgotten_result_is_owed(self, style):
+    def test_forgotten_call_is_no_echo_and_a_forgotten_result_may_be_given(self, style):
         run = [STARTED, *call(), result(), FINISHED]
         session, _ = scripted(style, run, run, on_warning=pytest.fail)
         style.wait(session.send(user("Hi")))
         session.rewind("c")
         assert ids(style.wait(session.send()).new_messages) == ["c", "r"]
         session.rewind("r")
-        assert ids(session.pending_tool_calls) == ["c"]
+        assert session.pending_tool_calls == []
+        session.answer("c", "again")
+        assert session.messages[-1]["content"] == "again"
 
     def test_refusals_change_nothing(self, style):
         session, _ = scripted(style, says("a"), messages=[user("Hi")])
@@ -145,6 +147,14 @@ def test_sent_messages_that_a_snapshot_renames_are_not_new(style, content, betwe
     session, _ = scripted(style, says("a"), [STARTED, *between, told, FINISHED])
     style.wait(session.send("Hi"))
     assert ids(style.wait(session.send("Hi")).new_messages) == ["4", "5"]
+
+
+def test_answer_is_new_though_a_snapshot_gives_it_an_earlier_answers_id(style):
+    first, second = ({"id": "m", "role": "assistant", "content": each} for each in "ab")
+    told = snapshot(user("Hi", "1"), first, user("Ho", "2"), second)
+    session, _ = scripted(style, says("a"), [STARTED, told, FINISHED])
+    style.wait(session.send(user("Hi", "1")))
+    assert style.wait(session.send(user("Ho", "2"))).new_messages == [second]
 
 
 def test_a_streamed_answer_is_new_though_a_snapshot_drops_an_equal_one(style):

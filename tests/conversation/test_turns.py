@@ -192,9 +192,50 @@ class TestApproval:
     def test_rewinding_to_a_refusal_makes_nothing_pending(
         self, decided, with_restored, tools, first
     ):
-        it = decided(result("r", "Refused."), *text("Not baked."), FINISHED)[-1]
-        it.session.rewind(first)
+        for it in decided(result("r", "Refused."), *text("Not baked."), FINISHED):
+            it.session.rewind(first)
+            assert [each.pending for each in with_restored(it, tools=tools)] == [[], []]
+
+    def test_rewinding_from_a_later_turn_makes_nothing_pending(self, decided, with_restored, tools):
+        it = decided(result("r", "Refused."), FINISHED)[-1]
+        it.send("Never mind.")
+        it.session.rewind("r")
         assert [each.pending for each in with_restored(it, tools=tools)] == [[], []]
+
+    @pytest.mark.parametrize("second", [[], [*call("[2]"), result("r2")]], ids=["refused", "both"])
+    def test_two_under_one_id_are_streamed_again(self, thread, wire, tools, second):
+        resumed = [STARTED, *call("[1]"), result(), *second, FINISHED]
+        it = thread(wire, [[STARTED, *call("[1]"), *call("[2]"), asks()], resumed], tools=tools)
+        it.send("Go.")
+        it.resume({"i": True})
+        assert outline(it.session.messages)[:4] == ["user", ["[1]"], "tool", ["[2]"]]
+        assert (len(it.ids), it.pending) == (5 if second else 4, [])
+
+
+class TestSnapshotThatRenamesTheQuestion:
+    def test_keeps_the_call_in_its_turn(self, thread, wire, with_restored):
+        told = snapshot(user("Go.", "stored"), holder("c", *KG))
+        it = thread(wire, [[STARTED, *call(), told, FINISHED]], tools=[TOOL])
+        it.send("Go.")
+        for each in with_restored(it, tools=[TOOL]):
+            assert (each.ids, each.pending) == (["stored", "c"], KG)
+
+    @pytest.mark.parametrize("holder_id", ["c", "renamed"])
+    def test_keeps_a_result_that_it_lacks(self, thread, wire, holder_id):
+        told = snapshot(user("Go.", "stored"), holder(holder_id, *KG))
+        it = thread(wire, [[STARTED, *call(), FINISHED], [STARTED, told, FINISHED]], tools=[TOOL])
+        it.send("Go.")
+        it.session.answer("c", "baked")
+        it.send()
+        assert contents(it.session.messages) == ["Go.", None, "baked"]
+
+    def test_gives_no_result_to_the_call_of_another_turn(self, thread, wire):
+        told = snapshot(user("Again.", "stored"), holder("renamed", *KG))
+        runs = [[STARTED, *call(), result(), FINISHED], [STARTED, told, FINISHED]]
+        it = thread(wire, runs, tools=[TOOL])
+        it.send("Go.")
+        it.send("Again.")
+        assert (it.ids, it.pending) == (["stored", "renamed"], KG)
 
 
 class TestPendingCalls:
