@@ -8,7 +8,7 @@ from typing import Any
 
 from agui_codec._base import hints, reporting
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
-from agui_codec.errors import ConfigError, DecodeError
+from agui_codec.errors import CodecError, ConfigError
 from agui_codec.pipeline.chunks import ChunkedItem
 from agui_codec.pipeline.ordering import TYPES_THAT_ARE_READ
 from agui_codec.pipeline.pipeline import Middleware, Pipeline
@@ -161,10 +161,10 @@ class EventReader(EventDecoder):
         return event
 
     def _decode_rest(self) -> object:
-        """At the end, a body that was no event stream raises an error that quotes it."""
+        """A body that was no event stream, or a file of other JSON, is quoted in its error."""
         try:
             return EventDecoder._produce(self)
-        except DecodeError as error:
+        except CodecError as error:
             self._pipeline.output.without_secrets(error)
             raise
 

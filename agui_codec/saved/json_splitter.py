@@ -7,10 +7,15 @@ for that array.
 Only its keys tell a wrapper from an event. So every object is first taken as if it were an event,
 up to the size that an event may have. If it proves to be a wrapper, its bytes from the array on are
 put back and read again. A wrapper may therefore be of any size.
+
+Finding an event's end here costs ten times as much as the native decoder's reading of it. So the
+splitter can offer that decoder a *stretch* before each object. The decoder reads events from there
+for as long as it is sure of them, and leaves the rest, and so every error, to the splitter.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from typing import NamedTuple
 
 from agui_codec._base.reporting import quote
 from agui_codec.errors import DecodeError, FrameTooLargeError, TruncatedRunError
@@ -27,11 +32,25 @@ _TYPE_OR_EVENTS = re.compile(rb'"(?:(?P<type>type)"\s*:|events"\s*:\s*(?=\[))')
 # `re` keeps about 100 bytes for each escape or string that it has matched, until the match ends. So
 # it is shown only this many bytes at a time. Bytes that are put back are cut to the same size.
 _WINDOW = 16 * 1024
+# The rest of a chunk is joined to the next one only up to this size, which bounds the copying.
+_LONGEST_JOINED = 64 * 1024
 # Arrays are opened to this depth. A deeper one is given whole, and then refused as no event.
 _MAX_LEVELS = 4
 
 # Takes a chunk and a position in it. Returns where the value ends, or None if it goes on.
 _FindEnd = Callable[[bytes, int], int | None]
+
+
+class Stretch(NamedTuple):
+    """A place in a chunk where events may follow each other, one to a line or in an array.
+
+    Its reader calls `end` with the numbers of bytes and of events that it has read.
+    """
+
+    chunk: bytes
+    start: int
+    is_in_array: bool
+    end: Callable[[int, int], None]
 
 
 class JsonSplitter:
@@ -40,11 +59,12 @@ class JsonSplitter:
     The latest value starts at `offset`, on `line`. In an array, `item` is its number, from 1, which
     counts on through nested arrays. Iterating raises `FrameTooLargeError` for a value over
     `max_size`, `TruncatedRunError` if the input ends inside JSON, and `DecodeError` for an array
-    that lacks a comma.
+    that lacks a comma. With `offers_stretches`, a `Stretch` comes before each object.
     """
 
-    def __init__(self, chunks: Iterator[bytes], max_size: int) -> None:
-        self.offset = self.item = 0
+    def __init__(self, chunks: Iterator[bytes], max_size: int, offers_stretches: bool) -> None:
+        self.offset = self.item = self.read_in_stretches = 0
+        self._offers_stretches = offers_stretches
         self.line = 1
         self._chunks = chunks
         self._max_size = max_size
@@ -58,14 +78,37 @@ class JsonSplitter:
     def place(self) -> str:
         return f"line {self.line}, item {self.item}" if self.item else f"line {self.line}"
 
-    def __iter__(self) -> Iterator[bytearray]:
+    def __iter__(self) -> Iterator[bytearray | Stretch]:
         while first := self._peek():
             self.item = 0
             self._begin()
             if first == b"[":
                 yield from self._items(1)
-            else:
+            elif not (yield from self._offer(first, is_in_array=False)):
                 yield from self._events_of(*self._line_or_object(), 0)
+
+    def _offer(self, first: bytes, is_in_array: bool) -> Generator[Stretch, None, int]:
+        """Offers the stretch that starts here, and returns the number of events read from it."""
+        before = self.read_in_stretches
+        if self._offers_stretches and first == b"{":
+            yield Stretch(self._chunk, self._at, is_in_array, self._end_stretch)
+            if self.read_in_stretches == before and self._join_next_chunk(is_in_array):
+                yield Stretch(self._chunk, self._at, is_in_array, self._end_stretch)
+        return self.read_in_stretches - before
+
+    def _end_stretch(self, size: int, count: int) -> None:
+        self._advance(self._at + size)
+        self.read_in_stretches += count
+
+    def _join_next_chunk(self, is_in_array: bool) -> bool:
+        """Lengthens the chunk if it may end inside the next event, and tells whether it did."""
+        if len(self._chunk) - self._at > _LONGEST_JOINED:
+            return False
+        if not is_in_array and _LINE_END.search(self._chunk, self._at):
+            return False
+        following = self._next_chunk()
+        self._chunk, self._at = self._chunk[self._at :] + following, 0
+        return bool(following)
 
     def _line_or_object(self) -> tuple[bytearray, bool]:
         """Takes the next value, and tells whether its brackets were left open."""
@@ -79,11 +122,13 @@ class JsonSplitter:
             return value, False
         return self._take(brackets.find_end, value), not brackets.is_closed
 
-    def _items(self, level: int) -> Iterator[bytearray]:
+    def _items(self, level: int) -> Iterator[bytearray | Stretch]:
         self._advance(self._at + 1)
         while (first := self._peek()) != b"]":
             if first == b"[" and level < _MAX_LEVELS:
                 yield from self._items(level + 1)
+            elif count := (yield from self._offer(first, is_in_array=True)):
+                self.item += count
             else:
                 self._begin()
                 yield from self._events_of(*self._item(first), level)
@@ -97,7 +142,9 @@ class JsonSplitter:
         brackets = _BracketMatcher()
         return self._take(brackets.find_end, bytearray()), not brackets.is_closed
 
-    def _events_of(self, value: bytearray, is_open: bool, level: int) -> Iterator[bytearray]:
+    def _events_of(
+        self, value: bytearray, is_open: bool, level: int
+    ) -> Iterator[bytearray | Stretch]:
         """Yields the value that was just taken, or else the events that it wraps."""
         if level < _MAX_LEVELS and (start := _start_of_wrapped_events(value)) is not None:
             self._rewind(value, start)
@@ -170,9 +217,11 @@ class JsonSplitter:
 
     def _has_more(self) -> bool:
         if self._at == len(self._chunk):
-            self._chunk = self._put_back.pop() if self._put_back else next(self._chunks, b"")
-            self._at = 0
+            self._chunk, self._at = self._next_chunk(), 0
         return bool(self._chunk)
+
+    def _next_chunk(self) -> bytes:
+        return self._put_back.pop() if self._put_back else next(self._chunks, b"")
 
     def _advance(self, end: int) -> None:
         self._line_here += self._chunk.count(b"\n", self._at, end)

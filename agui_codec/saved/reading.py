@@ -8,13 +8,15 @@ from os import PathLike
 from typing import Protocol, TypeVar
 
 from agui_codec._base import hints
+from agui_codec._base.engine import ENGINE
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.reporting import OnWarning, handler_or_log
-from agui_codec.pipeline.adapters import ClosingIterator, check_events, read_events
+from agui_codec.pipeline.adapters import ClosingIterator, EventIterator
 from agui_codec.pipeline.passthrough import without_raw
 from agui_codec.pipeline.pipeline import Middleware
 from agui_codec.pipeline.reader import EventReader
 from agui_codec.saved.recording import WIRES, JsonRecording, body_and_form, with_place
+from agui_codec.wire.media import SSE_MEDIA_TYPE
 
 T = TypeVar("T")
 _CHUNK_SIZE = 64 * 1024
@@ -42,30 +44,30 @@ def read_saved_run(
     however that ends, and leaves the caller's own file open.
     """
     types = types if types is None or isinstance(types, str) else frozenset(types)
+    warn = handler_or_log(on_warning)
     # A reader refuses unusable options, before any file is opened.
     EventReader(types=types, max_frame_size=max_frame_size)
-    warn = handler_or_log(on_warning)
     with ExitStack() as opened:
         if isinstance(file, (str, PathLike)):
             file = opened.enter_context(open(file, "rb"))
         body, form = body_and_form(chunks_of(file), with_place(warn))
-        close = opened.pop_all().close
-    if form in WIRES:
-        return read_events(
-            _WithClose(body, close),
-            WIRES[form],
+        reader = EventReader(
+            WIRES.get(form, SSE_MEDIA_TYPE),
             types=types,
             middleware=middleware,
             max_frame_size=max_frame_size,
             on_warning=warn,
             keep_raw=keep_raw,
         )
-    sent = _WithClose(JsonRecording(form, body, max_frame_size).as_sent(warn), close)
-    middleware = middleware if keep_raw else [lambda event: without_raw(event) or [], *middleware]
-    events = check_events(sent, middleware=middleware, on_warning=warn)
-    if types is None:
-        return events
-    return _WithClose((event for event in events if event["type"] in types), events.close)
+        if form not in WIRES:
+            recording = JsonRecording(form, body, max_frame_size, has_stretches=ENGINE == "native")
+            sent = recording.events_and_stretches()
+            reader._read_saved(sent if keep_raw else map(_unless_raw, sent))
+        return EventIterator(_WithClose(body, opened.pop_all().close), reader)
+
+
+def _unless_raw(item: object) -> object:
+    return (without_raw(item) or False) if isinstance(item, dict) else item
 
 
 def chunks_of(file: BinaryFile) -> Iterator[bytes]:

@@ -7,14 +7,14 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from agui_codec._base.limits import checked_frame_size
 from agui_codec._base.reporting import OnWarning, StreamWarning, quote
 from agui_codec.errors import DecodeError, InvalidEventError, UnknownFormError
 from agui_codec.pipeline.adapters import decode_events, decoder_behind
-from agui_codec.saved.json_splitter import JsonSplitter
-from agui_codec.wire.decoders import EventDecoder
+from agui_codec.saved.json_splitter import JsonSplitter, Stretch
+from agui_codec.wire.decoders import EventDecoder, end_of_usual_lines
 from agui_codec.wire.json_payload import parse_event
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 
@@ -97,20 +97,32 @@ class WireRecording:
 class JsonRecording:
     """Events saved as JSON lines or as a JSON array. It has the interface of a `WireRecording`."""
 
-    def __init__(self, form: str, chunks: Iterator[bytes], max_frame_size: int) -> None:
+    def __init__(
+        self, form: str, chunks: Iterator[bytes], max_frame_size: int, has_stretches: bool = False
+    ) -> None:
         self.form = form
-        self._values = JsonSplitter(chunks, max_frame_size)
+        self._values = JsonSplitter(chunks, max_frame_size, has_stretches)
         self.size = 0
 
     def place(self) -> Place:
         return Place(self._values.offset, self._values.place)
 
     def as_sent(self, on_warning: OnWarning) -> Iterator[AsSent]:
-        for index, value in enumerate(self._values):
+        return cast("Iterator[AsSent]", self.events_and_stretches())
+
+    def events_and_stretches(self) -> Iterator[AsSent | Stretch]:
+        """Yields what `as_sent` does, and stretches too if the recording was made with them."""
+        has_parsed = False
+        for value in self._values:
+            if isinstance(value, Stretch):
+                yield value
+                continue
             self.size = len(value)
             item = self._parsed(value)
-            if index == 0 and isinstance(item, InvalidEventError):
+            is_first = not (has_parsed or self._values.read_in_stretches)
+            if is_first and isinstance(item, InvalidEventError):
                 raise _unknown_form(str(item))
+            has_parsed = True
             yield item
 
     def _parsed(self, value: bytearray) -> AsSent:
@@ -237,7 +249,7 @@ def warn_of_ignored_lines(chunks: Iterable[bytes], add_warning: AddWarning) -> I
         text, passed = last + chunk, 0
         start = 0 if has_begun else text.find(b"data:")
         has_begun = start >= 0
-        for line in _IGNORED_LINE.finditer(text, start) if has_begun else ():
+        for line in _ignored_lines(text, start) if has_begun else ():
             # The events above it come first, so that nothing is reported beyond an error.
             yield chunk[passed : line.start()]
             passed = line.start()
@@ -245,6 +257,10 @@ def warn_of_ignored_lines(chunks: Iterable[bytes], add_warning: AddWarning) -> I
             add_warning(StreamWarning("ignored-line", "", note), Place.at_byte(offset + passed))
         yield chunk[passed:]
         offset, last = offset + len(chunk), text[-1:]
+
+
+def _ignored_lines(text: bytes, start: int) -> Iterator[re.Match[bytes]]:
+    return _IGNORED_LINE.finditer(text, end_of_usual_lines(text, start))
 
 
 def _with_whole_line_heads(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ A decoder does not validate. It gives what was sent, and the pipeline judges tha
 
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from weakref import proxy
 
 from agui_codec._base import hints
@@ -132,6 +132,7 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         self.view: EventView | None = None
         self._reports_skipped = False
         self._latest: str | bytes = b""
+        self._saved: Iterator[Any] | None = None
 
     @property
     def frame_offset(self) -> int:
@@ -142,6 +143,23 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
     def frame_size(self) -> int:
         """The number of bytes in the payload of that same frame."""
         return self._framer.frame_size
+
+    def _read_saved(self, items: Iterator[Any]) -> None:
+        """Has the decoder take all its events from saved JSON, and none from chunks.
+
+        An item is an event as sent, or False for one that is dropped. On the native engine it may
+        also be a `Stretch` of `saved/json_splitter.py`, whose events the decoder reads itself.
+        """
+        self._saved, self._is_finished = items, True
+
+    def _produce(self) -> Event | InvalidEventError | None:
+        if self._saved is None:
+            return super()._produce()
+        for item in self._saved:
+            self.event_index += 1
+            if item is not False:
+                return cast("Event | InvalidEventError", item)
+        return None
 
     def _leave_out(self, unwanted_kinds: int, unbuilt_kinds: int) -> None:
         """Lets the native engine skip the open JSON of some clean events, and all of others.
@@ -209,6 +227,14 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
             if item is None or item is False:
                 self._skip_payload(self._payload())
         return None if item is False else item
+
+
+def end_of_usual_lines(text: bytes, start: int) -> int:
+    """Returns where a search of SSE from `start` for a line that is no field may begin.
+
+    Only the native engine passes over lines faster than a regular expression does.
+    """
+    return start
 
 
 def decode_message(data: hints.Buffer, *, on_warning: OnWarning | None = None) -> Event | None:

@@ -32,6 +32,11 @@ cdef class EventDecoder(Decoder):
     """The number of bytes in the payload of that same frame."""
     # That payload lies here, until the next frame is read.
     cdef Cursor payload_start
+    # For saved JSON: what `_read_saved` was given, and the stretch that is being read, if any.
+    cdef object saved, end_stretch
+    cdef bint is_in_array
+    cdef Cursor stretch_start
+    cdef int64_t index_before_stretch
 
     cdef _produce(self)
     cdef int _set_up(self, content_type, max_frame_size, on_warning, bint keep_raw) except -1

@@ -13,10 +13,16 @@ from agui_codec.wire.framer cimport (
     read_payload,
     release_buffers,
 )
-from agui_codec.wire.json_reader cimport read_json_event
+from agui_codec.wire.json_reader cimport (
+    BLANK_LINE,
+    CLOSING_BRACE,
+    END_OF_TEXT,
+    LINE_END,
+    read_json_event,
+)
 from agui_codec.wire.protobuf.proto_reader cimport read_proto_event
 from agui_codec.wire.walk cimport OBJECT_SIZE, expect_bytes, forget_stream, forget_values
-from kernels.reading cimport Cursor, has_line_separator, prefetch, utf8_text
+from kernels.reading cimport Cursor, find_line_end, has_line_separator, prefetch, utf8_text
 from kernels.slots cimport fill_slot, new_instance, slot_offset
 
 from collections import deque
@@ -183,6 +189,9 @@ cdef class EventDecoder(Decoder):
         self._leave_out(0, 0)
         return 0
 
+    def _read_saved(self, items):
+        self.saved, self._is_finished = items, True
+
     def __dealloc__(self):
         forget_stream(&self.stream)
 
@@ -198,6 +207,8 @@ cdef class EventDecoder(Decoder):
 
     cdef _produce(self):
         self.stream.is_continuation = False
+        if self.saved is not None:
+            return read_saved(self)
         if is_drained(self):
             self.chunk = event = None
             self.at = self.end = NULL
@@ -264,7 +275,7 @@ cdef inline object read_line_ahead(EventDecoder decoder):
     cdef Span payload
     if not payload_ahead(decoder, &payload):
         return None
-    event = read_json_event(&decoder.stream, &payload, True, <PyObject*>decoder.view)
+    event = read_json_event(&decoder.stream, &payload, BLANK_LINE, <PyObject*>decoder.view)
     if event is not None:
         pass_frame(decoder, payload)
         decoder.frame_offset, decoder.frame_size = decoder.payload_offset, payload.size
@@ -275,7 +286,7 @@ cdef inline object read_line_ahead(EventDecoder decoder):
 
 cdef inline object read_natively(EventDecoder decoder, Span payload):
     if decoder.is_sse:
-        return read_json_event(&decoder.stream, &payload, False, <PyObject*>decoder.view)
+        return read_json_event(&decoder.stream, &payload, END_OF_TEXT, <PyObject*>decoder.view)
     return read_proto_event(&decoder.stream, payload, <PyObject*>decoder.view)
 
 
@@ -295,6 +306,77 @@ cdef object read_in_python(EventDecoder decoder, Span payload):
         return json_payload.read_payload(text, offset, keep_raw, decoder.is_flushed)
     data = PyBytes_FromStringAndSize(<const char*>payload.start, payload.size)
     return read_frame(data, offset, keep_raw, decoder.on_warning)
+
+
+# Saved JSON
+
+
+cdef object read_saved(EventDecoder decoder):
+    while True:
+        event = None if decoder.end_stretch is None else read_in_stretch(decoder)
+        if event is None:
+            event = next(decoder.saved, None)
+        if event is None:
+            decoder.stop()
+            return None
+        if isinstance(event, tuple):
+            begin_stretch(decoder, event)
+            continue
+        decoder.event_index += 1
+        if event is not False:
+            return event
+
+
+cdef int begin_stretch(EventDecoder decoder, stretch) except -1:
+    cdef bytes chunk = stretch.chunk
+    cdef Py_ssize_t start = stretch.start
+    if not 0 <= start <= len(chunk):
+        raise ValueError("the stretch starts outside its chunk")
+    decoder.is_in_array, decoder.end_stretch = stretch.is_in_array, stretch.end
+    load(decoder, chunk)
+    decoder.stretch_start = decoder.at = decoder.at + start
+    decoder.index_before_stretch = decoder.event_index
+    expect_bytes(&decoder.stream, decoder.end - decoder.at)
+    return 0
+
+
+cdef inline object read_in_stretch(EventDecoder decoder):
+    """Returns the next event. At anything else, it ends the stretch and returns None."""
+    cdef Cursor at = after_space(decoder.at, decoder.end)
+    if decoder.is_in_array and decoder.at != decoder.stretch_start:
+        at = after_space(at + 1, decoder.end) if at < decoder.end and at[0] == c"," else decoder.end
+    cdef Span payload = Span(at, min(decoder.end - at, decoder.cap))
+    ending = CLOSING_BRACE if decoder.is_in_array else LINE_END
+    event = read_json_event(&decoder.stream, &payload, ending, <PyObject*>decoder.view)
+    if event is None:
+        end_stretch, decoder.end_stretch = decoder.end_stretch, None
+        count = decoder.event_index - decoder.index_before_stretch
+        end_stretch(decoder.at - decoder.stretch_start, count)
+    else:
+        decoder.at = payload.start + payload.size
+    return event
+
+
+cdef inline Cursor after_space(Cursor at, Cursor end) noexcept:
+    while at < end and at[0] in b" \t\r\n":
+        at += 1
+    return at
+
+
+def end_of_usual_lines(bytes text not None, Py_ssize_t start):
+    """Returns where a search of SSE from `start` for a line that is no field may begin."""
+    cdef Cursor first = <Cursor>text, end = first + len(text)
+    cdef int high = 0
+    cdef Cursor at = find_line_end(first + min(max(start, 0), len(text)), end, &high)
+    while end - at > DATA_PREFIX_SIZE and is_usual_line(at + 1):
+        at = at + 1 if at[1] in b"\r\n" else find_line_end(at + 1, end, &high)
+    return at - first
+
+
+cdef inline bint is_usual_line(Cursor at) noexcept:
+    if at[0] in b"\r\n:" or memcmp(at, b"data:", 5) == 0:
+        return True
+    return memcmp(at, b"event:", 6) == 0 or memcmp(at, b"id:", 3) == 0
 
 
 def decode_message(data, *, on_warning=None):

@@ -114,20 +114,20 @@ def read_json_object(bytes document not None):
     return members
 
 
-cdef object read_json_event(StreamState* stream, Span* text, bint is_open_ended, PyObject* view):
+cdef object read_json_event(StreamState* stream, Span* text, Ending ending, PyObject* view):
     """Returns the event, or None to leave it to the Python code. A clean one is shown in `view`.
 
-    An open-ended text goes on past its payload, which a blank line ends. It is cut down to that.
+    A text that goes on past its payload is cut down to that.
     """
     cdef Walk walk
     begin_walk(&walk, stream, text.start, text.start + text.size)
     try:
-        return read_event(&walk, text, is_open_ended, view)
+        return read_event(&walk, text, ending, view)
     finally:
         stack_close(&walk.stack)
 
 
-cdef inline object read_event(Walk* walk, Span* text, bint is_open_ended, PyObject* view):
+cdef inline object read_event(Walk* walk, Span* text, Ending ending, PyObject* view):
     cdef Cursor at = skip_space(walk, text.start)
     if at == walk.end or at[0] != c"{":
         return None
@@ -135,19 +135,23 @@ cdef inline object read_event(Walk* walk, Span* text, bint is_open_ended, PyObje
     begin_event(walk, layout.record)
     at = follow_layouts(walk, at, &layout, &layout.next, MAX_DEPTH)
     if at != NULL and at[0] == c"}" and is_clean_so_far(walk, layout):
-        is_whole = ends_payload(walk, at + 1, text, is_open_ended)
+        is_whole = ends_payload(walk, at + 1, text, ending)
         return clean_event(walk, layout, view) if is_whole else None
     at = end_object(walk, at, layout, MAX_DEPTH) if at != NULL and walk.builds else NULL
-    if at == NULL or not ends_payload(walk, at, text, is_open_ended):
+    if at == NULL or not ends_payload(walk, at, text, ending):
         return given_up()
     return unclean_event(walk)
 
 
-cdef inline bint ends_payload(Walk* walk, Cursor at, Span* text, bint is_open_ended) noexcept:
-    if not is_open_ended:
+cdef inline bint ends_payload(Walk* walk, Cursor at, Span* text, Ending ending) noexcept:
+    if ending == END_OF_TEXT:
         return skip_space(walk, at) == walk.end
     text.size = at - text.start
-    return not walk.saw_line_end and blank_line_size(at, walk.end) != 0
+    if ending == BLANK_LINE:
+        return not walk.saw_line_end and blank_line_size(at, walk.end) != 0
+    if ending == LINE_END:
+        return not walk.saw_line_end and at < walk.end and at[0] in b"\r\n"
+    return True
 
 
 # Objects
