@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from agui_codec import decode_events, read_events
+from agui_codec import Relay, decode_events, read_events
 from benchmarks.peers import by_hand, looping_over
 from benchmarks.workloads import RECORDINGS, TOKENS, chunked, events_of
 
@@ -111,14 +111,33 @@ def test_checked_traffic(race, name):
     race(f"`read_events`, {name}", looping_over(read_events, chunks), by_hand(chunks))
 
 
-@pytest.mark.parametrize(
-    ("name", "added"),
-    [("an unknown field", {"model": "gpt-4o"}), ("a null `rawEvent`", {"rawEvent": None})],
-)
-def test_irregular_traffic(race, name, added):
-    def agrees(ours, theirs):
-        return [each | added for each in ours] == theirs
+ADDED_FIELDS = {
+    "`threadId` and `runId`": {"threadId": "thread-7fa2c91e", "runId": "run-03b8d4f6"},
+    "a null `rawEvent`": {"rawEvent": None},
+}
+every_added_field = pytest.mark.parametrize("name", ADDED_FIELDS)
 
-    chunks = chunked(written(each | added for each in EVENTS))
-    ours = looping_over(read_events, chunks, on_warning=bool)
-    race(f"`read_events`, {name} in every event", ours, by_hand(chunks, agrees=agrees))
+
+def with_added_fields(name):
+    """The tokens, with the fields after each event's type, where AgentScope Java has them."""
+    return chunked(written({"type": each["type"], **ADDED_FIELDS[name], **each} for each in EVENTS))
+
+
+@every_added_field
+@pytest.mark.parametrize("on_warning", [None, bool], ids=["logged", "handled"])
+def test_irregular_traffic(race, name, on_warning):
+    def agrees(ours, theirs):
+        return ours == EVENTS and [ADDED_FIELDS[name] | each for each in ours] == theirs
+
+    chunks = with_added_fields(name)
+    ours = looping_over(read_events, chunks, on_warning=on_warning)
+    work = f"`read_events`, {name} in every event{', with `on_warning`' if on_warning else ''}"
+    race(work, ours, by_hand(chunks, agrees=agrees))
+
+
+@every_added_field
+def test_relay_of_irregular_traffic(race, name):
+    chunks = with_added_fields(name)
+    ours = looping_over(lambda: Relay().stream(chunks))
+    peer = by_hand(chunks, agrees=lambda ours, theirs: events_of(b"".join(ours)) == theirs)
+    race(f"`Relay`, {name} in every event", ours, peer, events_in_a_round=len(EVENTS))

@@ -16,5 +16,9 @@ cpdef handler_or_log(on_warning)
 cpdef label(name)
 
 
+@cython.locals(log=_LoggedWarnings)
+cdef bint is_full_log(on_warning) except -1
+
+
 @cython.locals(text=str, step=str, count=Py_ssize_t)
 cpdef str pointer(path)

@@ -56,6 +56,14 @@ def handler_or_log(on_warning: OnWarning | None) -> OnWarning:
     return _LoggedWarnings(_log) if on_warning is None else on_warning
 
 
+def is_full_log(on_warning: OnWarning) -> bool:
+    """Tells whether a result of `handler_or_log` will ignore every further warning."""
+    if not isinstance(on_warning, _LoggedWarnings):
+        return False
+    log = on_warning
+    return log._count > MAX_SHOWN_WARNINGS
+
+
 def both_handlers(first: OnWarning, second: OnWarning) -> OnWarning:
     """Joins two results of `handler_or_log`. The result logs only if neither is the caller's."""
     if isinstance(first, _LoggedWarnings) or first == second:

@@ -2,8 +2,6 @@ cimport cython
 
 from agui_codec.schema.outline cimport Outline, outline_of
 
-cdef dict _FIELDS_BY_TYPE
-
 
 @cython.final
 cdef class _Unknown:
@@ -26,8 +24,6 @@ cdef class _Stripper:
     cdef bint _has_room(self) except -1
 
 
-@cython.locals(fields=dict, known=dict)
-cdef dict without_unknown_fields(dict event, event_type)
 cdef int check_size(event) except -1
 
 

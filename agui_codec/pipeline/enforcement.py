@@ -28,7 +28,6 @@ _OPTIONAL_NULL = (
     "expected the optional field to be omitted, got null; "
     "the middleware agui_codec.omit_nulls reads such a null as absent"
 )
-_FIELDS_BY_TYPE = {name: dict(record.fields) for name, record in EVENT.members.items()}
 _BAD_ESCAPE = re.compile("~(?![01])")
 _JSON_NAMES = {dict: "an object", list: "an array", bool: "a boolean", type(None): "null"}
 
@@ -68,18 +67,6 @@ def enforce(value: object, kind: Kind, warn: Warn) -> JsonObject | None:
             check(kept)
         return kept
     return value
-
-
-def without_unknown_fields(event: JsonObject, event_type: str) -> JsonObject | None:
-    """Returns a copy of an event without its own unknown fields, or None if it has none."""
-    fields, known = _FIELDS_BY_TYPE.get(event_type), None
-    if fields is None:
-        return None
-    for key in event:
-        if key not in fields:
-            known = known or event.copy()
-            del known[key]
-    return known
 
 
 def check_size(event: JsonObject) -> None:

@@ -77,6 +77,8 @@ class PipelineOutput:
         self._joiner = joiner if joiner.held else None
 
     def warn(self, kind: str, path: Path, note: str) -> None:
+        if reporting.is_full_log(self.on_warning):
+            return
         if self._warned_index != self.index:
             self._warned_index, self._warning_count = self.index, 0
         self._warning_count += 1

@@ -24,6 +24,7 @@ cdef class Pipeline(Exclusive):
     cdef object _failure
     cdef bint has_more
     cdef str _dropped_error
+    cdef tuple skipped_keys
 
     cpdef feed(self, event)
     cpdef finish(self)
@@ -48,9 +49,10 @@ cdef class Pipeline(Exclusive):
     cdef Compatibility _compatibility_stage(self)
     cdef _translated(self, event)
     cdef bint _enforce(self, event) except -1
+    cdef _warn_of_skipped(self, tuple keys)
 
-    @cython.locals(known=dict)
-    cdef bint _has_only_added_fields(self, dict event) except -1
+    @cython.final
+    cdef tuple _quiet_keys(self)
 
     @cython.final
     cdef inline int _order(self) except -1

@@ -66,6 +66,8 @@ class Pipeline(Exclusive):
         self.has_more = False
         # This says what the run's latest error event of an unknown type reported, if there was one.
         self._dropped_error = ""
+        # The owner sets this to the keys that a decoder skipped in the event that it has shown.
+        self.skipped_keys: tuple[str, ...] | None = None
 
     def feed(self, event: object) -> Iterable[hints.Event]:
         """Checks one event, and returns the checked events that it amounts to.
@@ -152,10 +154,30 @@ class Pipeline(Exclusive):
         else:
             if self.view.kind == kinds.RUN_STARTED:
                 self._start_run(self.view.event)
+            if is_shown and self.skipped_keys is not None:
+                self._warn_of_skipped(self.skipped_keys)
             if self._middleware:
                 self._pass_through(event, 0)
             else:
                 self._order()
+
+    def _warn_of_skipped(self, keys: tuple[str, ...]) -> None:
+        """Warns as compatibility and enforcement would have, had they stripped these fields."""
+        if reporting.is_full_log(self.output.on_warning):
+            return
+        if "rawEvent" in keys:
+            self._compatibility_stage()._report_null((self.view.type, "rawEvent"))
+        for key in keys:
+            if key != "rawEvent":
+                self.output.warn("unknown-field", (key,), UNKNOWN_FIELD)
+
+    def _quiet_keys(self) -> tuple[str, ...] | None:
+        """Returns `skipped_keys`, if nobody would be warned of them in another such event."""
+        keys = self.skipped_keys
+        if keys is None or reporting.is_full_log(self.output.on_warning):
+            return keys
+        # A null is reported once in a run.
+        return keys if keys == ("rawEvent",) else None
 
     def _translated(self, event: object) -> hints.JsonObject:
         if isinstance(event, InvalidEventError):
@@ -192,8 +214,6 @@ class Pipeline(Exclusive):
     def _enforce(self, event: object) -> bool:
         """Tells whether anything is left of the event, which the view then shows."""
         self._note_type(event)
-        if type(event) is dict and self._has_only_added_fields(event):
-            return True
         kept = enforce(event, EVENT, self.output.warn)
         if kept is not None:
             self.view.show(kept)
@@ -203,19 +223,6 @@ class Pipeline(Exclusive):
                 f"event {self.output.index} had the unknown type {name}, and said {text}"
             )
         return kept is not None
-
-    def _has_only_added_fields(self, event: hints.JsonObject) -> bool:
-        """Does what `enforce` would to an event that is clean but for fields of its producer's own.
-
-        Some producers add those to every delta, where the general walk would cost the most.
-        """
-        known = enforcement.without_unknown_fields(event, self.view.type)
-        if known is None or not clean.show_if_clean(self.view, known):
-            return False
-        for key in list(event):
-            if key not in known:
-                self.output.warn("unknown-field", (key,), UNKNOWN_FIELD)
-        return True
 
     def _order(self) -> None:
         if self._chunks is None and self.view.phase == kinds.CHUNK:

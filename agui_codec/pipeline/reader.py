@@ -50,6 +50,7 @@ class EventChecker(Incremental):
         if self._decoder is None:
             self._pipeline._put(chunk, self._pipeline.output.index + 1)
         else:
+            self._pipeline.skipped_keys = self._decoder._take_skipped_keys()
             self._pipeline._put(chunk, self._decoder.event_index)
 
     def _produce(self) -> Any:
@@ -171,6 +172,7 @@ class EventReader(EventDecoder):
     def _check(self, sent: object) -> object:
         """Runs the stages, and tells the decoder which deltas may pass them by from now on."""
         pipeline = self._pipeline
+        pipeline.skipped_keys = self._take_skipped_keys()
         pipeline._put(sent, self.event_index)
         self._chunked = arm_continuations(pipeline, self, self._watched_kinds)
         if pipeline.view.phase == kinds.DELTA:
@@ -196,7 +198,7 @@ def arm_continuations(
 
     Those are more deltas like the latest, if no stage kept anything of that one, and if they are
     not among the `watched_kinds` that a middleware must see. If they come as chunks, the result
-    is their item.
+    is their item. The decoder may also skip unknown fields from now on, but not in those kinds.
     """
     view = pipeline.view
     item = None if pipeline._chunks is None else pipeline._chunks.latest
@@ -207,6 +209,7 @@ def arm_continuations(
         decoder._expect_continuations(kind, view.item_id, None, None)
     else:
         decoder._expect_continuations(kind, item.id, item.first_fixed, item.second_fixed)
+    decoder._skip_fields(kinds.ALL_KINDS ^ watched_kinds, pipeline._quiet_keys())
     return item
 
 

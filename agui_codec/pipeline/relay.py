@@ -207,7 +207,8 @@ class _RelayReader(EventReader):
     # Frames
 
     def _forward(self, sent: Any) -> None:
-        # The native engine shows only clean events in the view, and those repeat no key.
+        # The native engine shows only clean events in the view, and those repeat no key. It may
+        # have skipped fields of one, but never where a middleware such as a redactor watches.
         is_clean = self._pipeline.view.event is sent
         if is_clean and self._redactor is not None:
             self._forward_redacted(sent)

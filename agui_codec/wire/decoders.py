@@ -177,11 +177,21 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         """Takes the item's id, and for chunks the values of the two fields that the first fixed."""
 
     def _expect_no_continuation(self) -> None:
-        pass
+        """Has the decoder give whole events, and so also undoes `_skip_fields`."""
 
     def _gave_continuation(self) -> bool:
         """If this is true of a chunk, the decoder gave only its delta."""
         return False
+
+    # An event may be clean but for unknown fields of its own, or a null `rawEvent`. The native
+    # engine can skip those, and show the rest as a clean event. This engine never does.
+
+    def _skip_fields(self, skipping_kinds: int, quiet_keys: tuple[str, ...] | None) -> None:
+        """Allows that for some kinds of event. A continuation may skip only `quiet_keys`."""
+
+    def _take_skipped_keys(self) -> tuple[str, ...] | None:
+        """Returns the keys that the event in the view was read without, once."""
+        return None
 
     # A relay needs the bytes of each frame, and what lies between the frames.
 

@@ -16,6 +16,7 @@ from tests.support import (
     read_json_lines,
     sse,
 )
+from tests.support.continuations import ADDED_FIELDS
 from tests.support.protobuf_bytes import field, message
 from tests.support.runs import (
     FAILED,
@@ -45,6 +46,8 @@ OPERATIONS = [
 ODD_RUNS = [
     [event("THINKING_START", title="t"), event("THINKING_END")],
     [snapshot(user([BINARY, IMAGE]))],
+    *([delta("text", "m") | added] * 3 for added in ADDED_FIELDS),
+    *([added | chunk("text", "n", delta="x")] * 3 for added in ADDED_FIELDS),
     [delta("text", "m", text) for text in ("\ud83c", "\udf32", "\ud83c\udf32")],
     [
         event("STATE_SNAPSHOT", snapshot={"a": [1, {"k": "v"}]}),

@@ -19,9 +19,17 @@ FOLLOWERS = [
     *(chunk("call", "c1", delta="x", parentMessageId="m1"), chunk("thought", "m1", delta="x")),
     *(event("RAW", event=1), event("CUSTOM", name="n", value=1)),
 ]
+# Some producers add such fields to every event.
+ADDED_FIELDS = [
+    {"threadId": "t", "runId": "r"},
+    {"rawEvent": None},
+    {"model": {"name": "abcxxx"}, "rawEvent": None, "timestamp": 1},
+]
 # Protobuf cannot carry these.
 SSE_FOLLOWERS = [
     *(delta("text", "m1", text) for text in ("\ud83d", "\ude00", 1)),
     *(chunk("text", delta="\ud83d"), delta("text", "m1", extra=1), event("NEWER")),
     delta("text", "m1", metadata={"k": 2**60}),
+    *(last | added for last in (TEXT[-1], CHUNKS[-1], CALL[-1]) for added in ADDED_FIELDS),
+    *({"é": 1, **TEXT[-1]}, TEXT[-1] | {"extra": 1, "subagentRunId": None}, STARTED | {"extra": 1}),
 ]

@@ -5,7 +5,7 @@ cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.schema.event_kinds cimport EventView
 from agui_codec.wire.framer cimport Framer
 from agui_codec.wire.incremental cimport Incremental
-from agui_codec.wire.walk cimport StreamState, set_slot
+from agui_codec.wire.walk cimport StreamState, clear_slots, set_slot
 from kernels.reading cimport Cursor, Span
 
 
@@ -73,7 +73,20 @@ cdef class EventDecoder(Decoder):
 
     @cython.final
     cdef inline void _expect_no_continuation(self) noexcept:
-        self.stream.continued_kind = -1
+        self.stream.continued_kind, self.stream.skipping_kinds = -1, 0
+
+    @cython.final
+    cdef inline void _skip_fields(self, uint64_t skipping_kinds, quiet_keys) noexcept:
+        self.stream.skipping_kinds = skipping_kinds
+        set_slot(&self.stream.quiet_keys, quiet_keys)
+
+    @cython.final
+    cdef inline object _take_skipped_keys(self):
+        if self.stream.skipped_keys == NULL:
+            return None
+        keys = <object>self.stream.skipped_keys
+        clear_slots(&self.stream.skipped_keys, 1)
+        return keys
 
     @cython.final
     cdef inline void _leave_out(self, uint64_t unwanted_kinds, uint64_t unbuilt_kinds) noexcept:

@@ -41,7 +41,7 @@ from agui_codec.wire.json_tokens cimport (
     skip_value,
     unescape,
 )
-from agui_codec.wire.layouts cimport Layout, layout_with_literal, root_of
+from agui_codec.wire.layouts cimport ALWAYS, Layout, layout_if_null, layout_with_literal, root_of
 from agui_codec.wire.walk cimport (
     Walk,
     begin_event,
@@ -120,11 +120,18 @@ cdef object read_json_event(StreamState* stream, Span* text, Ending ending, PyOb
     A text that goes on past its payload is cut down to that.
     """
     cdef Walk walk
-    begin_walk(&walk, stream, text.start, text.start + text.size)
-    try:
-        return read_event(&walk, text, ending, view)
-    finally:
-        stack_close(&walk.stack)
+    cdef bint skips_fields = True
+    while True:
+        begin_walk(&walk, stream, text.start, text.start + text.size)
+        walk.skips_fields = skips_fields
+        try:
+            event = read_event(&walk, text, ending, view)
+        finally:
+            stack_close(&walk.stack)
+        # The stages must see all of an event that proves not to be clean.
+        if walk.skipped_keys == NULL or walk.is_clean or not walk.builds_open_json:
+            return event
+        skips_fields = False
 
 
 cdef inline object read_event(Walk* walk, Span* text, Ending ending, PyObject* view):
@@ -134,9 +141,14 @@ cdef inline object read_event(Walk* walk, Span* text, Ending ending, PyObject* v
     cdef Layout* layout = open_event(walk, &at)
     begin_event(walk, layout.record)
     at = follow_layouts(walk, at, &layout, &layout.next, MAX_DEPTH)
+    if at != NULL and layout.kept != layout:
+        walk.skipped_keys = layout.skipped_keys
     if at != NULL and at[0] == c"}" and is_clean_so_far(walk, layout):
         is_whole = ends_payload(walk, at + 1, text, ending)
-        return clean_event(walk, layout, view) if is_whole else None
+        return clean_event(walk, layout.kept, view) if is_whole else None
+    if walk.skipped_keys != NULL:
+        walk.is_clean = False
+        return None
     at = end_object(walk, at, layout, MAX_DEPTH) if at != NULL and walk.builds else NULL
     if at == NULL or not ends_payload(walk, at, text, ending):
         return given_up()
@@ -246,11 +258,33 @@ cdef inline Cursor follow_layouts(
             if step == NULL:
                 break
             guess[0] = step
+        if step.when_skipped == ALWAYS and not walk.skips_fields:
+            break
         at = skip_space(walk, at + step.literal_size)
-        at = read_member(walk, at, step.member, &step.inner, levels - 1) if at != end else NULL
+        if at == end:
+            at = NULL
+        elif step.when_skipped:
+            at = read_or_skip(walk, at, &step, levels - 1)
+        else:
+            at = read_member(walk, at, step.member, &step.inner, levels - 1)
         layout, guess = step, &step.next
     reached[0] = layout
     return at if at != end else NULL
+
+
+cdef Cursor read_or_skip(Walk* walk, Cursor at, Layout** step, int levels) noexcept:
+    """Takes the value of an event's unknown field or `rawEvent`. A null may change the step."""
+    cdef Layout* layout = step[0]
+    if layout.when_skipped != ALWAYS:
+        is_stripped = at[0] == c"n" and walk.skips_fields and walk.stream.keep_raw
+        if not is_stripped or layout_if_null(walk.table, layout) == NULL:
+            return read_open_json(walk, at, layout.member, &layout.inner, levels)
+        step[0] = layout.if_null
+    cdef Cursor after = find_unplain(walk.start, at + 1, walk.end) if at[0] == c'"' else walk.end
+    if after < walk.end and after[0] == c'"':
+        return after + 1
+    after = skip_value(walk, at, levels)
+    return after if after != NULL and is_utf8(at, after) else NULL
 
 
 cdef Layout* layout_ahead(Walk* walk, Cursor at, Layout* parent) noexcept:

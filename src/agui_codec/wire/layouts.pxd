@@ -13,6 +13,13 @@ cdef enum:
     BUCKETS = 8192
 
 
+# When a walk that skips fields passes over a key's value.
+cdef enum:
+    NEVER
+    ALWAYS
+    IF_NULL
+
+
 # A layout is one sequence of an object's keys. It is its parent's sequence and one key more.
 cdef struct Layout:
     # These are the JSON bytes from the value before up to the key's colon, such as `,"delta":`.
@@ -28,17 +35,25 @@ cdef struct Layout:
     # This says whether the sequence has every key that the record requires.
     uint8_t is_complete
     uint8_t was_built
+    uint8_t when_skipped
     # For each role, this is the place in the sequence of the key that has it, or -1.
     int8_t[ROLE_COUNT] places
     # These two are only guesses, which are checked before use: the layout that came after this one
     # last time, and the first layout of the object that was last found under this key.
     Layout* next
     Layout* inner
+    # This is the layout of the same keys without the skipped ones, which is mostly this very one.
+    # Only such a layout is ever built, and only its `places` are of use.
+    Layout* kept
     Template template
     PyObject* key
     Rule* record
     unsigned int required_bits
     Layout* next_in_bucket
+    # This is a tuple of the sequence's skipped keys, or NULL if it has none.
+    PyObject* skipped_keys
+    # For a key that is skipped if null, this is the layout that skips it, once that has been made.
+    Layout* if_null
 
 
 cdef struct Pool:
@@ -65,6 +80,7 @@ cdef Layout* layout_with_literal(
 cdef Layout* layout_with_key(
     LayoutTable* table, Layout* parent, Cursor key, Py_ssize_t size
 ) noexcept
+cdef Layout* layout_if_null(LayoutTable* table, Layout* layout) noexcept
 cdef PyObject* dict_without_template(Layout* layout, PyObject** values) noexcept
 
 

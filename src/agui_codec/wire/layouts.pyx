@@ -4,19 +4,23 @@ Objects on the wire repeat a few sequences of keys. For each sequence, a layout 
 expect, the rule that the protocol has for the value, and a template of the dict. Layouts form a
 tree, in which a reader takes one step for each key.
 
-A layout never changes once made, holds no value, and serves every stream. Those of the protocol's
-records hold only the protocol's names. Those of open JSON hold short keys, and have a pool of their
-own. A pool that is full is emptied before the next event, so no peer can grow it or keep it.
+Some producers put a field of their own, or a null `rawEvent`, into every event. The stages would
+only strip those, so an event's layout may have them as keys to skip. It then names the layout of
+the other keys, from which the event is built.
+
+A layout never changes once made, holds no value, and serves every stream. Of a peer's own keys it
+holds only short ones. The layouts of open JSON have a pool of their own. A pool that is full is
+emptied before the next event, so no peer can grow it or keep it.
 """
 
 cimport cython
 from cpython.exc cimport PyErr_Clear
-from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from agui_codec.schema.names cimport Name, NameTable, find_spelling, name_table
-from agui_codec.schema.rules cimport member_at, record_numbered
+from agui_codec.schema.rules cimport NO_ROLE, RAW_EVENT, TYPE, member_at, record_numbered
 from kernels.building cimport clear_template, make_template, new_dict, new_text, set_item
 from kernels.reading cimport find_string_stop, hash_of, is_same
 
@@ -27,6 +31,8 @@ cdef extern from *:
 
 cdef extern from "Python.h":
     void* PyThreadState_GetDict()
+    PyObject* PyTuple_Pack(Py_ssize_t count, ...)
+    PyObject* PySequence_Concat(PyObject* first, PyObject* second)
 
 
 cdef enum:
@@ -34,6 +40,8 @@ cdef enum:
     MAX_PROBES = 4
 
 cdef NameTable* names = name_table()
+cdef Name* type_name = find_spelling(names, <Cursor>b"type", 4)
+cdef Name* subagent_name = find_spelling(names, <Cursor>b"subagentRunId", 13)
 
 
 @cython.final
@@ -74,6 +82,7 @@ cdef LayoutTable* table_of_this_thread() except NULL:
 
 cdef void start_tree(Layout* root, Rule* record) noexcept:
     root.record, root.is_complete = record, record == NULL or record.required_bits == 0
+    root.kept = root
     memset(root.places, -1, ROLE_COUNT)
 
 
@@ -94,20 +103,27 @@ cdef void empty(Pool* pool) noexcept:
         pool.layouts[i].parent = NULL
         clear_template(&pool.layouts[i].template)
         Py_XDECREF(pool.layouts[i].key)
+        Py_XDECREF(pool.layouts[i].skipped_keys)
     pool.count = 0
 
 
 cdef Layout* layout_with_key(
     LayoutTable* table, Layout* parent, Cursor key, Py_ssize_t size
 ) noexcept:
-    """Returns the layout that adds this key to `parent`, as compact JSON would spell it."""
+    """Returns the layout that adds this key to `parent`, as compact JSON would spell it.
+
+    It never gives a layout that skips a key.
+    """
     cdef uint8_t[MAX_LITERAL_SIZE] literal
     if size > MAX_LITERAL_SIZE - 4 or find_string_stop(key, key, key + size) != key + size:
         return NULL
     literal[0], literal[1] = c"," if parent.key_count else c"{", c'"'
     memcpy(&literal[2], key, size)
     literal[size + 2], literal[size + 3] = c'"', c":"
-    return layout_with_literal(table, parent, literal, size + 4, &literal[2], &literal[2 + size])
+    cdef Layout* layout = layout_with_literal(
+        table, parent, literal, size + 4, &literal[2], &literal[2 + size]
+    )
+    return layout if layout != NULL and layout.kept == layout else NULL
 
 
 cdef Layout* layout_with_literal(
@@ -116,7 +132,7 @@ cdef Layout* layout_with_literal(
     """Finds or makes the layout that adds a literal to `parent`. The key lies within the literal.
 
     NULL leaves the rest of the object to a general walk. That is so for a key that is repeated or
-    that its record does not have, and when there is no room.
+    that its record neither has nor skips, and when there is no room.
     """
     cdef size_t spread = hash_of(literal, size) + <size_t>parent // sizeof(Layout)
     cdef Layout** bucket = &table.buckets[spread % BUCKETS]
@@ -128,45 +144,101 @@ cdef Layout* layout_with_literal(
             if is_same(layout.literal, literal, size):
                 return layout
         layout = layout.next_in_bucket
-    layout = new_layout(table, parent, key, key_end - key) if size <= MAX_LITERAL_SIZE else NULL
+    if size > MAX_LITERAL_SIZE or has_key(parent, key, key_end - key):
+        return NULL
+    layout = new_layout(table, parent, key, key_end - key, is_null=False)
     if layout != NULL:
-        memcpy(layout.literal, literal, size)
-        layout.literal_size, layout.key_start = size, key - literal
+        spell(layout, literal, size, key - literal)
         layout.next_in_bucket, bucket[0] = bucket[0], layout
     return layout
 
 
-cdef Layout* new_layout(LayoutTable* table, Layout* parent, Cursor key, Py_ssize_t size) noexcept:
+cdef Layout* layout_if_null(LayoutTable* table, Layout* layout) noexcept:
+    """Finds or makes the layout that has the same keys, and skips the last. It may be NULL."""
+    cdef Cursor key = &layout.literal[layout.key_start]
+    if layout.if_null == NULL:
+        layout.if_null = new_layout(table, layout.parent, key, layout.key_size, is_null=True)
+        if layout.if_null != NULL:
+            spell(layout.if_null, layout.literal, layout.literal_size, layout.key_start)
+            # A stale guess or bucket may point here. No member starts so, and so none will match.
+            layout.if_null.literal[0] = c"}"
+    return layout.if_null
+
+
+cdef void spell(Layout* layout, Cursor literal, Py_ssize_t size, Py_ssize_t key_start) noexcept:
+    memcpy(layout.literal, literal, size)
+    layout.literal_size, layout.key_start = size, key_start
+
+
+cdef Layout* new_layout(
+    LayoutTable* table, Layout* parent, Cursor key, Py_ssize_t size, bint is_null
+) noexcept:
     cdef Pool* pool = &table.of_open_json if parent.record == NULL else &table.of_protocol
     cdef Name* name = find_spelling(names, key, size)
-    cdef Member* member = NULL if parent.record == NULL else member_at(parent.record, name)
-    table.has_full_pool |= pool.count == POOL_SIZE
-    if pool.count == POOL_SIZE or parent.key_count == MAX_KEYS or has_key(parent, key, size):
+    cdef bint has_rule = parent.record != NULL and not is_null
+    cdef Member* member = member_at(parent.record, name) if has_rule else NULL
+    cdef bint is_skipped = parent.record != NULL and member == NULL
+    if parent.key_count == MAX_KEYS or (is_skipped and not may_skip(parent.record, name)):
         return NULL
-    if parent.record != NULL and member == NULL:
+    cdef Layout* kept = parent.kept
+    if kept != parent and not is_skipped:
+        kept = layout_with_key(table, kept, key, size)
+    table.has_full_pool |= pool.count == POOL_SIZE
+    if pool.count == POOL_SIZE or kept == NULL:
         return NULL
     cdef Layout* layout = &pool.layouts[pool.count]
+    if not own_keys(layout, parent, name, key, size, is_skipped):
+        PyErr_Clear()
+        return NULL
+    pool.count += 1
+    layout.kept = layout if layout.skipped_keys == NULL else kept
+    layout.key_size, layout.was_built, layout.if_null = size, False, NULL
+    extend(layout, parent, member)
+    return layout
+
+
+cdef bint may_skip(Rule* record, Name* name) noexcept:
+    """Only an event skips keys. A null `subagentRunId` has a warning of its own, in any event."""
+    cdef Member* tag = member_at(record, type_name)
+    return tag != NULL and tag.role == TYPE and name != subagent_name
+
+
+cdef bint own_keys(
+    Layout* layout, Layout* parent, Name* name, Cursor key, Py_ssize_t size, bint is_skipped
+) noexcept:
+    """Sets the layout's `key` and `skipped_keys`. If it fails, the layout owns neither."""
     # The protocol's names are interned. A peer's never are, since some Pythons keep those for ever.
     layout.key = new_text(key, size) if name == NULL else name.text
     if layout.key == NULL:
-        PyErr_Clear()
-        return NULL
+        return False
     if name != NULL:
         Py_INCREF(<object>layout.key)
-    pool.count += 1
-    layout.key_size, layout.was_built = size, False
-    extend(layout, parent, member)
-    return layout
+    if not is_skipped:
+        layout.skipped_keys = parent.skipped_keys
+        Py_XINCREF(layout.skipped_keys)
+        return True
+    cdef PyObject* last = PyTuple_Pack(1, layout.key)
+    layout.skipped_keys = last
+    if last != NULL and parent.skipped_keys != NULL:
+        layout.skipped_keys = PySequence_Concat(parent.skipped_keys, last)
+        Py_XDECREF(last)
+    if layout.skipped_keys == NULL:
+        Py_XDECREF(layout.key)
+    return layout.skipped_keys != NULL
 
 
 cdef void extend(Layout* layout, Layout* parent, Member* member) noexcept:
     layout.parent, layout.record, layout.member = parent, parent.record, member
     layout.key_count, layout.is_complete = parent.key_count + 1, True
-    if member != NULL:
-        layout.required_bits = parent.required_bits | member.required_bit
-        layout.is_complete = layout.required_bits == layout.record.required_bits
-        memcpy(layout.places, parent.places, ROLE_COUNT)
-        layout.places[member.role] = parent.key_count
+    layout.when_skipped = NEVER
+    if layout.record == NULL:
+        return
+    cdef int role = NO_ROLE if member == NULL else member.role
+    layout.when_skipped = ALWAYS if member == NULL else IF_NULL if role == RAW_EVENT else NEVER
+    layout.required_bits = parent.required_bits | (0 if member == NULL else member.required_bit)
+    layout.is_complete = layout.required_bits == layout.record.required_bits
+    memcpy(layout.places, parent.places, ROLE_COUNT)
+    layout.places[role] = parent.key_count
 
 
 cdef bint has_key(Layout* layout, Cursor key, Py_ssize_t size) noexcept:

@@ -87,6 +87,12 @@ cdef struct StreamState:
     PyObject* continued[ROLE_COUNT - ITEM_ID]
     # This says whether the latest event was such a continuation.
     bint is_continuation
+    # Events of these kinds are read without the fields that the stages would only strip.
+    uint64_t skipping_kinds
+    # These are tuples of keys, or NULL: those that the latest event was read without, and those
+    # that a continuation may be read without, since nobody would be warned of them.
+    PyObject* skipped_keys
+    PyObject* quiet_keys
     # If this is set, it builds a continuation's model from the values of its keys, or returns None.
     object (*build_continuation)(PyObject* builder, Layout* layout, PyObject** values)
     PyObject* builder
@@ -107,6 +113,9 @@ cdef struct Walk:
     # It stays true while no stage would translate, strip or refuse anything that has been read.
     bint is_clean
     bint saw_line_end
+    bint skips_fields
+    # This is borrowed from the event's layout.
+    PyObject* skipped_keys
     Py_ssize_t items_left
     Stack stack
 
@@ -126,6 +135,8 @@ cdef inline void forget_values(StreamState* stream) noexcept:
 cdef inline void forget_stream(StreamState* stream) noexcept:
     forget_values(stream)
     clear_slots(stream.ids, ID_SLOTS)
+    clear_slots(&stream.skipped_keys, 1)
+    clear_slots(&stream.quiet_keys, 1)
     clear_slots(stream.continued, ROLE_COUNT - ITEM_ID)
 
 
@@ -143,7 +154,8 @@ cdef inline int begin_walk(Walk* walk, StreamState* stream, Cursor start, Cursor
         empty_full_pools(walk.table)
     walk.start, walk.end, walk.stream = start, end, stream
     walk.builds = walk.builds_open_json = walk.is_clean = True
-    walk.saw_line_end = False
+    walk.saw_line_end = walk.skips_fields = False
+    walk.skipped_keys = NULL
     walk.items_left = MAX_DESCRIBED_ITEMS
     stack_open(&walk.stack)
     return 0
@@ -155,6 +167,7 @@ cdef inline void begin_event(Walk* walk, Rule* record) noexcept:
         return
     if record.kind != walk.stream.continued_kind:
         prefetch_checks(walk.stream)
+    walk.skips_fields &= walk.stream.skipping_kinds >> record.kind & 1
     if walk.stream.unwanted_kinds >> record.kind & 1:
         walk.builds_open_json = False
         walk.builds = not walk.stream.unbuilt_kinds >> record.kind & 1
@@ -234,7 +247,7 @@ cdef inline bint end_layout(Walk* walk, Layout* layout) noexcept:
 cdef inline Layout* layout_with_name(Walk* walk, Layout* parent, Name* name) noexcept:
     """Returns the layout that adds one of the protocol's names to `parent`, or NULL."""
     cdef Layout* layout = parent.next
-    if layout == NULL or layout.parent != parent or layout.key != name.text:
+    if layout == NULL or layout.parent != parent or layout.key != name.text or layout.skipped_keys:
         layout = layout_with_key(walk.table, parent, <Cursor>name.quoted + 1, name.size)
         parent.next = layout
     return layout
@@ -265,6 +278,8 @@ cdef inline object clean_event(Walk* walk, Layout* layout, PyObject* view):
     if not walk.builds and layout.places[DELTA] >= 0:
         if has_surrogate(walk.stack.start[layout.places[DELTA]]):
             return None
+    if walk.skipped_keys != NULL:
+        set_slot(&walk.stream.skipped_keys, <object>walk.skipped_keys)
     found.rule = layout.record
     for role in range(1, ROLE_COUNT):
         place = layout.places[role]
@@ -281,6 +296,8 @@ cdef inline bint is_continuation(Walk* walk, Layout* layout) noexcept:
     cdef int8_t* places = layout.places
     cdef int role
     if layout.record.kind != walk.stream.continued_kind or places[SUBAGENT] >= 0:
+        return False
+    if walk.skipped_keys != NULL and walk.skipped_keys != walk.stream.quiet_keys:
         return False
     for role in range(ITEM_ID, ROLE_COUNT):
         if places[role] >= 0 and values[places[role]] != walk.stream.continued[role - ITEM_ID]:
