@@ -11,6 +11,7 @@ from agui_codec import (
     Relay,
     SecretRedactor,
     check_events,
+    encode_protobuf,
     read_events,
 )
 from agui_codec.client import Conversation
@@ -35,9 +36,9 @@ def chosen(events):
     return [each for each in events if each["type"] in TYPES]
 
 
-def relaying(chunks, content_type=SSE_MEDIA_TYPE):
+def relaying(chunks, content_type=SSE_MEDIA_TYPE, to=None):
     def contender(sink):
-        relay = Relay(content_type, on_warning=bool)
+        relay = Relay(content_type, to=to, on_warning=bool)
         for chunk in chunks:
             sink(relay.feed(chunk))
         sink(relay.finish())
@@ -73,6 +74,22 @@ def test_relay_on_protobuf(race, recording):
 
     ours = relaying(chunked(body), PROTOBUF_MEDIA_TYPE)
     race_reading(race, "`Relay`, protobuf", recording, ours, agrees=agrees)
+
+
+@every_recording
+def test_relay_to_protobuf(race, recording):
+    if not recording.fits_protobuf:
+        pytest.skip("protobuf cannot carry this recording")
+    chunks = frames_of(recording.body)
+
+    def agrees(ours, theirs):
+        return b"".join(ours) == b"".join(map(encode_protobuf, check_events(theirs)))
+
+    ours, work = (
+        relaying(chunks, to=PROTOBUF_MEDIA_TYPE),
+        "`Relay` to protobuf, one event to a chunk",
+    )
+    race(work, ours, by_hand(chunks, agrees=agrees), recording=recording)
 
 
 @every_recording

@@ -38,6 +38,7 @@ from agui_codec.pipeline.relay_output import RelayOutput
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.schema.event_kinds import STREAMED
 from agui_codec.wire.decoders import EventDecoder
+from agui_codec.wire.encoder import encode_continuations_of
 from agui_codec.wire.length_prefix import KEEP_ALIVE_MESSAGE
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, names_one_wire, wire_of
 from agui_codec.wire.plain_form import is_plain_message, plain_frame, repeats_a_key
@@ -167,6 +168,8 @@ class _RelayReader(EventReader):
         self._watched_kinds = readers.with_their_chunks(seen_kinds) if middleware else 0
         if self._copies:
             self._choose(_RUN_BOUNDS, self._watched_kinds | _RUN_ENDS)
+        elif not writes_sse:
+            encode_continuations_of(self)
         # A middleware that sees every event is in charge of all the text that goes out.
         self._passes_unseen = self._copies and not (middleware and types is None)
         keeps_lines = self._passes_unseen and writes_sse
@@ -251,6 +254,8 @@ class _RelayReader(EventReader):
     def _forward_continuation(self, sent: Any) -> None:
         if self._copies:
             self._copy_frame(sent, True)
+        elif type(sent) is bytes:
+            self.output.write_frame(sent)
         else:
             # The encoder may warn, and the pipeline has not seen this event.
             self._pipeline.output.index = self.event_index

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from time import monotonic
 
 from agui_codec._base import hints
+from agui_codec.errors import EncodeError
 from agui_codec.pipeline.enforcement import Warn
 from agui_codec.pipeline.portability import (
     TYPES_WITH_A_CHOICE,
     nearest_protobuf_frame,
     without_unknown_choices,
 )
-from agui_codec.wire.encoder import encode_sse, sse_frame_and_event
+from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
 from agui_codec.wire.length_prefix import KEEP_ALIVE_FRAME
 
 # An upstream that is busy sends no keep-alives, even if all that it sends is dropped here.
@@ -72,9 +73,13 @@ class RelayOutput:
 
     def write_event(self, event: hints.JsonObject) -> None:
         """Encodes an event that has passed the checks."""
-        self.write_frame(
-            encode_sse(event) if self.is_sse else nearest_protobuf_frame(event, self._warn)
-        )
+        try:
+            frame = encode_sse(event) if self.is_sse else encode_protobuf(event)
+        except EncodeError:
+            if self.is_sse:
+                raise
+            frame = nearest_protobuf_frame(event, self._warn)
+        self.write_frame(frame)
 
     def write_as_sent(self, event: hints.JsonObject) -> None:
         """Encodes an event that has passed, but still has what the checks stripped from it."""

@@ -8,6 +8,7 @@ from agui_codec.wire.media import SSE_MEDIA_TYPE, negotiate
 
 if TYPE_CHECKING or ENGINE == "python":
     from agui_codec.wire.general_encoders import (
+        encode_continuations_of,
         encode_message,
         encode_protobuf,
         encode_sse,
@@ -16,10 +17,15 @@ if TYPE_CHECKING or ENGINE == "python":
     )
 else:
     from agui_codec.wire.json_writer import encode_sse, encode_sse_text, sse_frame_and_event
-    from agui_codec.wire.protobuf.proto_writer import encode_message, encode_protobuf
+    from agui_codec.wire.protobuf.proto_writer import (
+        encode_continuations_of,
+        encode_message,
+        encode_protobuf,
+    )
 
 __all__ = [
     "Encoder",
+    "encode_continuations_of",
     "encode_message",
     "encode_protobuf",
     "encode_sse",

@@ -29,6 +29,10 @@ def sse_frame_and_event(event: object) -> tuple[bytes, dict[str, Any]]:
     return f"data: {with_separators_escaped(_to_json(plain))}\n\n".encode(), plain
 
 
+def encode_continuations_of(decoder: object) -> None:
+    """Lets a decoder give a continuation as its protobuf frame. Only the native engine has any."""
+
+
 def encode_message(event: object) -> bytes:
     """Returns an event as one protobuf message, without the length prefix."""
     try:

@@ -93,7 +93,7 @@ cdef struct StreamState:
     # that a continuation may be read without, since nobody would be warned of them.
     PyObject* skipped_keys
     PyObject* quiet_keys
-    # If this is set, it builds a continuation's model from the values of its keys, or returns None.
+    # If this is set, it makes a continuation's model or frame from its values, or returns None.
     object (*build_continuation)(PyObject* builder, Layout* layout, PyObject** values)
     PyObject* builder
     # The latest ids. A delta's id is then the very object that its start event had.

@@ -13,6 +13,7 @@ from libc.stdint cimport int8_t, uint8_t, uint64_t
 
 from kernels.reading cimport lowest_bit
 from agui_codec.schema.names cimport Name, NameTable, find_name, name_table
+from agui_codec.schema.rules cimport TYPE
 from kernels.writing cimport (
     Output,
     close_field,
@@ -24,7 +25,9 @@ from kernels.writing cimport (
     put_string_field,
     put_varint_field,
 )
+from agui_codec.wire.decoders cimport EventDecoder
 from agui_codec.wire.json_writer cimport model_members
+from agui_codec.wire.layouts cimport Layout
 from agui_codec.wire.protobuf.wire_table cimport (
     BOOL_FIELD,
     BOOL_TAG,
@@ -91,21 +94,68 @@ cdef inline object encoded(event, bint has_prefix):
 cdef object written(dict event, int prefix_size):
     """Returns the message behind its big-endian length, or None for the general encoder to try."""
     cdef Output out
-    cdef uint64_t size
-    cdef int i
     output_open(&out)
     try:
         put(&out, b"\0\0\0\0", prefix_size)
         if not write_message(&out, envelope, event, max_depth):
             return None
-        size = out.at - out.start - prefix_size
-        if size >> 32:
-            return None
-        for i in range(prefix_size):
-            out.start[i] = <uint8_t>(size >> (24 - 8 * i))
-        return PyBytes_FromStringAndSize(<char*>out.start, out.at - out.start)
+        return with_prefix_filled(&out, prefix_size)
     finally:
         output_close(&out)
+
+
+cdef inline object with_prefix_filled(Output* out, int prefix_size):
+    cdef uint64_t size = out.at - out.start - prefix_size
+    cdef int i
+    if size >> 32:
+        return None
+    for i in range(prefix_size):
+        out.start[i] = <uint8_t>(size >> (24 - 8 * i))
+    return PyBytes_FromStringAndSize(<char*>out.start, out.at - out.start)
+
+
+def encode_continuations_of(EventDecoder decoder not None):
+    """Lets a decoder give a continuation as its protobuf frame, so that no dict is made."""
+    decoder.stream.build_continuation = frame_of_layout
+
+
+cdef object frame_of_layout(PyObject* unused, Layout* layout, PyObject** walked):
+    """Returns the frame of the delta whose values a walk holds, or None to have its dict made.
+
+    This runs within the walk. It may, since a delta has no message that Python code flattens.
+    """
+    cdef Output out
+    cdef Values values
+    cdef int place = number_of(<object>walked[layout.places[TYPE]], envelope.places)
+    if place < 0 or not borrow_values(envelope.fields[place].message, layout, walked, &values):
+        return None
+    cdef Field* arm = &envelope.fields[place]
+    output_open(&out)
+    try:
+        put(&out, b"\0\0\0\0", 4)
+        body = open_field(&out, arm.tag)
+        if not write_values(&out, arm.message, &values, max_depth):
+            return None
+        close_field(&out, body)
+        return with_prefix_filled(&out, 4)
+    finally:
+        output_close(&out)
+
+
+cdef inline bint borrow_values(
+    Message* message, Layout* layout, PyObject** walked, Values* values
+) noexcept:
+    """Does what `place_values` does, for a walk's values. The walk goes on owning them."""
+    cdef int place
+    values.present = 0
+    while layout.key_count:
+        place = number_of(<object>layout.key, message.places)
+        if place < 0:
+            return False
+        values.at[place] = walked[layout.key_count - 1]
+        values.present |= 1 << place
+        layout = layout.parent
+    return message.flatten == NULL
 
 
 cdef inline int number_of(text, int8_t* numbers) noexcept:
@@ -136,9 +186,7 @@ cdef inline bint write_record(Output* out, Message* message, dict members, int l
     try:
         if members is None or not place_values(message, members, &values):
             return False
-        if message.first_place and not write_base(out, &values, levels):
-            return False
-        return write_fields(out, message, &values, message.first_place, levels)
+        return write_values(out, message, &values, levels)
     finally:
         left = values.present
         while left:
@@ -164,6 +212,12 @@ cdef inline bint place_values(Message* message, dict members, Values* values) ex
         values.at[place] = <PyObject*>value
         values.present |= 1 << place
     return True
+
+
+cdef inline bint write_values(Output* out, Message* message, Values* values, int levels) except -1:
+    if message.first_place and not write_base(out, values, levels):
+        return False
+    return write_fields(out, message, values, message.first_place, levels)
 
 
 cdef inline bint write_base(Output* out, Values* values, int levels) except -1:
