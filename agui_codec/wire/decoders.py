@@ -5,7 +5,7 @@ A decoder does not validate. It gives what was sent, and the pipeline judges tha
 
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from weakref import proxy
 
 from agui_codec._base import hints
@@ -132,6 +132,7 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         self.view: EventView | None = None
         self._reports_skipped = False
         self._latest: str | bytes = b""
+        self._saved: Iterator[Any] | None = None
 
     @property
     def frame_offset(self) -> int:
@@ -142,6 +143,23 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
     def frame_size(self) -> int:
         """The number of bytes in the payload of that same frame."""
         return self._framer.frame_size
+
+    def _read_saved(self, items: Iterator[Any]) -> None:
+        """Has the decoder take all its events from saved JSON, and none from chunks.
+
+        An item is an event as sent, or False for one that is dropped. On the native engine it may
+        also be a `Stretch` of `saved/json_splitter.py`, whose events the decoder reads itself.
+        """
+        self._saved, self._is_finished = items, True
+
+    def _produce(self) -> Event | InvalidEventError | None:
+        if self._saved is None:
+            return super()._produce()
+        for item in self._saved:
+            self.event_index += 1
+            if item is not False:
+                return cast("Event | InvalidEventError", item)
+        return None
 
     def _leave_out(self, unwanted_kinds: int, unbuilt_kinds: int) -> None:
         """Lets the native engine skip the open JSON of some clean events, and all of others.
@@ -159,11 +177,21 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         """Takes the item's id, and for chunks the values of the two fields that the first fixed."""
 
     def _expect_no_continuation(self) -> None:
-        pass
+        """Has the decoder give whole events, and so also undoes `_skip_fields`."""
 
     def _gave_continuation(self) -> bool:
         """If this is true of a chunk, the decoder gave only its delta."""
         return False
+
+    # An event may be clean but for unknown fields of its own, or a null `rawEvent`. The native
+    # engine can skip those, and show the rest as a clean event. This engine never does.
+
+    def _skip_fields(self, skipping_kinds: int, quiet_keys: tuple[str, ...] | None) -> None:
+        """Allows that for some kinds of event. A continuation may skip only `quiet_keys`."""
+
+    def _take_skipped_keys(self) -> tuple[str, ...] | None:
+        """Returns the keys that the event in the view was read without, once."""
+        return None
 
     # A relay needs the bytes of each frame, and what lies between the frames.
 
@@ -209,6 +237,14 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
             if item is None or item is False:
                 self._skip_payload(self._payload())
         return None if item is False else item
+
+
+def end_of_usual_lines(text: bytes, start: int) -> int:
+    """Returns where a search of SSE from `start` for a line that is no field may begin.
+
+    Only the native engine passes over lines faster than a regular expression does.
+    """
+    return start
 
 
 def decode_message(data: hints.Buffer, *, on_warning: OnWarning | None = None) -> Event | None:

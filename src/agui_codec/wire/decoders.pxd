@@ -5,7 +5,7 @@ cimport agui_codec.schema.event_kinds as kinds
 from agui_codec.schema.event_kinds cimport EventView
 from agui_codec.wire.framer cimport Framer
 from agui_codec.wire.incremental cimport Incremental
-from agui_codec.wire.walk cimport StreamState, set_slot
+from agui_codec.wire.walk cimport StreamState, clear_slots, set_slot
 from kernels.reading cimport Cursor, Span
 
 
@@ -32,6 +32,11 @@ cdef class EventDecoder(Decoder):
     """The number of bytes in the payload of that same frame."""
     # That payload lies here, until the next frame is read.
     cdef Cursor payload_start
+    # For saved JSON: what `_read_saved` was given, and the stretch that is being read, if any.
+    cdef object saved, end_stretch
+    cdef bint is_in_array
+    cdef Cursor stretch_start
+    cdef int64_t index_before_stretch
 
     cdef _produce(self)
     cdef int _set_up(self, content_type, max_frame_size, on_warning, bint keep_raw) except -1
@@ -68,7 +73,20 @@ cdef class EventDecoder(Decoder):
 
     @cython.final
     cdef inline void _expect_no_continuation(self) noexcept:
-        self.stream.continued_kind = -1
+        self.stream.continued_kind, self.stream.skipping_kinds = -1, 0
+
+    @cython.final
+    cdef inline void _skip_fields(self, uint64_t skipping_kinds, quiet_keys) noexcept:
+        self.stream.skipping_kinds = skipping_kinds
+        set_slot(&self.stream.quiet_keys, quiet_keys)
+
+    @cython.final
+    cdef inline object _take_skipped_keys(self):
+        if self.stream.skipped_keys == NULL:
+            return None
+        keys = <object>self.stream.skipped_keys
+        clear_slots(&self.stream.skipped_keys, 1)
+        return keys
 
     @cython.final
     cdef inline void _leave_out(self, uint64_t unwanted_kinds, uint64_t unbuilt_kinds) noexcept:
