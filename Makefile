@@ -26,7 +26,7 @@ build: $(VENV)/.built
 
 test: build $(VENV)/.group-test
 	AGUI_CODEC_PURE=0 $(BIN)/python -m pytest -q $(WORKERS)
-	AGUI_CODEC_PURE=1 $(BIN)/python -m pytest -q $(WORKERS)
+	AGUI_CODEC_PURE=1 $(BIN)/python -m pytest -q $(WORKERS) $(addprefix --ignore=tests/,$(NATIVE_ONLY))
 
 lint: build $(VENV)/.group-lint
 	$(BIN)/ruff check .
@@ -67,7 +67,8 @@ define build-copy
 endef
 
 # Line tables are all that a report needs, and full debug information is slow to compile.
-SANITIZERS := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=address,undefined
+SANITIZER_LEVEL ?= -O1
+SANITIZERS := $(SANITIZER_LEVEL) -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=address,undefined
 # Cython casts function pointers, which clang flags.
 FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function
 # Recording a stack for every allocation would take most of the time. To see who freed a block,
@@ -78,7 +79,7 @@ UNDER_ASAN := AGUI_CODEC_PURE=0 PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:
 # no native code that the rest do not.
 MOSTLY_WAITING := base/test_engine.py base/test_scans.py base/test_second_import.py cli client/http \
 	conversation/test_rules.py schema/test_schema.py server/test_gateway.py server/test_recipes.py test_docs.py \
-	server/test_gevent.py server/test_frameworks.py \
+	server/test_gevent.py server/test_frameworks.py server/test_relay_response.py \
 	test_examples.py test_langgraph_example.py test_pydantic_ai.py test_typing.py
 # These run again among other streams, with a collection and its finalizers at every allocation.
 UNDER_PRESSURE := conversation/test_cases.py pipeline/test_model_reader.py pipeline/test_reader.py \
@@ -91,7 +92,7 @@ SANITIZED_TESTS = cd build/sanitize && $(UNDER_ASAN) \
 
 sanitize: $(VENV)/.group-test
 	$(call build-copy,sanitize,CC=gcc CFLAGS="$(SANITIZERS)")
-	export AGUI_TEST_EXAMPLES=50; \
+	export AGUI_TEST_EXAMPLES=$${AGUI_TEST_EXAMPLES:-50}; \
 		$(SANITIZED_TESTS) $(addprefix --ignore=tests/,$(MOSTLY_WAITING)) $(ARGS)
 	export AGUI_TEST_EXAMPLES=10; \
 		$(SANITIZED_TESTS) --pressure $(addprefix tests/,$(UNDER_PRESSURE))
