@@ -249,8 +249,10 @@ class RelayResponse(_RunResponse):
             await _until_disconnect(receive, partial(self._respond, send, self._negotiate(scope)))
             cause = ConnectionResetError("the client left before the run had ended")
             if not self._has_started:
-                # Starlette's `BaseHTTPMiddleware` raises for a request that gets no response.
-                await self._send_status(send, _CLIENT_LEFT)
+                # Starlette's `BaseHTTPMiddleware` raises for a request that gets no response. It
+                # gets no body, since Hypercorn would wait for ever to send that on HTTP/2.
+                self.status_code = _CLIENT_LEFT
+                await self._start(send, "text/plain")
         except Exception as error:
             cause = error
             if not isinstance(error, OSError):  # Some servers say so that the client has left.
@@ -312,15 +314,11 @@ class RelayResponse(_RunResponse):
         self._request.abort()
 
     async def _refuse(self, send: Send, error: Exception) -> None:
-        status = 504 if self._request.has_timed_out else 502
+        self.status_code = 504 if self._request.has_timed_out else 502
         if isinstance(error, HttpStatusError) and error.status in _STATUSES_PASSED_ON:
-            status = error.status
+            self.status_code = error.status
             if _SECONDS_OR_DATE.fullmatch(retry_after := error.headers.get("retry-after", "")):
                 self.headers["retry-after"] = retry_after
-        await self._send_status(send, status)
-
-    async def _send_status(self, send: Send, status: int) -> None:
-        self.status_code = status
         write = await self._start(send, "application/json")
         await write(b'{"detail":"The agent is not available."}')
         await self._end(send)

@@ -13,6 +13,7 @@ import anyio
 import httpx2
 import pytest
 from starlette.background import BackgroundTask
+from starlette.middleware.base import BaseHTTPMiddleware
 
 from agui_codec import ConfigError, ProtocolError, SecretRedactor
 from agui_codec.client import AsyncHttpTransport, HttpTransport
@@ -218,6 +219,24 @@ def test_upstream_is_closed_when_the_client_goes(with_upstream, how, script, las
     assert visit.relay.status == ending
     assert ("cancelled" in str(visit.relay.error)) == (how != "leaves" and ending != "success")
     assert visit.status == (200 if script else 499 if how == "leaves" else None)
+
+
+def test_http_middleware_gets_a_response_though_the_client_left_first(with_upstream):
+    async def test(transport, upstream):
+        async def note_status(request, call_next):
+            response = await call_next(request)
+            statuses.append(response.status_code)
+            return response
+
+        visit, statuses = Visit(), []
+        app = BaseHTTPMiddleware(RelayResponse(transport, run_input()), note_status)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(app, {"type": "http", "headers": []}, visit.receive, visit.send)
+            await until(lambda: upstream.requests)
+            visit.has_left.set()
+        return statuses
+
+    assert with_upstream(test, []) == [499]
 
 
 @pytest.mark.parametrize("failing_write", ["event", "keep-alive"])
