@@ -41,7 +41,7 @@ bench: build $(VENV)/.group-bench $(VENV)/.group-test node_modules
 # Checks against the TypeScript packages, and so needs Node.js.
 interop: build $(VENV)/.group-interop node_modules
 	AGUI_CODEC_PURE=0 $(BIN)/python -m pytest -q tests/interop
-	AGUI_CODEC_PURE=1 AGUI_TEST_EXAMPLES=30 $(BIN)/python -m pytest -q tests/interop
+	AGUI_CODEC_PURE=1 AGUI_TEST_EXAMPLES=30 $(BIN)/python -m pytest -q tests/interop $(addprefix --ignore=tests/,$(NATIVE_ONLY))
 	for version in $(OLD_SDKS); do \
 		$(PIP) install --upgrade --no-deps --target build/sdk-$$version ag-ui-protocol==$$version && \
 		touch build/sdk-$$version/ag_ui/__init__.py && \
