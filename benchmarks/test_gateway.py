@@ -1,7 +1,7 @@
 """What a gateway's process spends on each event and each open stream, with 1,000 clients.
 
-The agent is that of `paced.py`, and `gateways.py` has the contenders. Time is counted against the
-events that the clients receive, so the RAW events that a redactor drops count against it.
+The agent is that of `paced.py`, and `gateways.py` has the contenders. A redactor drops RAW events, so
+time is counted against the events that the agent sends, which are the same for every gateway.
 """
 
 import asyncio
@@ -46,8 +46,8 @@ async def contend(name, mix):
 
 
 async def threads_through(name, mix):
-    """Returns what a client makes of each recording."""
-    threads = []
+    """Returns what a client makes of each recording, and how many events it gets in all."""
+    threads, event_count = [], 0
     with (
         paced_agent(100_000) as agent,
         gateway_process(name, agent.url(mix, has_fresh_ids=False)) as gateway,
@@ -55,19 +55,26 @@ async def threads_through(name, mix):
         async with new_session() as session:
             for number in range(len(MIXES[mix])):
                 response = await session.post(gateway.url, json=run_input(run_props(number, 0)))
-                conversation = Conversation(on_warning=DISCARD)
-                for event in read_events(await response.read(), on_warning=DISCARD):
+                conversation, body = Conversation(on_warning=DISCARD), await response.read()
+                event_count += body.count(b'data: {"')
+                for event in read_events(body, on_warning=DISCARD):
                     conversation.apply(event)
                 threads.append((conversation.messages, conversation.state))
-    return threads
+    return threads, event_count
 
 
 @pytest.mark.parametrize("mix", MIXES)
 def test_cpu(report, mix):
     names = [OURS, REDACTING, UNCHECKED, OFFICIAL]
-    first, *others = [asyncio.run(threads_through(name, mix)) for name in names]
-    assert others == [first] * len(others)
-    rounds = take_turns(__name__, *[(name, mix) for name in names])
+    threads, received = zip(
+        *[asyncio.run(threads_through(each, mix)) for each in names], strict=True
+    )
+    assert all(each == threads[0] for each in threads)
+    sent = sum(each.event_count for each in MIXES[mix])
+    rounds = [
+        [seconds * count / sent for seconds, count in zip(each, received, strict=True)]
+        for each in take_turns(__name__, *[(name, mix) for name in names])
+    ]
     for name, peer in [(OURS, UNCHECKED), (REDACTING, UNCHECKED), (REDACTING, OFFICIAL)]:
         pairs = [(each[names.index(name)], each[names.index(peer)]) for each in rounds]
         report_rounds(report, f"{name}, {mix} runs", peer, pairs)

@@ -30,7 +30,7 @@ cdef class _RelayReader(EventReader):
     cdef _produce(self)
 
     @cython.final
-    @cython.locals(is_clean=bint)
+    @cython.locals(is_clean=bint, kind=int)
     cdef inline int _forward(self, sent) except -1
 
     @cython.final

@@ -221,9 +221,11 @@ class _RelayReader(EventReader):
         # The native engine shows only clean events in the view, and those repeat no key. It may
         # have skipped fields of one, but never where a middleware such as a redactor watches.
         is_clean = self._pipeline.view.event is sent
-        if not is_clean or self._pipeline.view.kind in (kinds.RUN_FINISHED, kinds.RUN_ERROR):
+        kind = self._pipeline.view.kind
+        if not is_clean or kind in (kinds.RUN_FINISHED, kinds.RUN_ERROR):
             self._note_usage(sent)
-        if is_clean and self._redactor is not None:
+        # The pipeline looks at a run's start before any middleware does.
+        if is_clean and self._redactor is not None and kind != kinds.RUN_STARTED:
             self._forward_redacted(sent)
         else:
             self._forward_through(self._chain_for(sent) if self._middleware else (), sent, is_clean)

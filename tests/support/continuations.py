@@ -18,6 +18,7 @@ FOLLOWERS = [
     *(chunk("call", delta="x"), chunk("call", delta="x", toolCallName="boil")),
     *(chunk("call", "c1", delta="x", parentMessageId="m1"), chunk("thought", "m1", delta="x")),
     *(event("RAW", event=1), event("CUSTOM", name="n", value=1)),
+    STARTED | {"protocolVersion": "9.0"},
 ]
 # Some producers add such fields to every event.
 ADDED_FIELDS = [
