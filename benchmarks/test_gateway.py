@@ -1,7 +1,7 @@
 """What a gateway's process spends on each event and each open stream, with 1,000 clients.
 
-The agent is that of `paced.py`, and `gateways.py` has the contenders. A redactor drops RAW events, so
-time is counted against the events that the agent sends, which are the same for every gateway.
+The agent is that of `paced.py`, and `gateways.py` has the contenders. A redactor drops RAW events,
+so time is counted against the events that the agent sends, which are the same for every gateway.
 """
 
 import asyncio
