@@ -1,4 +1,8 @@
-"""AG-UI events as `TypedDict`s. A type checker narrows an `Event` on `event["type"]`.
+"""AG-UI events, and the objects within them, as `TypedDict`s.
+
+A type checker narrows an `Event` on `event["type"]`. At run time, each of these is a plain dict
+with the protocol's camelCase keys, in which an optional key is absent rather than None. Besides
+the keys that it lists, every event may have `timestamp`, `rawEvent` and `metadata`.
 
 Generated from agui_codec/schema/protocol.py by `make generate`.
 """
@@ -25,6 +29,10 @@ class _TextMessageStartEventOptional(TypedDict, total=False):
 
 
 class TextMessageStartEvent(_TextMessageStartEventOptional):
+    """Opens a text message, whose role is assistant unless it has one. It has
+    `type="TEXT_MESSAGE_START"` and `messageId`. It may have `role`, `name` and `subagentRunId`.
+    """
+
     type: Literal["TEXT_MESSAGE_START"]
     messageId: str
 
@@ -37,6 +45,10 @@ class _TextMessageContentEventOptional(TypedDict, total=False):
 
 
 class TextMessageContentEvent(_TextMessageContentEventOptional):
+    """Appends `delta` to an open text message. It has `type="TEXT_MESSAGE_CONTENT"`, `messageId`
+    and `delta`. It may have `subagentRunId`.
+    """
+
     type: Literal["TEXT_MESSAGE_CONTENT"]
     messageId: str
     delta: str
@@ -50,6 +62,10 @@ class _TextMessageEndEventOptional(TypedDict, total=False):
 
 
 class TextMessageEndEvent(_TextMessageEndEventOptional):
+    """Closes a text message. It has `type="TEXT_MESSAGE_END"` and `messageId`. It may have
+    `subagentRunId`.
+    """
+
     type: Literal["TEXT_MESSAGE_END"]
     messageId: str
 
@@ -63,6 +79,11 @@ class _ToolCallStartEventOptional(TypedDict, total=False):
 
 
 class ToolCallStartEvent(_ToolCallStartEventOptional):
+    """Opens a tool call, in the message `parentMessageId` if it names one. It has
+    `type="TOOL_CALL_START"`, `toolCallId` and `toolCallName`. It may have `parentMessageId` and
+    `subagentRunId`.
+    """
+
     type: Literal["TOOL_CALL_START"]
     toolCallId: str
     toolCallName: str
@@ -76,6 +97,10 @@ class _ToolCallArgsEventOptional(TypedDict, total=False):
 
 
 class ToolCallArgsEvent(_ToolCallArgsEventOptional):
+    """Appends `delta` to the JSON text of an open tool call's arguments. It has
+    `type="TOOL_CALL_ARGS"`, `toolCallId` and `delta`. It may have `subagentRunId`.
+    """
+
     type: Literal["TOOL_CALL_ARGS"]
     toolCallId: str
     delta: str
@@ -89,6 +114,10 @@ class _ToolCallEndEventOptional(TypedDict, total=False):
 
 
 class ToolCallEndEvent(_ToolCallEndEventOptional):
+    """Marks a tool call's arguments as complete. It has `type="TOOL_CALL_END"` and `toolCallId`. It
+    may have `subagentRunId`.
+    """
+
     type: Literal["TOOL_CALL_END"]
     toolCallId: str
 
@@ -101,40 +130,53 @@ class _StateSnapshotEventOptional(TypedDict, total=False):
 
 
 class StateSnapshotEvent(_StateSnapshotEventOptional):
+    """Replaces the state that the agent and the application share. It has `type="STATE_SNAPSHOT"`
+    and `snapshot`. It may have `subagentRunId`.
+    """
+
     type: Literal["STATE_SNAPSHOT"]
     snapshot: Any
 
 
 class AddOperation(TypedDict):
+    """It has `op="add"`, `path` and `value`."""
+
     op: Literal["add"]
     path: str
     value: Any
 
 
 class RemoveOperation(TypedDict):
+    """It has `op="remove"` and `path`."""
+
     op: Literal["remove"]
     path: str
 
 
 class ReplaceOperation(TypedDict):
+    """It has `op="replace"`, `path` and `value`."""
+
     op: Literal["replace"]
     path: str
     value: Any
 
 
 MoveOperation = TypedDict("MoveOperation", {"op": Literal["move"], "path": str, "from": str})
+"""It has `op="move"`, `path` and `from`."""
 
 
 CopyOperation = TypedDict("CopyOperation", {"op": Literal["copy"], "path": str, "from": str})
+"""It has `op="copy"`, `path` and `from`."""
 
 
 class TestOperation(TypedDict):
+    """It has `op="test"`, `path` and `value`."""
+
     op: Literal["test"]
     path: str
     value: Any
 
 
-# One of these `TypedDict`s. The value of `op` says which.
 JsonPatchOperation: TypeAlias = (
     AddOperation
     | RemoveOperation
@@ -143,6 +185,7 @@ JsonPatchOperation: TypeAlias = (
     | CopyOperation
     | TestOperation
 )
+"""One of several `TypedDict`s. The value of `op` says which."""
 
 
 class _StateDeltaEventOptional(TypedDict, total=False):
@@ -153,6 +196,10 @@ class _StateDeltaEventOptional(TypedDict, total=False):
 
 
 class StateDeltaEvent(_StateDeltaEventOptional):
+    """Changes the shared state by a JSON Patch. It has `type="STATE_DELTA"` and `delta`. It may
+    have `subagentRunId`.
+    """
+
     type: Literal["STATE_DELTA"]
     delta: list[JsonPatchOperation]
 
@@ -165,6 +212,10 @@ class _DeveloperMessageOptional(TypedDict, total=False):
 
 
 class DeveloperMessage(_DeveloperMessageOptional):
+    """It has `id`, `role="developer"` and `content`. It may have `name`, `encryptedValue`,
+    `metadata` and `subagentRunId`.
+    """
+
     id: str
     role: Literal["developer"]
     content: str
@@ -178,12 +229,18 @@ class _SystemMessageOptional(TypedDict, total=False):
 
 
 class SystemMessage(_SystemMessageOptional):
+    """It has `id`, `role="system"` and `content`. It may have `name`, `encryptedValue`, `metadata`
+    and `subagentRunId`.
+    """
+
     id: str
     role: Literal["system"]
     content: str
 
 
 class FunctionCall(TypedDict):
+    """The name of a called tool, and its arguments as JSON text. It has `name` and `arguments`."""
+
     name: str
     arguments: str
 
@@ -194,6 +251,10 @@ class _ToolCallOptional(TypedDict, total=False):
 
 
 class ToolCall(_ToolCallOptional):
+    """A call of a tool, in an assistant message. It has `id`, `type="function"` and `function`. It
+    may have `metadata` and `encryptedValue`.
+    """
+
     id: str
     type: Literal["function"]
     function: FunctionCall
@@ -209,6 +270,10 @@ class _AssistantMessageOptional(TypedDict, total=False):
 
 
 class AssistantMessage(_AssistantMessageOptional):
+    """It has `id` and `role="assistant"`. It may have `content`, `name`, `toolCalls`,
+    `encryptedValue`, `metadata` and `subagentRunId`.
+    """
+
     id: str
     role: Literal["assistant"]
 
@@ -219,11 +284,15 @@ class _TextPartOptional(TypedDict, total=False):
 
 
 class TextPart(_TextPartOptional):
+    """It has `type="text"` and `text`. It may have `id` and `metadata`."""
+
     type: Literal["text"]
     text: str
 
 
 class DataSource(TypedDict):
+    """It has `type="data"`, `value` and `mimeType`."""
+
     type: Literal["data"]
     value: str
     mimeType: str
@@ -234,6 +303,8 @@ class _UrlSourceOptional(TypedDict, total=False):
 
 
 class UrlSource(_UrlSourceOptional):
+    """It has `type="url"` and `value`. It may have `mimeType`."""
+
     type: Literal["url"]
     value: str
 
@@ -244,16 +315,18 @@ class _FileSourceOptional(TypedDict, total=False):
 
 
 class FileSource(_FileSourceOptional):
+    """It has `type="file"` and `value`. It may have `provider` and `mimeType`."""
+
     type: Literal["file"]
     value: str
 
 
-# One of these `TypedDict`s. The value of `type` says which.
 PartSource: TypeAlias = (
     DataSource
     | UrlSource
     | FileSource
 )
+"""One of several `TypedDict`s. The value of `type` says which."""
 
 
 class _ImagePartOptional(TypedDict, total=False):
@@ -262,6 +335,8 @@ class _ImagePartOptional(TypedDict, total=False):
 
 
 class ImagePart(_ImagePartOptional):
+    """It has `type="image"` and `source`. It may have `metadata` and `id`."""
+
     type: Literal["image"]
     source: PartSource
 
@@ -272,6 +347,8 @@ class _AudioPartOptional(TypedDict, total=False):
 
 
 class AudioPart(_AudioPartOptional):
+    """It has `type="audio"` and `source`. It may have `metadata` and `id`."""
+
     type: Literal["audio"]
     source: PartSource
 
@@ -282,6 +359,8 @@ class _VideoPartOptional(TypedDict, total=False):
 
 
 class VideoPart(_VideoPartOptional):
+    """It has `type="video"` and `source`. It may have `metadata` and `id`."""
+
     type: Literal["video"]
     source: PartSource
 
@@ -292,11 +371,12 @@ class _DocumentPartOptional(TypedDict, total=False):
 
 
 class DocumentPart(_DocumentPartOptional):
+    """It has `type="document"` and `source`. It may have `metadata` and `id`."""
+
     type: Literal["document"]
     source: PartSource
 
 
-# One of these `TypedDict`s. The value of `type` says which.
 ContentPart: TypeAlias = (
     TextPart
     | ImagePart
@@ -304,6 +384,7 @@ ContentPart: TypeAlias = (
     | VideoPart
     | DocumentPart
 )
+"""One of several `TypedDict`s. The value of `type` says which."""
 
 
 class _UserMessageOptional(TypedDict, total=False):
@@ -314,6 +395,10 @@ class _UserMessageOptional(TypedDict, total=False):
 
 
 class UserMessage(_UserMessageOptional):
+    """It has `id`, `role="user"` and `content`. It may have `name`, `encryptedValue`, `metadata`
+    and `subagentRunId`.
+    """
+
     id: str
     role: Literal["user"]
     content: str | list[ContentPart]
@@ -327,6 +412,10 @@ class _ToolMessageOptional(TypedDict, total=False):
 
 
 class ToolMessage(_ToolMessageOptional):
+    """It has `id`, `role="tool"`, `content` and `toolCallId`. It may have `error`,
+    `encryptedValue`, `metadata` and `subagentRunId`.
+    """
+
     id: str
     role: Literal["tool"]
     content: str | list[ContentPart]
@@ -339,6 +428,10 @@ class _ActivityMessageOptional(TypedDict, total=False):
 
 
 class ActivityMessage(_ActivityMessageOptional):
+    """It has `id`, `role="activity"`, `activityType` and `content`. It may have `metadata` and
+    `subagentRunId`.
+    """
+
     id: str
     role: Literal["activity"]
     activityType: str
@@ -352,12 +445,15 @@ class _ReasoningMessageOptional(TypedDict, total=False):
 
 
 class ReasoningMessage(_ReasoningMessageOptional):
+    """It has `id`, `role="reasoning"` and `content`. It may have `encryptedValue`, `metadata` and
+    `subagentRunId`.
+    """
+
     id: str
     role: Literal["reasoning"]
     content: str
 
 
-# One of these `TypedDict`s. The value of `role` says which.
 Message: TypeAlias = (
     DeveloperMessage
     | SystemMessage
@@ -367,6 +463,7 @@ Message: TypeAlias = (
     | ActivityMessage
     | ReasoningMessage
 )
+"""One of several `TypedDict`s. The value of `role` says which."""
 
 
 class _MessagesSnapshotEventOptional(TypedDict, total=False):
@@ -376,6 +473,10 @@ class _MessagesSnapshotEventOptional(TypedDict, total=False):
 
 
 class MessagesSnapshotEvent(_MessagesSnapshotEventOptional):
+    """Gives the thread's messages as the agent has them. It has `type="MESSAGES_SNAPSHOT"` and
+    `messages`.
+    """
+
     type: Literal["MESSAGES_SNAPSHOT"]
     messages: list[Message]
 
@@ -389,6 +490,10 @@ class _RawEventOptional(TypedDict, total=False):
 
 
 class RawEvent(_RawEventOptional):
+    """Passes on an event of another system untranslated. It has `type="RAW"` and `event`. It may
+    have `source` and `subagentRunId`.
+    """
+
     type: Literal["RAW"]
     event: Any
 
@@ -401,6 +506,10 @@ class _CustomEventOptional(TypedDict, total=False):
 
 
 class CustomEvent(_CustomEventOptional):
+    """Carries an application's own data under a name. It has `type="CUSTOM"`, `name` and `value`.
+    It may have `subagentRunId`.
+    """
+
     type: Literal["CUSTOM"]
     name: str
     value: Any
@@ -412,11 +521,19 @@ class _ToolOptional(TypedDict, total=False):
 
 
 class Tool(_ToolOptional):
+    """A tool that the application offers. `parameters` is a JSON Schema. It has `name` and
+    `description`. It may have `parameters` and `metadata`.
+    """
+
     name: str
     description: str
 
 
 class Context(TypedDict):
+    """A piece of information that the application gives the agent for a run. It has `description`
+    and `value`.
+    """
+
     description: str
     value: str
 
@@ -427,6 +544,10 @@ class _ResumeEntryOptional(TypedDict, total=False):
 
 
 class ResumeEntry(_ResumeEntryOptional):
+    """The answer to one interrupt, or its cancellation. It has `interruptId` and `status`. It may
+    have `payload` and `metadata`.
+    """
+
     interruptId: str
     status: Literal["resolved", "cancelled"]
 
@@ -442,6 +563,11 @@ class _RunAgentInputOptional(TypedDict, total=False):
 
 
 class RunAgentInput(_RunAgentInputOptional):
+    """The body of the request that starts a run. It has `threadId`, `runId` and `messages`. It may
+    have `parentRunId`, `state`, `tools`, `context`, `forwardedProps`, `resume` and
+    `protocolVersion`.
+    """
+
     threadId: str
     runId: str
     messages: list[Message]
@@ -457,6 +583,10 @@ class _RunStartedEventOptional(TypedDict, total=False):
 
 
 class RunStartedEvent(_RunStartedEventOptional):
+    """Starts a run. It has `type="RUN_STARTED"`, `threadId` and `runId`. It may have `parentRunId`,
+    `input` and `protocolVersion`.
+    """
+
     type: Literal["RUN_STARTED"]
     threadId: str
     runId: str
@@ -467,6 +597,8 @@ class _RunFinishedSuccessOutcomeOptional(TypedDict, total=False):
 
 
 class RunFinishedSuccessOutcome(_RunFinishedSuccessOutcomeOptional):
+    """It has `type="success"`. It may have `pendingToolCallIds`."""
+
     type: Literal["success"]
 
 
@@ -480,28 +612,42 @@ class _InterruptOptional(TypedDict, total=False):
 
 
 class Interrupt(_InterruptOptional):
+    """A question with which a run ended, and which the next run's `resume` settles. It has `id` and
+    `reason`. It may have `message`, `toolCallId`, `responseSchema`, `expiresAt`, `metadata` and
+    `subagentRunId`.
+    """
+
     id: str
     reason: str
 
 
 class RunFinishedInterruptOutcome(TypedDict):
+    """It has `type="interrupt"` and `interrupts`."""
+
     type: Literal["interrupt"]
     interrupts: list[Interrupt]
 
 
 class RunFinishedCancelledOutcome(TypedDict):
+    """It has `type="cancelled"`."""
+
     type: Literal["cancelled"]
 
 
-# One of these `TypedDict`s. The value of `type` says which.
 RunFinishedOutcome: TypeAlias = (
     RunFinishedSuccessOutcome
     | RunFinishedInterruptOutcome
     | RunFinishedCancelledOutcome
 )
+"""One of several `TypedDict`s. The value of `type` says which."""
 
 
 class TokenUsage(TypedDict, total=False):
+    """The tokens that a run spent on one model. It may have `provider`, `model`, `inputTokens`,
+    `outputTokens`, `totalTokens`, `reasoningTokens`, `cachedInputTokens` and
+    `cacheWriteInputTokens`.
+    """
+
     provider: str
     model: str
     inputTokens: int
@@ -522,6 +668,10 @@ class _RunFinishedEventOptional(TypedDict, total=False):
 
 
 class RunFinishedEvent(_RunFinishedEventOptional):
+    """Ends a run that did not fail. Without an `outcome`, it succeeded. It has
+    `type="RUN_FINISHED"`, `threadId` and `runId`. It may have `result`, `outcome` and `usage`.
+    """
+
     type: Literal["RUN_FINISHED"]
     threadId: str
     runId: str
@@ -536,6 +686,10 @@ class _RunErrorEventOptional(TypedDict, total=False):
 
 
 class RunErrorEvent(_RunErrorEventOptional):
+    """Ends a run that failed. It has `type="RUN_ERROR"` and `message`. It may have `code` and
+    `usage`.
+    """
+
     type: Literal["RUN_ERROR"]
     message: str
 
@@ -548,6 +702,10 @@ class _StepStartedEventOptional(TypedDict, total=False):
 
 
 class StepStartedEvent(_StepStartedEventOptional):
+    """Starts a named phase of an agent's work. It has `type="STEP_STARTED"` and `stepName`. It may
+    have `subagentRunId`.
+    """
+
     type: Literal["STEP_STARTED"]
     stepName: str
 
@@ -560,6 +718,10 @@ class _StepFinishedEventOptional(TypedDict, total=False):
 
 
 class StepFinishedEvent(_StepFinishedEventOptional):
+    """Finishes the step of that name. It has `type="STEP_FINISHED"` and `stepName`. It may have
+    `subagentRunId`.
+    """
+
     type: Literal["STEP_FINISHED"]
     stepName: str
 
@@ -575,12 +737,19 @@ class _SubagentStartedEventOptional(TypedDict, total=False):
 
 
 class SubagentStartedEvent(_SubagentStartedEventOptional):
+    """Announces a subagent, whose events carry its `subagentRunId`. It has
+    `type="SUBAGENT_STARTED"`, `subagentRunId` and `name`. It may have `description`,
+    `parentSubagentRunId`, `parentToolCallId` and `parentMessageId`.
+    """
+
     type: Literal["SUBAGENT_STARTED"]
     subagentRunId: str
     name: str
 
 
 class SubagentFinishedSuccessOutcome(TypedDict):
+    """It has `type="success"`."""
+
     type: Literal["success"]
 
 
@@ -589,14 +758,16 @@ class _SubagentFinishedSuspendedOutcomeOptional(TypedDict, total=False):
 
 
 class SubagentFinishedSuspendedOutcome(_SubagentFinishedSuspendedOutcomeOptional):
+    """It has `type="suspended"`. It may have `interruptIds`."""
+
     type: Literal["suspended"]
 
 
-# One of these `TypedDict`s. The value of `type` says which.
 SubagentFinishedOutcome: TypeAlias = (
     SubagentFinishedSuccessOutcome
     | SubagentFinishedSuspendedOutcome
 )
+"""One of several `TypedDict`s. The value of `type` says which."""
 
 
 class _SubagentFinishedEventOptional(TypedDict, total=False):
@@ -608,6 +779,10 @@ class _SubagentFinishedEventOptional(TypedDict, total=False):
 
 
 class SubagentFinishedEvent(_SubagentFinishedEventOptional):
+    """Ends a subagent that succeeded or was suspended. It has `type="SUBAGENT_FINISHED"` and
+    `subagentRunId`. It may have `result` and `outcome`.
+    """
+
     type: Literal["SUBAGENT_FINISHED"]
     subagentRunId: str
 
@@ -620,6 +795,10 @@ class _SubagentErrorEventOptional(TypedDict, total=False):
 
 
 class SubagentErrorEvent(_SubagentErrorEventOptional):
+    """Ends a subagent that failed. The run goes on. It has `type="SUBAGENT_ERROR"`, `subagentRunId`
+    and `message`. It may have `code`.
+    """
+
     type: Literal["SUBAGENT_ERROR"]
     subagentRunId: str
     message: str
@@ -637,6 +816,11 @@ class _TextMessageChunkEventOptional(TypedDict, total=False):
 
 
 class TextMessageChunkEvent(_TextMessageChunkEventOptional):
+    """Opens or continues a text message, which then ends implicitly. It has
+    `type="TEXT_MESSAGE_CHUNK"`. It may have `messageId`, `role`, `delta`, `name` and
+    `subagentRunId`.
+    """
+
     type: Literal["TEXT_MESSAGE_CHUNK"]
 
 
@@ -652,6 +836,10 @@ class _ToolCallChunkEventOptional(TypedDict, total=False):
 
 
 class ToolCallChunkEvent(_ToolCallChunkEventOptional):
+    """Opens or continues a tool call, which then ends implicitly. It has `type="TOOL_CALL_CHUNK"`.
+    It may have `toolCallId`, `toolCallName`, `parentMessageId`, `delta` and `subagentRunId`.
+    """
+
     type: Literal["TOOL_CALL_CHUNK"]
 
 
@@ -664,6 +852,11 @@ class _ToolCallResultEventOptional(TypedDict, total=False):
 
 
 class ToolCallResultEvent(_ToolCallResultEventOptional):
+    """Gives the result of a tool call, as the tool message `messageId`. It has
+    `type="TOOL_CALL_RESULT"`, `messageId`, `toolCallId` and `content`. It may have `subagentRunId`
+    and `role="tool"`.
+    """
+
     type: Literal["TOOL_CALL_RESULT"]
     messageId: str
     toolCallId: str
@@ -679,6 +872,11 @@ class _ActivitySnapshotEventOptional(TypedDict, total=False):
 
 
 class ActivitySnapshotEvent(_ActivitySnapshotEventOptional):
+    """Creates an activity, or replaces it unless `replace` is false. It has
+    `type="ACTIVITY_SNAPSHOT"`, `messageId`, `activityType` and `content`. It may have
+    `subagentRunId` and `replace`.
+    """
+
     type: Literal["ACTIVITY_SNAPSHOT"]
     messageId: str
     activityType: str
@@ -693,6 +891,10 @@ class _ActivityDeltaEventOptional(TypedDict, total=False):
 
 
 class ActivityDeltaEvent(_ActivityDeltaEventOptional):
+    """Changes an activity's content by a JSON Patch. It has `type="ACTIVITY_DELTA"`, `messageId`,
+    `activityType` and `patch`. It may have `subagentRunId`.
+    """
+
     type: Literal["ACTIVITY_DELTA"]
     messageId: str
     activityType: str
@@ -707,6 +909,10 @@ class _ReasoningStartEventOptional(TypedDict, total=False):
 
 
 class ReasoningStartEvent(_ReasoningStartEventOptional):
+    """Opens a span of reasoning, which may hold several messages. It has `type="REASONING_START"`
+    and `messageId`. It may have `subagentRunId`.
+    """
+
     type: Literal["REASONING_START"]
     messageId: str
 
@@ -719,6 +925,10 @@ class _ReasoningMessageStartEventOptional(TypedDict, total=False):
 
 
 class ReasoningMessageStartEvent(_ReasoningMessageStartEventOptional):
+    """Opens a reasoning message. It has `type="REASONING_MESSAGE_START"`, `messageId` and
+    `role="reasoning"`. It may have `subagentRunId`.
+    """
+
     type: Literal["REASONING_MESSAGE_START"]
     messageId: str
     role: Literal["reasoning"]
@@ -732,6 +942,10 @@ class _ReasoningMessageContentEventOptional(TypedDict, total=False):
 
 
 class ReasoningMessageContentEvent(_ReasoningMessageContentEventOptional):
+    """Appends `delta` to an open reasoning message. It has `type="REASONING_MESSAGE_CONTENT"`,
+    `messageId` and `delta`. It may have `subagentRunId`.
+    """
+
     type: Literal["REASONING_MESSAGE_CONTENT"]
     messageId: str
     delta: str
@@ -745,6 +959,10 @@ class _ReasoningMessageEndEventOptional(TypedDict, total=False):
 
 
 class ReasoningMessageEndEvent(_ReasoningMessageEndEventOptional):
+    """Closes a reasoning message. It has `type="REASONING_MESSAGE_END"` and `messageId`. It may
+    have `subagentRunId`.
+    """
+
     type: Literal["REASONING_MESSAGE_END"]
     messageId: str
 
@@ -759,6 +977,10 @@ class _ReasoningMessageChunkEventOptional(TypedDict, total=False):
 
 
 class ReasoningMessageChunkEvent(_ReasoningMessageChunkEventOptional):
+    """Opens or continues a reasoning message, which ends implicitly. It has
+    `type="REASONING_MESSAGE_CHUNK"`. It may have `subagentRunId`, `messageId` and `delta`.
+    """
+
     type: Literal["REASONING_MESSAGE_CHUNK"]
 
 
@@ -770,6 +992,10 @@ class _ReasoningEndEventOptional(TypedDict, total=False):
 
 
 class ReasoningEndEvent(_ReasoningEndEventOptional):
+    """Closes a span of reasoning. It has `type="REASONING_END"` and `messageId`. It may have
+    `subagentRunId`.
+    """
+
     type: Literal["REASONING_END"]
     messageId: str
 
@@ -782,13 +1008,17 @@ class _ReasoningEncryptedValueEventOptional(TypedDict, total=False):
 
 
 class ReasoningEncryptedValueEvent(_ReasoningEncryptedValueEventOptional):
+    """Attaches a provider's opaque value to a message or a call. It has
+    `type="REASONING_ENCRYPTED_VALUE"`, `subtype`, `entityId` and `encryptedValue`. It may have
+    `subagentRunId`.
+    """
+
     type: Literal["REASONING_ENCRYPTED_VALUE"]
     subtype: Literal["tool-call", "message"]
     entityId: str
     encryptedValue: str
 
 
-# One of these `TypedDict`s. The value of `type` says which.
 Event: TypeAlias = (
     TextMessageStartEvent
     | TextMessageContentEvent
@@ -822,3 +1052,4 @@ Event: TypeAlias = (
     | ReasoningEndEvent
     | ReasoningEncryptedValueEvent
 )
+"""One of several `TypedDict`s. The value of `type` says which."""

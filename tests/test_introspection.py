@@ -59,9 +59,46 @@ def test_public_name(suffix, name, value):
 
 @every_name
 def test_reference_has_the_name_and_its_members(suffix, name, value):
-    entry = reference.PAGE.read_text("utf-8").split(f"### `{name}`\n")[1].partition("\n#")[0]
-    listed = re.findall(r"`(?:async )?(\w+)[(:`]", entry)
+    entry = reference.PAGE.read_text("utf-8").split(f"### `{name}`\n")[1].partition("\n### ")[0]
+    listed = re.findall(rf"(?:#### `{name}\.|\[`|- `)(\w+)`", entry)
     assert [member for member in public_members(value) if member not in listed] == []
+
+
+def test_reference_renders_a_whole_docstring():
+    docstring = """Bakes a loaf.
+
+    It takes an hour.
+
+    Args:
+        flour: The weight in grams, which is
+            at most: 500.
+        **extras (str): Seeds.
+        salt, yeast: A pinch.
+
+    Returns:
+        The loaf.
+
+    Raises:
+        ValueError: There is no flour.
+
+    Example:
+        bake(400)
+    """
+    assert reference.render_docstring(inspect.cleandoc(docstring).strip()).split("\n\n") == [
+        "Bakes a loaf.",
+        "It takes an hour.",
+        "**Args:**",
+        "- `flour`: The weight in grams, which is at most: 500.\n"
+        "- `**extras`: Seeds.\n"
+        "- `salt`, `yeast`: A pinch.",
+        "**Returns:**\nThe loaf.",
+        "**Raises:**",
+        "- `ValueError`: There is no flour.",
+        "**Example:**",
+        "```py\nbake(400)\n```\n",
+    ]
+    described = reference.described_names(inspect.cleandoc(docstring))
+    assert described == {"flour", "extras", "salt", "yeast"}
 
 
 def words_of(value):

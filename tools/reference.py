@@ -2,15 +2,19 @@
 
 The source is parsed rather than imported, so that the page is the same on both engines and on
 every version of Python, and shows each annotation as it was written.
+
+Docstrings are Markdown in Google style. Their paragraphs are copied as they are, and each section,
+such as `Args:`, becomes a bold title with a list or a paragraph.
 """
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from inspect import cleandoc
 from itertools import takewhile
 from pathlib import Path
-from textwrap import fill, wrap
+from textwrap import dedent, fill, wrap
 from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
@@ -24,8 +28,14 @@ _HEADER = """\
 # Reference
 
 This page lists every public name, by the module to import it from. `make generate` writes it from
-the source, so edit the docstrings instead. `help(name)` shows a docstring in full.
+the docstrings, so edit those instead. An editor's hover and `help(name)` show the same text.
 """
+_SECTION = re.compile(
+    r"^(Args|Attributes|Returns|Yields|Raises|Warns|Examples?|Notes?):\n((?:\n* {4}.*\n)+)", re.M
+)
+_LISTS = ("Args", "Attributes", "Raises", "Warns")
+# An item runs from an unindented `name:` or `name (type):` to the next unindented line.
+_ITEM = re.compile(r"^(\S[^:(\n]*?)(?: \(.*?\))?:((?:.|\n(?!\S))*)", re.M)
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 # What each type variable of a generic base class stands for.
@@ -78,52 +88,85 @@ def _entry(module: str, name: str, first_owners: dict[str, str]) -> Iterator[str
     yield f"### `{name}`\n"
     if not isinstance(definition.node, ast.ClassDef):
         yield f"```py\n{_declaration(definition, name)}\n```\n"
-        yield _wrapped(_summary(definition, name))
+        yield _markdown(definition, name)
         return
     members = _members(definition, {})
     yield f"```py\n{_class_declaration(definition.node, members)}\n```\n"
-    yield _wrapped(_summary(definition, name))
-    if attributes := _attributes(members):
-        yield _wrapped(f"Attributes: {', '.join(attributes)}.")
-    yield from _member_list(name, members, first_owners)
+    yield _markdown(definition, name)
+    yield from _member_entries(name, members, first_owners)
 
 
-def _attributes(members: dict[str, Definition]) -> list[str]:
-    """Returns the public attributes that the constructor sets, and that have no description."""
-    source = ast.unparse(members["__init__"].node) if "__init__" in members else ""
-    names = dict.fromkeys(re.findall(r"^ *self\.([a-z]\w*)(?::| =)", source, re.MULTILINE))
-    return [f"`{name}`" for name in names if name not in members]
-
-
-def _member_list(
+def _member_entries(
     name: str, members: dict[str, Definition], first_owners: dict[str, str]
 ) -> Iterator[str]:
     shared: dict[str, list[str]] = {}
-    items = []
+    entries = []
     for member_name, member in members.items():
         is_field = isinstance(member.node, ast.AnnAssign) and not _description(member)
         if member_name.startswith("_") or is_field:
             continue
-        declaration = " ".join(_declaration(member, member_name, None).split())
-        summary = _summary(member, f"{name}.{member_name}")
-        item = f"- `{declaration.replace('def ', '', 1)}`<br>\n{_wrapped(summary, '  ')}"
-        owner = first_owners.setdefault(item, name)
+        text = _markdown(member, f"{name}.{member_name}")
+        entry = f"```py\n{_declaration(member, member_name)}\n```\n\n{text}"
+        owner = first_owners.setdefault(entry, name)
         if owner == name:
-            items.append(item)
+            entries += [f"#### `{name}.{member_name}`\n", entry]
         else:
-            shared.setdefault(owner, []).append(f"`{member_name}`")
-    if items:
-        yield "".join(items)
-    for owner, names in shared.items():
-        yield _wrapped(f"Like {_link(owner)}, it has {', '.join(names)}.")
+            shared.setdefault(owner, []).append(_link(member_name, owner))
+    for owner, links in shared.items():
+        yield _wrapped(f"Like {_link(owner)}, it has {', '.join(links)}.")
+    yield from entries
+
+
+def _markdown(definition: Definition, name: str) -> str:
+    text = _description(definition).strip()
+    if not text:
+        raise LookupError(f"{name}, in {definition.module}, needs a docstring or a comment")
+    return render_docstring(text)
+
+
+def render_docstring(text: str) -> str:
+    """Returns the Markdown for a docstring whose common indentation has been removed."""
+    # The manual's tests run each `python` block, and a docstring's example may be a fragment.
+    return _SECTION.sub(_section, f"{text}\n").replace("```python", "```py")
+
+
+def _section(found: re.Match[str]) -> str:
+    title, body = found[1], dedent(found[2]).lstrip("\n")
+    if title in _LISTS and _ITEM.match(body):
+        items = (f"- `{name}`: {text}" for name, text in _items(body).items())
+        return f"**{title}:**\n\n" + "".join(_wrapped(item, "  ") for item in items)
+    if title.startswith("Example"):
+        return f"**{title}:**\n\n" + (body if "```" in body else f"```py\n{body}```\n")
+    return f"**{title}:**\n{body}"
+
+
+def _items(body: str) -> dict[str, str]:
+    """Returns the text of each item of a section. Several names may share one item."""
+    return {
+        name.replace("`", "").replace(", ", "`, `"): " ".join(text.split())
+        for name, text in _ITEM.findall(body)
+    }
+
+
+def described_names(docstring: str) -> set[str]:
+    """Returns the names that have a description in a docstring's `Args:` or `Attributes:`."""
+    sections = _SECTION.findall(f"{docstring}\n")
+    lists = [_items(dedent(body)) for title, body in sections if title in ("Args", "Attributes")]
+    names = " ".join(name for items in lists for name, text in items.items() if text)
+    return set(re.findall(r"\w+", names))
 
 
 def _event_types() -> Iterator[str]:
     module = "agui_codec.events"
-    names = [_name_of(node) for node in _parsed(module).body]
+    block = _parsed(module).body
     yield f"## `{module}`\n"
-    yield _wrapped(_first_paragraph(ast.get_docstring(_parsed(module)) or ""))
-    yield _wrapped(", ".join(f"`{name}`" for name in sorted(names) if name[:1].isupper()))
+    yield (ast.get_docstring(_parsed(module)) or "").rpartition("\n\n")[0] + "\n"
+    items = (
+        f"- `{_name_of(node)}`: {' '.join(_description(Definition(module, node, block)).split())}"
+        for node in sorted(block, key=_name_of)
+        if _name_of(node)[:1].isupper()
+    )
+    yield "".join(_wrapped(item, "  ") for item in items)
 
 
 @cache
@@ -216,11 +259,11 @@ def _class_declaration(node: ast.ClassDef, members: dict[str, Definition]) -> st
         parameters = []
     if not parameters or shown:
         heading = f"class {node.name}" + (f"({', '.join(shown)})" if shown else "")
-        return f"{heading}\n{_call(node.name, parameters, '', _WIDTH)}" if parameters else heading
-    return _call(f"class {node.name}", parameters, "", _WIDTH)
+        return f"{heading}\n{_call(node.name, parameters)}" if parameters else heading
+    return _call(f"class {node.name}", parameters)
 
 
-def _declaration(definition: Definition, name: str, width: int | None = _WIDTH) -> str:
+def _declaration(definition: Definition, name: str) -> str:
     node, arguments = definition.node, definition.type_arguments or {}
     if isinstance(node, ast.AnnAssign) and ast.unparse(node.annotation) == "Final":
         return name
@@ -240,15 +283,13 @@ def _declaration(definition: Definition, name: str, width: int | None = _WIDTH) 
         assert isinstance(each, Function)
         start = f"{'async ' if isinstance(each, ast.AsyncFunctionDef) else ''}def {name}"
         parameters = _parameters(definition._replace(node=each))
-        declarations.append(
-            _call(start, parameters, f" -> {_type(each.returns, arguments)}", width)
-        )
+        declarations.append(_call(start, parameters, f" -> {_type(each.returns, arguments)}"))
     return "\n".join(declarations)
 
 
-def _call(start: str, parameters: list[str], end: str, width: int | None) -> str:
+def _call(start: str, parameters: list[str], end: str = "") -> str:
     line = f"{start}({', '.join(parameters)}){end}"
-    if width is None or len(line) <= width:
+    if len(line) <= _WIDTH:
         return line
     return "\n".join([f"{start}(", *(f"    {each}," for each in parameters), f"){end}"])
 
@@ -291,30 +332,25 @@ def _description(definition: Definition) -> str:
     """Returns a docstring. A variable's is the string below it, or else the comment above it."""
     module, node, block, _, inherited = definition
     if isinstance(node, Function | ast.ClassDef):
-        # A compiled class states its signature above a line of two dashes.
-        return (ast.get_docstring(node) or inherited).rpartition("\n--\n")[2]
+        return _without_signature(ast.get_docstring(node, clean=False) or "") or inherited
     for below in block[block.index(node) + 1 :][:1]:
         if isinstance(below, ast.Expr) and isinstance(below.value, ast.Constant):
-            return str(below.value.value)
+            return cleandoc(str(below.value.value))
     above = map(str.strip, reversed(_lines(module)[: node.lineno - 1]))
     comment = list(takewhile(lambda line: line.startswith("#"), above))
-    return " ".join(line.lstrip("# ") for line in reversed(comment))
+    return "\n".join(line[2:] for line in reversed(comment))
 
 
-def _summary(definition: Definition, name: str) -> str:
-    if summary := _first_paragraph(_description(definition)):
-        return summary
-    raise LookupError(f"{name}, in {definition.module}, needs a docstring or a comment above it")
+def _without_signature(docstring: str) -> str:
+    """Drops the signature that a compiled class states above a line of two dashes."""
+    _, dashes, rest = docstring.partition("\n--\n")
+    return cleandoc(dashes[:1] + rest if dashes else docstring)
 
 
-def _first_paragraph(text: str) -> str:
-    return " ".join(text.strip().partition("\n\n")[0].split())
-
-
-def _link(name: str) -> str:
-    return f"[`{name}`](#{name.lower()})"
+def _link(name: str, owner: str = "") -> str:
+    return f"[`{name}`](#{owner.lower()}{name.lower()})"
 
 
 def _wrapped(text: str, indent: str = "") -> str:
     lines = wrap(text, _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
-    return "".join(f"{indent}{line}\n" for line in lines)
+    return f"\n{indent}".join(lines) + "\n"
