@@ -33,28 +33,29 @@ cdef class RedactedText:
     cdef SecretFinder _finder
     cdef JsonLexer _lexer
     cdef str _text
-    cdef Py_ssize_t _start, _sent, _lexed, _object_key_count
-    cdef bint _is_in_key, _is_in_number
+    cdef Py_ssize_t _start, _sent, _lexed, _key_end, _object_key_count
+    cdef bint _is_in_key, _is_in_number, _ends_in_marker
 
     @cython.locals(pieces=list, undecided=Py_ssize_t)
     cdef str add(self, str delta)
     cdef bint _lets_through(self, str delta) except -1
 
-    @cython.locals(start=Py_ssize_t, is_in_key=bint, pieces=list)
+    @cython.locals(start=Py_ssize_t, is_in_key=bint, key_end=Py_ssize_t, pieces=list)
     cdef str release(self, int extent)
     cdef bint may_be_in_secret(self) except -1
 
     @cython.locals(finder=SecretFinder)
     cdef Py_ssize_t _replace_secrets(self, list pieces, int extent) except -1
+    cdef Py_ssize_t _first_undecided(self) except -1
 
-    @cython.locals(is_cut=bint, is_number=bint, lexer=JsonLexer, secret=str)
+    @cython.locals(is_cut=bint, shares_marker=bint, is_number=bint, lexer=JsonLexer, secret=str)
     cdef int _replace(self, Py_ssize_t begin, Py_ssize_t end, list pieces) except -1
 
     @cython.locals(lexer=JsonLexer, quote=str)
     cdef str _marker(self, bint is_json_value)
 
     @cython.locals(text=str)
-    cdef bint _skip_rest_of_secret(self) except -1
+    cdef int _skip_rest_of_secret(self) except -1
 
     @cython.locals(size=Py_ssize_t)
     cdef Py_ssize_t _start_of_token(self, Py_ssize_t at) except -1

@@ -109,6 +109,9 @@ class RedactedText:
         self._start = self._sent = self._lexed = 0
         # A key or a number is replaced as soon as it is known, and its rest is then skipped.
         self._is_in_key = self._is_in_number = False
+        # The latest key has been skipped up to this place.
+        self._key_end = 0
+        self._ends_in_marker = False
         self._object_key_count = 0
 
     def add(self, delta: str) -> str:
@@ -137,16 +140,17 @@ class RedactedText:
         self._lexer.read(delta, 0, len(delta))
         self._text = delta[-secret_finder.LOOKBEHIND :]
         self._start = self._sent = self._lexed = len(self._text)
+        self._key_end = 0
         return True
 
     def release(self, extent: int) -> str:
         """Returns what was held back, as if the text had ended. It may still go on afterwards."""
-        start, is_in_key = self._start, self._is_in_key
+        start, is_in_key, key_end = self._start, self._is_in_key, self._key_end
         pieces: list[str] = []
         self._is_in_key = False
         self._replace_secrets(pieces, extent)
         self._send_up_to(len(self._text), pieces)
-        self._start, self._is_in_key = start, is_in_key
+        self._start, self._is_in_key, self._key_end = start, is_in_key, key_end
         return "".join(pieces)
 
     def may_be_in_secret(self) -> bool:
@@ -156,17 +160,24 @@ class RedactedText:
     def _replace_secrets(self, pieces: list[str], extent: int) -> int:
         """Gives out the text up to the last secret. Returns from where the rest is undecided."""
         finder = self._finder
-        while self._skip_rest_of_secret() or extent != secret_finder.GROWING:
+        while True:
+            self._skip_rest_of_secret()
             self._start = finder.find(self._text, self._start, extent)
             if finder.end < 0:
-                break
+                return self._first_undecided()
             if finder.end > self._sent:
                 self._replace(self._start, finder.end, pieces)
-            self._start, self._is_in_key = finder.end, finder.is_key
-        return self._start
+            if finder.is_key and finder.end > self._key_end:
+                self._is_in_key, self._key_end = True, finder.end
+            # Another secret may begin inside this one, and reach beyond it.
+            self._start += 1
+
+    def _first_undecided(self) -> int:
+        return min(self._start, self._key_end) if self._is_in_key else self._start
 
     def _replace(self, begin: int, end: int, pieces: list[str]) -> None:
         is_cut = begin < self._sent
+        shares_marker = is_cut and self._ends_in_marker
         begin = max(begin, self._sent)
         self._lex_up_to(begin)
         lexer, secret = self._lexer, self._text[begin:end]
@@ -176,12 +187,12 @@ class RedactedText:
             begin = max(begin - lexer.token_size, self._sent)
         pieces.append(self._text[self._sent : begin])
         # Where the start of a number has gone out, leaving out its rest keeps it a number.
-        if not (is_number and is_cut):
+        if not (shares_marker or (is_number and is_cut)):
             pieces.append(self._marker(is_number or secret[0] in "{["))
         self._lex_up_to(end)
         if not (is_number or lexer.is_in_number) and secret[-1] == "\\":
             pieces.append("\\" * lexer.token_size)  # What follows needs the start of its escape.
-        self._sent, self._is_in_number = end, is_number
+        self._sent, self._is_in_number, self._ends_in_marker = end, is_number, True
 
     def _marker(self, is_json_value: bool) -> str:
         lexer = self._lexer
@@ -194,18 +205,17 @@ class RedactedText:
         self._object_key_count += 1
         return REDACTED if self._object_key_count == 1 else f"{REDACTED}[{self._object_key_count}]"
 
-    def _skip_rest_of_secret(self) -> bool:
-        """Passes over the rest of a key or a number. Returns False if that may still go on."""
+    def _skip_rest_of_secret(self) -> None:
+        """Passes over as much of the rest of a replaced key or number as has arrived."""
         text = self._text
         if self._is_in_key:
-            self._start = self._finder.end_of_key(text, self._start)
-            self._sent = max(self._sent, self._start)
+            self._key_end = self._finder.end_of_key(text, self._key_end)
+            self._sent = max(self._sent, self._key_end)
             self._is_in_key = self._finder.ran_out
-        elif self._is_in_number:
+        if self._is_in_number and not self._is_in_key:
             while self._sent < len(text) and text[self._sent] in secret_finder.NUMBER_CHARACTERS:
                 self._sent += 1
-            self._start, self._is_in_number = self._sent, self._sent == len(text)
-        return not (self._is_in_key or self._is_in_number)
+            self._is_in_number = self._sent == len(text)
 
     def _start_of_token(self, at: int) -> int:
         """Returns from where to hold back, if a secret may begin at `at` or in what follows."""
@@ -219,6 +229,7 @@ class RedactedText:
 
     def _send_up_to(self, end: int, pieces: list[str]) -> None:
         pieces.append(self._text[self._sent : end])
+        self._ends_in_marker = self._ends_in_marker and end == self._sent
         self._sent = end
         self._lex_up_to(end)
 
@@ -228,10 +239,10 @@ class RedactedText:
 
     def _forget_sent(self) -> None:
         self._lex_up_to(self._sent)
-        count = max(min(self._start, self._sent) - secret_finder.LOOKBEHIND, 0)
+        count = max(min(self._first_undecided(), self._sent) - secret_finder.LOOKBEHIND, 0)
         self._text = self._text[count:]
         self._start, self._sent = self._start - count, self._sent - count
-        self._lexed -= count
+        self._lexed, self._key_end = self._lexed - count, max(self._key_end - count, 0)
 
 
 def redacted(finder: SecretFinder, text: str, extent: int) -> str:

@@ -32,7 +32,7 @@ cdef class SecretRedactor:
     cdef list _redact(self, event)
 
     @cython.final
-    @cython.locals(text=RedactedText)
+    @cython.locals(text=RedactedText, pipeline=Pipeline)
     cdef _redacted_delta(self, EventView view)
 
     @cython.locals(pipeline=Pipeline)

@@ -20,6 +20,8 @@ from agui_codec._base.objects import only, without
 from agui_codec.errors import CodecError, ConfigError, ProtocolError
 from agui_codec.pipeline import reader as readers
 from agui_codec.pipeline import redacted_text, secret_finder
+from agui_codec.pipeline.passthrough import without_raw
+from agui_codec.pipeline.pipeline import Pipeline
 from agui_codec.pipeline.redacted_text import RedactedText
 from agui_codec.pipeline.redacted_values import ValueRedactor
 from agui_codec.pipeline.secret_finder import SecretFinder, Wanted
@@ -80,8 +82,8 @@ class SecretRedactor:
         self._finder = SecretFinder(wanted)
         self._values = ValueRedactor(self._finder)
         self._keep_raw = keep_raw
-        # The stream's own pipeline gives the warnings.
-        self._pipeline = readers.new_pipeline((), bool)
+        # The first event makes this, so a redactor that is only copied for streams has none.
+        self._pipeline: Pipeline | None = None
         # These have each of the run's texts, and the ids of those that may hold some back.
         self._texts: dict[tuple[str, str], RedactedText] = {}
         self._open: dict[tuple[str, str], JsonObject] = {}
@@ -114,11 +116,10 @@ class SecretRedactor:
         output = self._release_ended(checked, event_type) if self._open else []
         if event_type in _RELEASING_ALL:
             self._follow_texts_of(checked[-1])
-        if not self._keep_raw and event_type == "RAW":
-            return output
-        if not self._keep_raw and "rawEvent" in event:
-            event = dict(event)
-            del event["rawEvent"]
+        if not self._keep_raw and (event_type == "RAW" or "rawEvent" in event):
+            event = without_raw(event)
+            if not event:
+                return output
         item = BY_DELTA_TYPE.get(checked[-1]["type"]) if checked and "delta" in event else None
         if item is not None:
             return output + self._with_delta_redacted(event, item, checked)
@@ -131,8 +132,8 @@ class SecretRedactor:
         The result is what goes out in the place of its delta. That spares a relay the second
         pipeline, and mostly the encoding. For any other event the result is None.
         """
-        text = self._latest
-        if text is None or view.kind != self._latest_kind or view.delta is None:
+        text, pipeline = self._latest, self._pipeline
+        if text is None or pipeline is None or view.kind != self._latest_kind or view.delta is None:
             return None
         if view.item_id != self._latest_id or view.subagent != self._latest_subagent:
             return None
@@ -141,11 +142,14 @@ class SecretRedactor:
         metadata = view.event["metadata"] if view.has_metadata else None
         if metadata is not None and self._values.in_open_json(metadata) is not metadata:
             return None
-        self._pipeline.output.index += 1
+        pipeline.output.index += 1
         return text.add(view.delta)
 
     def _checked(self, event: JsonObject) -> list[Any]:
         pipeline = self._pipeline
+        if pipeline is None:
+            # `bool` discards the warnings, which the stream's own pipeline gives.
+            pipeline = self._pipeline = readers.new_pipeline((), bool)
         if pipeline._failure is None:
             pipeline._put(event, pipeline.output.index + 1)
             pipeline._forget_event()

@@ -58,7 +58,7 @@ KEY = "sk-" + "Q7" * 10
 # The second starts with the first, and the third starts with its own end.
 SECRETS = ["pass word", "pass word 2", "ababac"]
 ANY_KEY = r"(?<![A-Za-z])sk-(?=[\w.-]{19}\.{0,2}[\w-])(?!.{0,17}\.{3})(?:\.{0,2}[\w-])+"
-WHOLE = re.compile(f"pass word 2|pass word( $)?|pass wor$|ababac|{ANY_KEY}", re.ASCII)
+WHOLE = re.compile(f"(?=(pass word 2|pass word( $)?|pass wor$|ababac|{ANY_KEY}))", re.ASCII)
 WORDS = [*SECRETS, KEY, KEY + "x" * 30, KEY[:-1], "pass wor", "ab", "s", "ta", " ", " ", ".", "é😀"]
 KINDS = ["text", "call", "thought"]
 
@@ -69,6 +69,16 @@ def redactor(**options):
 
 def redacted(*events, **options):
     return fed([STARTED, *events, FINISHED], middleware=[redactor(**options)]).inner
+
+
+def wholly_redacted(text):
+    """Replaces each stretch of the text that overlapping secrets cover."""
+    result, covered = "", 0
+    for found in WHOLE.finditer(text):
+        if found.start() >= covered:
+            result += text[covered : found.start()] + "[redacted]"
+        covered = max(covered, found.end(1))
+    return result + text[covered:]
 
 
 def texts_and_rest(events):
@@ -114,7 +124,7 @@ def test_any_run_gives_what_redacting_its_whole_texts_would(wire):
         sent = random_run(draw)
         sent.append(FINISHED if fed([*sent, FINISHED]).error is None else FAILED)
         texts, rest = texts_and_rest(fed(sent).events)
-        expected = {key: WHOLE.sub("[redacted]", text) for key, text in texts.items()}, rest
+        expected = {key: wholly_redacted(text) for key, text in texts.items()}, rest
         body, to = wire.body(sent), draw.choice([SSE, PROTOBUF]).content_type
         relay = Relay(wire.content_type, to=to, types=redactor().types, middleware=[redactor()])
         for outcome in (
@@ -123,6 +133,30 @@ def test_any_run_gives_what_redacting_its_whole_texts_would(wire):
         ):
             assert (outcome.error, outcome.warnings) == (None, []), seed
             assert texts_and_rest(outcome.events) == expected, seed
+
+
+@pytest.mark.parametrize(
+    ("secrets", "text", "expected"),
+    [
+        (["abc-def", "def-ghi"], "x abc-def-ghi y", "x [redacted] y"),
+        (["abc-def", "def-ghi"], "x abc-def-gh y", "x [redacted]-gh y"),
+        (["abc-def", "def-ghi"], "abc-defdef-ghi", "[redacted][redacted]"),
+        (["abc-def", "def-ghi"], "abc%2Ddef\\u002dghi.", "[redacted]."),
+        (["abcabc"], "abcabcabcabc!", "[redacted]!"),
+        (["pass word"], f"{KEY}pass word!", "[redacted]!"),
+        (["my sk-Q7"], f"my {KEY}xyz!", "[redacted]!"),
+        (["123456", "456789"], '{"n": 123456789}', '{"n": "[redacted]"}'),
+        (["abc-def", "def-ghi"], '{"abc-def-ghi": 1}', '{"[redacted]": 1}'),
+    ],
+)
+def test_secrets_that_overlap_are_replaced_together(secrets, text, expected):
+    middleware = [SecretRedactor(secrets, prefixes=["sk-"])]
+    whole = event("CUSTOM", name="n", value=text)
+    for parts in [list(text), *(split_at(text, [cut]) for cut in range(len(text)))]:
+        chunks = [chunk("text", "m", delta=part) for part in parts]
+        *streamed, custom = fed([STARTED, *chunks, whole, FINISHED], middleware=middleware).inner
+        assert "".join(each.get("delta", "") for each in streamed) == expected, parts
+        assert custom["value"] == expected
 
 
 @pytest.mark.parametrize("secret", [KEY, *SECRETS])
