@@ -1,4 +1,19 @@
-"""A fast, exact codec for AG-UI event streams."""
+"""A fast, exact codec for AG-UI event streams, as Server-Sent Events and as protobuf.
+
+An event is a plain dict with the protocol's camelCase keys, and `agui_codec.events` has its type.
+The names here work on bytes and events, and open no connection:
+
+- `read_events` turns the chunks of a response body into checked events, and `EventReader` does the
+  same for chunks that you push. `decode_events` gives the events unchecked, as they were sent.
+- `Encoder`, `encode_sse` and `encode_protobuf` turn events into bytes.
+- `Relay` checks a stream and passes its bytes on, for a gateway.
+
+To hold a conversation with an agent, use `agui_codec.client`. To serve one, use `agui_codec.server`
+or `agui_codec.starlette`. `agui_codec.sdk` works with the official SDK's models.
+
+The package runs on a compiled engine where that is installed, and in pure Python elsewhere. Both
+give the same results, and `ENGINE` says which is running.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

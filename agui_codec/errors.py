@@ -1,11 +1,22 @@
-"""The errors that this package raises. All are `CodecError`s, and all can be pickled."""
+"""The errors that this package raises. All are `CodecError`s, and all can be pickled.
+
+Each error carries its details as attributes, so that nobody has to parse a message.
+"""
 
 from collections.abc import Mapping
 from typing import NoReturn
 
 
 class CodecError(Exception):
-    """The base class of this package's errors."""
+    """The base class of this package's errors.
+
+    Catch it to handle any fault of a peer, a connection or an option. A reader delivers every event
+    that comes before a fault, and then raises. Where a message quotes a peer's text, that text is
+    shortened and escaped. Every `CodecError` can be pickled.
+
+    A mistake in the calling code, such as `push` after `finish`, raises Python's usual
+    `RuntimeError` or `TypeError` instead, and a missing extra raises `ImportError`.
+    """
 
     def __init__(self, *args: object) -> None:
         # `inspect.signature` cannot read the constructor of `Exception` itself.
@@ -17,7 +28,15 @@ class ConfigError(CodecError, ValueError):
 
 
 class DecodeError(CodecError):
-    """The body cannot be read any further. `offset` is the position of the fault, in bytes."""
+    """A response body cannot be read any further.
+
+    The body has invalid UTF-8, bytes that are not a protobuf message, or text with no SSE field. Or
+    its `Content-Type` or `Content-Encoding` is one that cannot be read.
+
+    Attributes:
+        offset: The position of the fault, in bytes from the start of the body, or None if the fault
+            has no position.
+    """
 
     def __init__(self, message: str, *, offset: int | None = None) -> None:
         super().__init__(message)
@@ -25,7 +44,13 @@ class DecodeError(CodecError):
 
 
 class FrameTooLargeError(DecodeError):
-    """The frame that starts at `offset` is larger than `max_frame_size`."""
+    """One frame's payload is larger than `max_frame_size`.
+
+    It is raised as soon as that is known, without waiting for the rest of the frame.
+
+    Attributes:
+        offset: Where the frame starts, in bytes from the start of the body.
+    """
 
 
 class UnknownFormError(CodecError):
@@ -33,7 +58,15 @@ class UnknownFormError(CodecError):
 
 
 class TruncatedRunError(CodecError):
-    """The stream ended before its run did. The events that were delivered are valid."""
+    """The stream ended before its run did. The events that were delivered are valid.
+
+    The body ended inside a frame, or before RUN_FINISHED or RUN_ERROR. A transport also raises this
+    if the connection drops, or if a timeout passes after the request was sent.
+
+    Attributes:
+        offset: The position in the body of the frame or the character that was cut, in bytes, or
+            None if none is known to be.
+    """
 
     def __init__(self, message: str, *, offset: int | None = None) -> None:
         super().__init__(message)
@@ -41,9 +74,16 @@ class TruncatedRunError(CodecError):
 
 
 class ProtocolError(CodecError):
-    """A known field is malformed, or the order of events is broken.
+    """An event or a run's input breaks the protocol.
 
-    `index` counts the stream's events from 0, and `path` is a JSON pointer into that event.
+    A known field has a malformed value, the order of events is broken, or a call to a `RunWriter`
+    would break its run. Unknown events and fields give a warning instead.
+
+    Attributes:
+        index: The event's position in its stream, counted from 0, or None if the fault is not in a
+            stream's event.
+        event_type: The event's `type`, or an empty string if that is not known.
+        path: A JSON pointer to the field at fault. It is empty for the event or input as a whole.
     """
 
     def __init__(
@@ -56,7 +96,11 @@ class ProtocolError(CodecError):
 
 
 class EncodeError(CodecError, ValueError):
-    """The event cannot be written to this wire. `path` is a JSON pointer to the cause."""
+    """An event cannot be written to this wire. No bytes of it have been written.
+
+    Attributes:
+        path: A JSON pointer to the value at fault. It is empty for the event as a whole.
+    """
 
     def __init__(self, message: str, *, path: str = "") -> None:
         super().__init__(message)
@@ -64,10 +108,16 @@ class EncodeError(CodecError, ValueError):
 
 
 class InvalidEventError(CodecError):
-    """An SSE payload is not a JSON object with a `type`. `payload` holds all of it.
+    """An SSE payload is not a JSON object with a `type`.
 
-    Decoders yield this error in the event's place. Indexing it like an event raises it, so code
-    that forgets to check for it still reports the real cause.
+    `read_events` raises this error. `decode_events` and `EventDecoder` yield it in the event's
+    place, and go on. Indexing it like an event raises it, so code that forgets to check for it
+    still reports the real cause.
+
+    Attributes:
+        payload: The whole text of the payload, such as `[DONE]`.
+        offset: Where the frame starts, in bytes from the start of the body, or None if that is not
+            known.
     """
 
     def __init__(self, message: str, *, payload: str = "", offset: int | None = None) -> None:
@@ -79,14 +129,25 @@ class InvalidEventError(CodecError):
         raise self
 
     def get(self, key: object, default: object = None) -> NoReturn:
-        """Raises this error, for code that mistakes it for an event."""
+        """Raises this error, for code that mistakes it for an event.
+
+        Args:
+            key: Ignored.
+            default: Ignored.
+
+        Raises:
+            InvalidEventError: Always.
+        """
         raise self
 
 
 class RunInputError(CodecError):
-    """A request is not a valid run input. Answer it with `status`: 400, 413, 415 or 422.
+    """A request's body is not a valid run input. Answer the request with `status`.
 
-    For a 422, `path` is a JSON pointer to the malformed field.
+    Attributes:
+        status: 400 if the body is not JSON, 413 if it is too large, 415 if its content type is not
+            JSON, or 422 if it breaks the protocol.
+        path: For a 422, a JSON pointer to the field at fault. Otherwise it is empty.
     """
 
     def __init__(self, message: str, *, status: int = 400, path: str = "") -> None:
@@ -96,11 +157,21 @@ class RunInputError(CodecError):
 
 
 class TransportError(CodecError):
-    """The run could not be started."""
+    """A run could not be started.
+
+    There was no connection in time, or no response, or the run was aborted before its response
+    began. A failure after that is a `TruncatedRunError`.
+    """
 
 
 class HttpStatusError(TransportError):
-    """The server answered with a status outside 2xx. `body` is the start of its response."""
+    """The server answered with a status outside 2xx.
+
+    Attributes:
+        status: The HTTP status code.
+        headers: The response's headers, as a dict.
+        body: The start of the response's body, at most 2,048 characters.
+    """
 
     def __init__(
         self,
@@ -117,7 +188,13 @@ class HttpStatusError(TransportError):
 
 
 class RunFailedError(CodecError):
-    """The agent ended its run with RUN_ERROR. This is not raised, but kept as `run.error`."""
+    """The agent ended its run with RUN_ERROR, whose `message` is this error's text.
+
+    It is not raised, but kept as `run.error`.
+
+    Attributes:
+        code: The `code` of the RUN_ERROR event, or None if it had none.
+    """
 
     def __init__(self, message: str, *, code: str | None = None) -> None:
         super().__init__(message)

@@ -1,6 +1,17 @@
-"""Chooses the engine when the package is imported.
+"""Chooses the engine when the package is imported, and loads the compiled modules.
 
-The native engine is a set of compiled modules, which stand in for the Python ones of their names.
+The Python files define the behaviour of both engines. The native engine is a set of compiled
+modules, each of which stands in for the Python module of its name, if there is one. A compiled
+module is a `.pyx` under `src/`, or a `.py` with a `.pxd` beside it.
+
+All of them are linked into one extension, `agui_codec._native`. Python's own importer finds only
+one module in a file, so `_NativeImporter` goes first on `sys.meta_path` and loads the others from
+it. Python finds a module's init function by the last part of its name, which must therefore be
+unique among the compiled modules.
+
+The Python engine runs if `AGUI_CODEC_PURE` is set to anything but `0`, or if no extension is
+installed. An extension that is installed but does not load is an `ImportError`, since a silent
+fallback would make a broken build look merely slow.
 """
 
 import os
@@ -16,8 +27,8 @@ if TYPE_CHECKING:
 else:
     Loader = object  # Importing the real base is slow.
 
-# No compiled module imports these. They hold other packages' classes, or choose the engine, so
-# each import of the package runs them afresh.
+# These modules run afresh on each import of the package, since they hold other packages' classes or
+# choose the engine. That is safe because no compiled module imports them.
 _NEVER_REUSED = tuple(
     f"agui_codec.{name}" for name in ("_base.engine", "cli", "client.http", "sdk", "starlette")
 )
@@ -50,6 +61,8 @@ class _NativeImporter(Loader):
         return self._loaded.get(spec.name) or loader.create_module(spec)
 
     def exec_module(self, module: ModuleType) -> None:
+        """Runs a compiled module and remembers what it loaded, or restores one that has run."""
+        # `find_spec` put a reused module's original spec there, since importing replaces it.
         if module.__spec__ and module.__spec__.loader_state:
             module.__spec__ = module.__spec__.loader_state
             _import_again(vars(module))
@@ -62,7 +75,10 @@ class _NativeImporter(Loader):
 
 
 def _import_again(namespace: dict[str, object]) -> None:
-    """Parts of the standard library may have been dropped too, and then have new classes."""
+    """Points a reused module's imported modules, classes and functions at their current forms.
+
+    Parts of the standard library may have left `sys.modules` too, and then have new classes.
+    """
     for name, value in list(namespace.items()):
         if isinstance(value, ModuleType) and not name.startswith("__"):
             namespace[name] = import_module(value.__name__)
@@ -71,12 +87,17 @@ def _import_again(namespace: dict[str, object]) -> None:
 
 
 def _is_reusable(name: str, module: ModuleType) -> bool:
-    """A package only gathers names. A module that is still running may yet fail."""
+    """Tells whether a module may be handed out again in place of being run again.
+
+    A package is run again, since it only gathers names. So is a module that is still running, since
+    it may yet fail.
+    """
     is_running = getattr(module.__spec__, "_initializing", False)
     return not (is_running or hasattr(module, "__path__") or name.startswith(_NEVER_REUSED))
 
 
 def _package_files(package: str) -> list[str]:
+    """Lists the files in the package's folder, which may be inside a zip archive."""
     if isinstance(__spec__.loader, zipimporter):
         from zipfile import Path, ZipFile  # Slow to import.
 
@@ -99,6 +120,7 @@ def _installed_extensions() -> list[str]:
 
 
 def _check_loadable(installed: list[str]) -> None:
+    """Raises an `ImportError` that names the cause if this Python cannot load the extension."""
     if isinstance(__spec__.loader, zipimporter):
         raise ImportError("Python cannot load an extension from a zip archive")
     if not any(f"_native{suffix}" in installed for suffix in EXTENSION_SUFFIXES):
@@ -109,6 +131,7 @@ def _check_loadable(installed: list[str]) -> None:
 
 
 def _choose() -> Literal["native", "python"]:
+    """Returns the name of the engine to run, after installing the importer if that is native."""
     # An earlier import of the package may have chosen otherwise.
     sys.meta_path[:] = [each for each in sys.meta_path if type(each).__module__ != __name__]
     if os.environ.get("AGUI_CODEC_PURE", "") not in ("", "0"):
@@ -130,5 +153,8 @@ def _choose() -> Literal["native", "python"]:
     return "native"
 
 
-# The engine that is running: "native" or "python".
+# The engine that is running: "native" or "python". Both give the same results.
+#
+# The native engine runs wherever it is installed. To run the Python engine anyway, set the
+# environment variable `AGUI_CODEC_PURE=1` before the package is imported.
 ENGINE: Final = _choose()

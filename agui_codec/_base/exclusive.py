@@ -7,7 +7,7 @@ class Exclusive:
     """Refuses a second caller, such as another thread or a callback, and never makes it wait."""
 
     def _start(self) -> None:
-        """Each `__init__` calls this first. Compiled, that is much cheaper than `super()`."""
+        """Sets up the lock. Each `__init__` calls this, since compiled `super()` is slow."""
         self._lock = Lock()
 
     def _try_to_claim(self) -> bool:

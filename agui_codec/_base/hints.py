@@ -33,7 +33,8 @@ class LoopEvent(Protocol):
     async def wait(self) -> object: ...
 
 
-# A dict or a model that stands for an event, a message or any other object of the protocol.
+# An event, a message or any other object of the protocol, as a dict with camelCase keys or as a
+# pydantic model, such as those of `ag_ui.core`.
 ObjectLike: TypeAlias = Mapping[str, Any] | Model
 
 if TYPE_CHECKING:

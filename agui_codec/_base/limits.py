@@ -22,7 +22,10 @@ _LARGEST_FRAME_SIZE = sys.maxsize // 4
 
 
 def checked_frame_size(max_frame_size: int) -> int:
-    """Checks the option, and lowers it to where native size arithmetic cannot overflow."""
+    """Returns `max_frame_size`, lowered to where native size arithmetic cannot overflow.
+
+    Raises `ConfigError` unless it is a positive integer.
+    """
     if type(max_frame_size) is not int or max_frame_size < 1:
         raise ConfigError(f"max_frame_size must be a positive integer, not {max_frame_size!r}")
     return max_frame_size if max_frame_size < _LARGEST_FRAME_SIZE else _LARGEST_FRAME_SIZE

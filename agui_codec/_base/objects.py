@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _DEEPEST_COPY = 400
-# Beyond it lie infinity, and integers that Python may refuse to print.
+# `is_plain` refuses larger numbers: infinity, and integers that Python may refuse to print.
 _LARGEST_PLAIN_NUMBER = 1e308
 _ABSENT = object()
 _VARIANT_DIGITS = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
@@ -93,5 +93,5 @@ def has_members(whole: Mapping[str, object], part: Mapping[str, object], levels:
 
 
 def _as_exact_dict(members: Mapping[str, T]) -> dict[str, T]:
-    """Compiled, an exact dict is read with no method calls."""
+    """Returns the mapping as a `dict` itself, which compiled code reads with no method calls."""
     return members if type(members) is dict else dict(members)

@@ -49,7 +49,8 @@ class AsyncEventIterator:
                 else:
                     driven._accept(piece)
         except GeneratorExit:
-            # The step was dropped, and may not wait. The guard closes the source.
+            # This coroutine is being closed, and may not await. Setting `item` skips the `_end`
+            # below, and the guard closes the source instead.
             item = self._is_closed = True
             raise
         finally:
@@ -78,6 +79,7 @@ class AsyncEventIterator:
         self._is_running = True
 
     def _begin(self) -> Incremental | None:
+        """Starts the source and the guard, once. Returns `driven`, or None after closing."""
         if self._next_piece is None and not self._is_closed:
             pieces = aiter(self._source)
             self._unclosed = closers("aclose", pieces, self._source)

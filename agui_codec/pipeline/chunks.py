@@ -1,7 +1,17 @@
 """Chunk expansion, the stage that turns the *_CHUNK shorthand into start, delta and end events.
 
-Each owner, the parent agent or a subagent, has at most one item open as chunks. Its next event of
-another kind or id ends that item.
+A producer may stream a text message, a tool call or a reasoning message as chunks alone. The first
+chunk opens the item, and must have its id. Later ones may leave the id out. Nothing says where the
+item ends, so this stage makes the end event, and no later code has to know of chunks.
+
+An item's *owner* is the agent that streams it: a subagent, named by its run id, or the parent
+agent, which is None. Each owner has at most one item open as chunks, so agents can interleave. The
+owner's next event of another kind or id ends that item, except for the few kinds in
+`_closes_no_item`. A run's start or end, and a snapshot of messages, end the items of all owners.
+
+A chunk need not name its subagent. If it does not continue the parent's item, it continues the
+subagent's item with its id. With no id either, it continues the only item of its kind that a
+subagent has open, and is an error if there are several.
 """
 
 from agui_codec._base.hints import Json, JsonObject
@@ -37,6 +47,7 @@ class ChunkedItem:
     id: str
     # This is a subagent's run id, or None for the parent agent.
     owner: str | None
+    # These are the first chunk's values of the two fields that later chunks may not change.
     first_fixed: Json
     second_fixed: Json
 
@@ -62,6 +73,7 @@ class ChunkedItem:
         return view.kind == self.kind and (view.item_id is None or view.item_id == self.id)
 
     def event_of(self, event_type: str) -> JsonObject:
+        """Returns a new event of this type, with the item's id and owner."""
         event: JsonObject = {"type": event_type, self.rules.id_key: self.id}
         if self.owner is not None:
             event["subagentRunId"] = self.owner
@@ -73,6 +85,7 @@ class ChunkedItem:
         return event
 
     def show(self, view: EventView, event: JsonObject, phase: int) -> None:
+        """Points the view at an event that was made for this item, for the next stage to read."""
         view.event, view.item_id, view.subagent = event, self.id, self.owner
         view.kind, view.phase = self.kind - kinds.CHUNK + phase, phase
 
@@ -92,6 +105,7 @@ class ChunkExpander:
         self._made.may_have_surrogate = False
 
     def expand(self, view: EventView) -> None:
+        """Passes on what a chunk stands for, or another event after the ends that it implies."""
         if view.phase == kinds.CHUNK:
             self._expand_chunk(view)
             return
@@ -139,6 +153,7 @@ class ChunkExpander:
         return None
 
     def _open(self, view: EventView) -> ChunkedItem:
+        """Ends the owner's open item, if it has one, and starts the item of this first chunk."""
         if view.subagent in self._by_owner:
             self._close(self._by_owner[view.subagent])
         item = ChunkedItem.__new__(ChunkedItem)
@@ -168,6 +183,7 @@ def _require(rules: _ChunkRules, key: str, value: object) -> None:
 
 
 def _check_unchanged(chunk: JsonObject, key: str, first: Json) -> None:
+    """Raises `Violation` if a chunk gives a field another value than the first chunk did."""
     value = kinds.member(chunk, key)
     if value is not None and value is not first and value != first:
         had = "none" if first is None else describe(first)
@@ -175,7 +191,8 @@ def _check_unchanged(chunk: JsonObject, key: str, first: Json) -> None:
 
 
 def _only_one_of(items: dict[str, ChunkedItem]) -> ChunkedItem:
-    # Iterating would pass over every entry that has been deleted.
+    """Returns the only open item, or raises `Violation` if a chunk could mean several."""
+    # `popitem` takes constant time, where iterating would step over every deleted entry.
     _, item = items.popitem()
     if items:
         reason = f"since several subagents have a {item.rules.noun} open"
@@ -189,7 +206,7 @@ def _closes_all_items(kind: int) -> bool:
 
 
 def _closes_no_item(kind: int) -> bool:
-    """Every other event closes the item of its own owner."""
+    """Tells whether an event leaves its owner's item open. Every other event closes it."""
     return kind in (
         kinds.RAW,
         kinds.ACTIVITY_SNAPSHOT,
@@ -200,6 +217,7 @@ def _closes_no_item(kind: int) -> bool:
 
 
 def _copy_member(event: JsonObject, chunk: JsonObject, key: str) -> Json:
+    """Copies a field from the chunk to the event, if the chunk has it, and returns its value."""
     value: Json = kinds.member(chunk, key)
     if value is not None:
         event[key] = value

@@ -8,7 +8,11 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 
 
 async def guard(unclosed: list[Callable[[], Awaitable[object]]]) -> AsyncGenerator[None, None]:
-    """Closes the source of an iterator that is dropped, since an event loop closes generators."""
+    """Runs the closing methods when it is closed itself.
+
+    An event loop closes an async generator that is dropped, but no other kind of iterator. So an
+    iterator holds a started guard, and its source is closed even after a `break`.
+    """
     try:
         yield
     finally:

@@ -19,7 +19,7 @@ class ModelReader(EventReader):
 
     def _produce(self) -> Any:
         event = EventReader._produce(self)
-        # A continuation may be a model already.
+        # The native reader builds the model of a plain delta itself, so this may be one already.
         return self._builder.build(event) if type(event) is dict else event
 
 
@@ -32,6 +32,7 @@ def new_model_reader(
     on_warning: OnWarning | None,
     keep_raw: bool,
 ) -> ModelReader:
+    """Returns a reader with the options of `EventReader`, whose models `builder` makes."""
     reader = ModelReader.__new__(ModelReader)
     reader._builder = builder
     reader._set_up_reader(content_type, types, middleware, max_frame_size, on_warning, keep_raw)

@@ -10,9 +10,17 @@ from agui_codec.schema.protocol import EVENT
 def omit_nulls(event: dict[str, Any]) -> dict[str, Any]:
     """A middleware that reads every null in an optional field of the protocol as absent.
 
-    It takes an event as a dict, and returns a copy without those fields, its own and those of the
-    messages, interrupts and other records that it holds. Nulls in required fields, in unknown
-    fields and inside open JSON, such as a state or metadata, stay as they are.
+    .NET and Java serializers write `null` for a field that is not set, such as `timestamp`, and the
+    specification makes that fatal. To accept such a stream with no warning, put this function first
+    in the `middleware` of a reader, a session or a `Relay`.
+
+    Args:
+        event: An event as it was sent. It is not changed.
+
+    Returns:
+        The event without those fields, its own and those of the messages, interrupts and other
+        records that it holds. Nulls stay in required fields, in unknown fields, and inside open
+        JSON such as a state or `metadata`.
     """
     cleaned: dict[str, Any] = _without_nulls(event, EVENT)
     return cleaned

@@ -1,4 +1,17 @@
-"""Ordering, the last stage: each event must fit what its run has open, and who owns that."""
+"""Ordering, the last of the checks: each event must fit what its run has open, and who owns that.
+
+A stream is a series of runs. Each starts with RUN_STARTED and ends with RUN_FINISHED or RUN_ERROR.
+A RUN_ERROR may also come first, or after a finished run, but not after another. Within a run, an
+item, a step or a subagent must be started before it is continued or ended, and may not be started
+while it is open. RUN_FINISHED needs all of them closed, and RUN_ERROR does not.
+
+Each message, tool call and activity has an *owner*: a subagent, named by its run id, or the parent
+agent, which is None. The event that first opens an id sets its owner, and so do the run's input,
+snapshots and tool results. A later event that names a subagent must name that owner.
+
+Ids of different sorts may be equal, so the verifier keeps bit flags for each id: as what it is
+open, and as what it has been seen. It forgets all of them when the run ends.
+"""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
@@ -13,15 +26,19 @@ if TYPE_CHECKING:
     from agui_codec.events import Event, Message
 
 Ending = Literal["success", "interrupted", "cancelled", "failed"]
-# How a run ended. `Ending` is "success", "interrupted", "cancelled" or "failed".
+# How a run ended. `Ending` is one of the four ways in which the agent can end it: "success",
+# "interrupted", "cancelled" or "failed". A run is "truncated" if it was cut off, timed out or
+# abandoned, "rejected" if its stream was invalid, and "unsent" if no response began.
 RunStatus = Literal[Ending, "truncated", "rejected", "unsent"]
 _ENDINGS: dict[str, Ending] = {"interrupt": "interrupted", "cancelled": "cancelled"}
 
-# These are the flags of an id. The lowest four say that it is open as one of ITEMS. The others say
-# that the run has met it as a message, a tool call, reasoning or an activity, which has an owner.
+# These are the flags of an id. Bit n of the lowest four says that it is open as `ITEMS[n]`. The
+# next four say that the run has seen it as a message, a tool call, reasoning or an activity, and
+# that it therefore has an owner as such.
 _MESSAGE, _TOOL_CALL, _REASONING, _ACTIVITY = 16, 32, 64, 128
 
-# Of other events, the verifier reads only what the view holds, so those need not be built.
+# The verifier reads the dicts of these events. Of all others it reads only the view, so the native
+# reader may leave them unbuilt.
 TYPES_THAT_ARE_READ = (
     *("RUN_STARTED", "STEP_STARTED", "STEP_FINISHED", "TOOL_CALL_START", "MESSAGES_SNAPSHOT"),
     *("SUBAGENT_STARTED", "SUBAGENT_FINISHED", "SUBAGENT_ERROR"),
@@ -59,12 +76,13 @@ class Verifier:
         self._last_delta_kind = -1
         self._last_delta_id: str | None = None
         self._steps: dict[tuple[str | None, str], None] | None = None
-        # It says of every announced subagent whether it is still active.
+        # This says of every announced subagent whether it is still active.
         self._subagents: dict[str, bool] | None = None
-        # It holds the owners that are subagents, by flag and id. The parent owns all else.
+        # This has the owners that are subagents, by flag and id. The parent agent owns all else.
         self._owners: dict[tuple[int, str], str | None] | None = None
 
     def is_complete(self) -> bool:
+        """Tells whether the stream may end here, which it may once a run has ended."""
         return not self._is_running and self._ended_by >= 0
 
     def has_failed(self) -> bool:
@@ -72,6 +90,7 @@ class Verifier:
         return not self._is_running and self._ended_by == kinds.RUN_ERROR
 
     def verify(self, view: EventView) -> None:
+        """Checks the event that the view shows, notes what it opens or closes, and delivers it."""
         if not self._is_running:
             self._between_runs(view)
         elif view.phase < 0:
@@ -101,6 +120,7 @@ class Verifier:
             raise Violation("expected RUN_STARTED or RUN_ERROR as the first event")
 
     def _follow_run(self, view: EventView) -> None:
+        """Checks an event of an active run that belongs to no streamed item."""
         kind = view.kind
         if kind == kinds.STEP_STARTED:
             self._start_step(view.subagent, view.event["stepName"])
@@ -162,6 +182,7 @@ class Verifier:
     # Streamed items
 
     def _follow_item(self, view: EventView) -> None:
+        """Checks that a start finds its item closed, and that a delta or an end finds it open."""
         place = view.kind // kinds.PHASES
         flags = self._flags.get(view.item_id, 0)
         is_open = flags >> place & 1 != 0
@@ -181,7 +202,10 @@ class Verifier:
     # Owners
 
     def _claim_item(self, view: EventView, flags: int) -> None:
-        """The first opener wins. A tool call takes the owner of its parent message."""
+        """Sets the owner of an item that is being opened, unless its id already has one.
+
+        A tool call gets the owner of its parent message, if the run has seen that message.
+        """
         if view.subagent is None and self._owners is None:
             return
         flag, owner = _flag_of_item(view), view.subagent
@@ -196,6 +220,7 @@ class Verifier:
             self._set_owner(flag, view.item_id, owner)
 
     def _follow_owners(self, view: EventView) -> None:
+        """Sets or checks the owner of what a snapshot, a result, a patch or a value refers to."""
         event, kind = view.event, view.kind
         if kind == kinds.MESSAGES_SNAPSHOT:
             self._take_owners_from(event["messages"])
@@ -238,7 +263,7 @@ class Verifier:
             self._owners[flag, item_id] = owner
 
     def _check_owner(self, flag: int, item_id: str, claimed: str | None) -> None:
-        """An event that names no subagent always passes."""
+        """Raises `Violation` if an event names a subagent that is not the owner of a known id."""
         if claimed is not None and self._has_met(flag, item_id):
             owner = self._owner_of(flag, item_id)
             if owner != claimed:

@@ -1,4 +1,9 @@
-"""What leaves the pipeline: checked events, and the warnings and errors that name an event."""
+"""What leaves the pipeline: checked events, and the warnings and errors that name an event.
+
+One event that goes in may give several, as a chunk does, so the results wait in a queue. Only the
+kinds that the `types` option names are queued. On their way in, deltas are made to hold whole
+characters. Warnings and errors pass through the stream's redactors, if it has any.
+"""
 
 import re
 from typing import Any
@@ -29,7 +34,8 @@ class PipelineOutput:
         self._view = view
         self._warned_index = -1
         self._warning_count = 0
-        # Most events give just one, which then never touches the list.
+        # The queue is `first`, and then the last `later_count` of `_later`. Most events give only
+        # one result, which then needs no list.
         self.first: Any = None
         self._later: list[object] | None = None
         self.later_count = 0
@@ -38,6 +44,7 @@ class PipelineOutput:
         self._redactors: list[Any] | None = None
 
     def deliver(self, view: EventView) -> None:
+        """Queues a checked event, if its kind is wanted."""
         if self._joiner is not None or view.may_have_surrogate:
             self._join_halves(view)
         elif self.wanted_kinds >> view.kind & 1:
@@ -52,6 +59,7 @@ class PipelineOutput:
                 self._later = None
 
     def take_all(self) -> list[Any]:
+        """Empties the queue and returns its events. It is not for use after `advance`."""
         events = [] if self.first is None else [self.first]
         if self._later is not None:
             events += self._later
@@ -77,6 +85,7 @@ class PipelineOutput:
         self._joiner = joiner if joiner.held else None
 
     def warn(self, kind: str, path: Path, note: str) -> None:
+        """Reports a warning about the current event, up to the limit for one event."""
         if reporting.is_full_log(self.on_warning):
             return
         if self._warned_index != self.index:
@@ -94,14 +103,16 @@ class PipelineOutput:
             self.on_warning(_new_tuple(StreamWarning, (kind, where, message)))
 
     def error(self, violation: Violation) -> ProtocolError:
+        """Returns the public error for a stage's `Violation` in the current event."""
         where = reporting.pointer(violation.path)
         message = self._describe(where, violation.problem)
         return ProtocolError(message, index=self.index, event_type=self._view.type, path=where)
 
     def adopt_redactors(self, middleware: tuple[Any, ...]) -> tuple[Any, ...]:
-        """Gives the stream its own copy of each `SecretRedactor`, which sees its warnings too.
+        """Returns the middleware with each `SecretRedactor` replaced by a copy for this stream.
 
-        That class has a pipeline of its own, so it is known here only by a method's name.
+        The copies also clean the stream's warnings and errors. `redaction.py` imports the pipeline,
+        so its class cannot be imported here, and is recognized by the name of a method.
         """
         chain = list(middleware)
         for index, each in enumerate(middleware):
@@ -111,7 +122,10 @@ class PipelineOutput:
         return tuple(chain)
 
     def without_secrets(self, error: Exception) -> Exception:
-        """Changes an error of ours in place. For another, the result may be a stand-in."""
+        """Returns the error with its secrets redacted.
+
+        A `CodecError` is changed in place. Any other that holds a secret is replaced.
+        """
         for each in self._redactors or ():
             error = each._hide_in_error(error)
         return error
@@ -122,14 +136,15 @@ class PipelineOutput:
 
 
 class _SurrogateJoiner:
-    """Makes deltas printable.
+    """Joins the halves of a character that was cut between two deltas.
 
     A JavaScript producer may cut an emoji between its two UTF-16 surrogates. Python can neither
-    join the halves by adding strings nor print them.
+    join the halves by adding strings nor print them. So a first half is held back until the item's
+    next delta, and a half with no partner becomes U+FFFD.
     """
 
     def __init__(self) -> None:
-        # For each open item whose last delta ended in a first half, a delta of that half alone.
+        # For each item whose last delta ended in a first half, this has a delta of that half alone.
         self.held: dict[tuple[Item, str], dict[str, str]] = {}
 
     def printable(self, event: dict[str, str], warn: Warn) -> list[dict[str, str]]:
@@ -156,6 +171,7 @@ class _SurrogateJoiner:
 
 
 def _with_printable(event: dict[str, str], text: str, warn: Warn) -> dict[str, str]:
+    """Returns a copy of a delta with this text, its surrogates paired or replaced."""
     paired = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
     printable, replaced = _SURROGATE.subn("\ufffd", paired)
     if replaced:

@@ -18,7 +18,15 @@ _PREFIXED = re.compile(r"[^.:/]+[.:/].", re.DOTALL)
 
 
 def raw_event(event: object, *, source: str | None = None) -> hints.RawEvent:
-    """Makes a RAW event, which passes on an event of another system untranslated."""
+    """Makes a RAW event, which passes on an event of another system untranslated.
+
+    Args:
+        event: The other system's event, as any value that can be encoded.
+        source: The name of that system, or None to leave it out.
+
+    Returns:
+        The event as a dict, which holds `event` itself and not a copy.
+    """
     raw: hints.RawEvent = {"type": "RAW", "event": event}
     if source is not None:
         raw["source"] = source
@@ -26,7 +34,19 @@ def raw_event(event: object, *, source: str | None = None) -> hints.RawEvent:
 
 
 def custom_event(name: str, value: object) -> hints.CustomEvent:
-    """Makes a CUSTOM event. It warns about a name that has no vendor prefix."""
+    """Makes a CUSTOM event, which carries an application's own data.
+
+    Args:
+        name: The event's name, with a vendor prefix that ends in `.`, `:` or `/`, as in
+            `acme.progress`.
+        value: The data, as any value that can be encoded. None is sent as null.
+
+    Returns:
+        The event as a dict, which holds `value` itself and not a copy.
+
+    Warns:
+        UserWarning: The name has no vendor prefix. Such names are reserved for the protocol.
+    """
     if not _PREFIXED.match(name):
         warnings.warn(
             f"the CUSTOM name {quote(name)} has no vendor prefix, and such names are reserved "
@@ -37,13 +57,28 @@ def custom_event(name: str, value: object) -> hints.CustomEvent:
 
 
 class CustomRouter:
-    """Calls the handler of a CUSTOM event's name, and ignores every other event."""
+    """Routes CUSTOM events to handlers by their names.
+
+    Register each handler with `on`, and then give every event of a stream to `dispatch`. A CUSTOM
+    event's `value` arrives as the agent sent it, so a handler should treat it as untrusted.
+    """
 
     def __init__(self) -> None:
         self._handlers: dict[str, Callable[[hints.CustomEvent], object]] = {}
 
     def on(self, name: str) -> Callable[[Handler], Handler]:
-        """Returns a decorator that registers the handler of `name`."""
+        """Registers the function that it decorates as the handler of a name.
+
+        Args:
+            name: The exact `name` of the CUSTOM events to handle.
+
+        Returns:
+            A decorator, which returns its function unchanged. The function is called with the whole
+            event, as a dict.
+
+        Raises:
+            ConfigError: The decorator is applied, and the name already has a handler.
+        """
 
         def register(handler: Handler) -> Handler:
             if name in self._handlers:
@@ -54,7 +89,15 @@ class CustomRouter:
         return register
 
     def dispatch(self, event: hints.ObjectLike) -> Any:
-        """Calls the event's handler and returns its result, or returns None if there is none."""
+        """Calls the handler of a CUSTOM event, and ignores every other event.
+
+        Args:
+            event: Any event, as a dict or an official model.
+
+        Returns:
+            What the handler returns, so async code can await an async handler's result. It is None
+            if the event is not CUSTOM, or if its name has no handler.
+        """
         members: Any = event if type(event) is dict else as_dict(event)
         if members["type"] != "CUSTOM":
             return None

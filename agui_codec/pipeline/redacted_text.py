@@ -1,5 +1,10 @@
 """Replaces the secrets in one text, which may arrive in pieces, and keeps JSON text valid.
 
+`RedactedText` gives out each piece at once, except for an end that more text could turn into a
+secret. A key that is known only by its prefix may be of any length, so it is replaced as soon as it
+is long enough, and its rest is dropped as it arrives. The search goes on inside each match, so that
+secrets which overlap are replaced together, by one marker.
+
 A tool call's arguments are JSON text, and so are many results. A plain replacement would break such
 a text in two places: inside an escape, and in a number. So while a text looks like JSON, a small
 lexer follows it, and a replacement takes in the whole escape or number that the secret is part of.
@@ -16,9 +21,10 @@ _CONTAINER_BITS = 2**30 - 1
 
 
 class JsonLexer:
-    """Knows where a text is among strings, in JSON that may stand in a string of other JSON.
+    """Tracks whether a text's current place is in a string, an escape, a number or an object's key.
 
-    A text counts as JSON if it starts with a bracket or a brace.
+    A text counts as JSON if it starts with a bracket or a brace. So does the text inside one of its
+    strings, since tools often put JSON into a string of other JSON. The lexer validates nothing.
     """
 
     def __init__(self) -> None:
@@ -33,6 +39,7 @@ class JsonLexer:
         self._backslashes = self._digits_to_come = 0
 
     def is_between_strings(self) -> bool:
+        """Tells whether the current place is in JSON, but outside that JSON's strings."""
         return self._json_depths >> self.depth & 1 != 0
 
     def read(self, text: str, start: int, end: int) -> None:
@@ -74,6 +81,7 @@ class JsonLexer:
         self._expects_object_key = character in "{," and self._containers & 1 != 0
 
     def _read_token(self, character: str) -> None:
+        """Updates `token_size` and `is_in_number` for a character that is not a backslash."""
         was_in_number = self.is_in_number
         is_escaped = self._backslashes > 0 and self.token_size > 0
         self.is_in_number = self.is_between_strings() and (
@@ -87,6 +95,7 @@ class JsonLexer:
             self.token_size = 0
 
     def _read_quote(self) -> None:
+        """Opens a string, or closes as many as the backslashes before the quote say."""
         # A quote that stands inside n strings has 2^n - 1 backslashes of its own.
         inside = 0
         while inside <= self.depth and self._backslashes >> inside & 1:
@@ -98,7 +107,7 @@ class JsonLexer:
 
 
 class RedactedText:
-    """Redacts a text as it arrives, and keeps only its end."""
+    """Redacts a text as it arrives. It stores only the end that the search still needs."""
 
     def __init__(self, finder: SecretFinder) -> None:
         self._finder = finder
@@ -111,11 +120,12 @@ class RedactedText:
         self._is_in_key = self._is_in_number = False
         # The latest key has been skipped up to this place.
         self._key_end = 0
+        # If a replacement was the last thing given out, a secret that overlaps it needs no other.
         self._ends_in_marker = False
         self._object_key_count = 0
 
     def add(self, delta: str) -> str:
-        """Returns as much as is now known to be no part of a secret, and any replacements."""
+        """Takes the next piece, and returns the text that can now go out, with secrets replaced."""
         if self._lets_through(delta):
             return delta
         self._text += delta
@@ -127,10 +137,11 @@ class RedactedText:
         return "".join(pieces)
 
     def _lets_through(self, delta: str) -> bool:
-        """Adds a delta if it can plainly go out as it is. Nearly every delta can."""
+        """Adds a delta and returns True if all of it can go out unchanged, as nearly all can."""
         if self.may_be_in_secret() or self._sent < len(self._text) or not delta:
             return False
-        # The search below sees no earlier text, which may make a word start at the second place.
+        # The search below does not see the earlier text. If the delta's first letter ends a
+        # terminal's escape, it would miss a key that starts right behind that letter.
         if self._text and secret_finder.ends_terminal_escape(self._text[-1], delta[0]):
             return False
         if self._finder.wanted.has_number and delta[-1] in secret_finder.NUMBER_CHARACTERS:
@@ -144,7 +155,10 @@ class RedactedText:
         return True
 
     def release(self, extent: int) -> str:
-        """Returns what was held back, as if the text had ended. It may still go on afterwards."""
+        """Returns what was held back, as if the text had ended. It may still go on afterwards.
+
+        `extent` is `MAYBE_CUT` or `WHOLE`, as for `SecretFinder.find`.
+        """
         start, is_in_key, key_end = self._start, self._is_in_key, self._key_end
         pieces: list[str] = []
         self._is_in_key = False
@@ -158,7 +172,7 @@ class RedactedText:
         return self._is_in_key or self._is_in_number or self._start < len(self._text)
 
     def _replace_secrets(self, pieces: list[str], extent: int) -> int:
-        """Gives out the text up to the last secret. Returns from where the rest is undecided."""
+        """Adds the text up to the last secret to `pieces`. Returns where undecided text starts."""
         finder = self._finder
         while True:
             self._skip_rest_of_secret()
@@ -176,6 +190,11 @@ class RedactedText:
         return min(self._start, self._key_end) if self._is_in_key else self._start
 
     def _replace(self, begin: int, end: int, pieces: list[str]) -> None:
+        """Adds the text before a secret to `pieces`, and then the marker that replaces it.
+
+        The secret is widened to the start of the escape or number that it begins in. Its own start
+        may have been given out already, by `release`, or replaced as part of another secret.
+        """
         is_cut = begin < self._sent
         shares_marker = is_cut and self._ends_in_marker
         begin = max(begin, self._sent)
@@ -195,6 +214,7 @@ class RedactedText:
         self._sent, self._is_in_number, self._ends_in_marker = end, is_number, True
 
     def _marker(self, is_json_value: bool) -> str:
+        """Returns the replacement, which is quoted for a JSON value, and numbered in a key."""
         lexer = self._lexer
         if is_json_value and lexer.is_between_strings():
             quote = "\\" * ((1 << lexer.depth) - 1) + '"'
@@ -238,6 +258,7 @@ class RedactedText:
         self._lexed = max(self._lexed, end)
 
     def _forget_sent(self) -> None:
+        """Drops the text that has gone out, but for the end that the finder looks back at."""
         self._lex_up_to(self._sent)
         count = max(min(self._first_undecided(), self._sent) - secret_finder.LOOKBEHIND, 0)
         self._text = self._text[count:]

@@ -21,7 +21,10 @@ _DEEPEST_VALUE = 400
 
 
 class _Place:
-    """Says what the protocol has at one place in an event. What does not fit it is open JSON."""
+    """Says how to redact the value at one place in an event, from what the protocol has there.
+
+    A value that does not fit its place is treated as open JSON, in which everything is searched.
+    """
 
     def __init__(self, kind: Kind | None) -> None:
         kind = kind.parts if isinstance(kind, TextOr) else kind
@@ -54,7 +57,8 @@ _OPEN_JSON = _Place(None)
 # Ciphertext may look like a key by chance, and is of no use once it is changed.
 _CIPHERTEXT = _Place(None)
 _CIPHERTEXT.is_ciphertext = True
-# An id or a name does not grow, so it may end in what a secret starts with, as "query_postgres".
+# An id or a name is always whole, so it is not redacted for merely ending in the start of a secret.
+# The tool "query_postgres" keeps its name if a secret starts with "postgres://".
 _NAME = _Place(None)
 _NAME.extent, _NAME.item = secret_finder.WHOLE, _NAME
 
@@ -96,7 +100,9 @@ class ValueRedactor:
         return self._in_other(value, place, levels)
 
     def _in_other(self, value: Any, place: _Place, levels: int) -> Any:
-        """An earlier middleware may have put in anything that the encoders can write."""
+        """Redacts a value that is not plain JSON, such as a model that an earlier middleware put
+        in.
+        """
         try:
             plain = dict(value) if isinstance(value, dict) else plain_value(value)
         except Unwritable:
@@ -142,6 +148,7 @@ class ValueRedactor:
         return name
 
     def _in_pointer(self, pointer: str) -> str:
+        """Redacts a JSON pointer, so that each step has the name that its key was given."""
         steps = pointer.split("/")
         for index, step in enumerate(steps):
             key = step.replace("~1", "/").replace("~0", "~")

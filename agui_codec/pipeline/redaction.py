@@ -4,9 +4,15 @@
 The redactor follows the text of each message, tool call and reasoning in a `RedactedText`, which
 holds back an end that may become a secret. It gives that end out, as one more delta, before any
 event that ends the text or repeats it. All the rest of an event goes through a `ValueRedactor`.
+Both search with a `SecretFinder`.
 
 A middleware sees chunks as they were sent, so the redactor has a pipeline of its own. That says
 which item a chunk belongs to and which items an event ends, and the rules stay in one place.
+
+All of that is the state of one stream. A pipeline therefore replaces a redactor in its middleware
+with a copy, from `_for_one_stream`, which shares only the secrets. A relay whose only middleware is
+a redactor shows it further deltas of one item through `_redacted_delta`, and copies the frames of
+those that it leaves alone.
 """
 
 from __future__ import annotations
@@ -37,8 +43,10 @@ from agui_codec.schema.event_kinds import (
 )
 
 _BY_END_TYPE = {item.end: item for item in STREAMED}
-# A snapshot repeats the open texts, so what follows it must not repeat their ends.
+# These events release all text that is held back. A snapshot does, because it repeats the open
+# texts, and a later delta would add their ends a second time.
 _RELEASING_ALL = frozenset(["RUN_FINISHED", "RUN_ERROR", "MESSAGES_SNAPSHOT"])
+# A delta event with no other keys than these is of no use without its text.
 _ONLY_FOR_TEXT = frozenset(
     ["type", "messageId", "toolCallId", "delta", "subagentRunId", "timestamp"]
 )
@@ -53,19 +61,48 @@ class SecretRedactor:
     A middleware that replaces secrets with `[redacted]` in every event, even where they are cut
     between deltas.
 
-    It finds a secret however its characters are escaped for JSON or a URL. Any number of streams
-    may have one redactor in their `middleware`, and it then cleans their errors and warnings too.
-    One that is called by other code serves a single stream.
+    Put it last in the `middleware` of a reader, a session or a `Relay`, since it rejects what the
+    checks would. Any number of streams may have one redactor there, and it then cleans their
+    errors, warnings and log lines too. One that your own function calls, or an instance of a
+    subclass, serves a single stream.
+
+    Each character of a secret may be escaped or not, in any way that JSON, a URL or a JSON pointer
+    allows, up to four layers deep. What replaces it depends on where it stands:
+
+    - In any string, it is `[redacted]`. Secrets that overlap are replaced together.
+    - A number that holds one becomes the string `"[redacted]"`, also within JSON text such as a
+      call's arguments, so that JSON stays JSON.
+    - In an object's keys, it is `[redacted]`, then `[redacted][2]` and so on, so that no value is
+      lost. Later patches use the same names.
+    - The end of a string is replaced if it is the first eight or more characters of one of
+      `secrets`, as in a state that grows by patches. Ids, names and keys keep such an end.
+    - An exception of another library that holds one becomes a `RuntimeError` with the redacted
+      traceback, as `relay.error`.
+    - The protocol's own keys and constants, timestamps, token counts and `encryptedValue` fields
+      are left as they are.
+
+    Text is held back only while it could still become a secret. It is sent when the next delta
+    settles the matter, or just before its message, call or run ends, or a snapshot repeats it. If a
+    stream breaks with no RUN_ERROR that middleware sees, that text is lost.
+
+    The redactor guards against accidents, and not against an agent that means to leak. It does not
+    find a secret in another encoding, such as base64, or one that is spread over several messages
+    or `metadata` fields. A client sends its thread back with the next run, so the agent then reads
+    `[redacted]` too.
 
     Args:
-        secrets: The strings to find, each of at least six characters.
-        prefixes: The starts of keys that are not known, such as `"sk-"`.
-        min_length: The fewest letters, digits, `_`, `-` and inner dots that follow in such a key.
-        keep_raw: Whether to keep RAW events and `rawEvent` fields. They repeat the deltas piece
-            by piece, where no secret can be recognized.
+        secrets: The strings to find anywhere, each of at least six characters.
+        prefixes: The starts of keys that you do not know, such as `"sk-"`. A key is a prefix and
+            then letters, digits, `_`, `-` and inner dots, as in a JWT. A prefix right behind a
+            letter starts no key, so `task-` is safe from `sk-`.
+        min_length: The fewest characters that follow the prefix in a key.
+        keep_raw: Whether to keep RAW events and `rawEvent` fields. They are dropped by default,
+            since frameworks repeat each token there, and such pieces cannot be recognized.
 
     Raises:
-        ConfigError: There is nothing to find, or a secret, a prefix or `min_length` is unusable.
+        ConfigError: There is nothing to find, `secrets` or `prefixes` is one string, a secret is
+            too short, a secret or a prefix is empty or has a surrogate or a character over U+FFFF,
+            or `min_length` is not a positive integer.
     """  # fmt: skip
 
     def __init__(
@@ -84,7 +121,8 @@ class SecretRedactor:
         self._keep_raw = keep_raw
         # The first event makes this, so a redactor that is only copied for streams has none.
         self._pipeline: Pipeline | None = None
-        # These have each of the run's texts, and the ids of those that may hold some back.
+        # Both are keyed by a delta's type and id. `_texts` has every text of the run. `_open` has
+        # those that may be holding text back, each with the fields that its last delta will need.
         self._texts: dict[tuple[str, str], RedactedText] = {}
         self._open: dict[tuple[str, str], JsonObject] = {}
         # If the latest event had a delta, this is its text, and how the event named it.
@@ -95,14 +133,22 @@ class SecretRedactor:
 
     @property
     def types(self) -> None:
-        """The `types` that a `Relay` must show it: None, since any event may hold a secret."""
+        """The event types that a `Relay` must show it. This is always None, which means all.
+
+        Any event may hold a secret, so a relay with a redactor must leave its own `types` out.
+        """
         return None
 
     def __call__(self, event: JsonObject) -> list[JsonObject]:
+        """Takes the next event of the stream, and returns the events to send in its place."""
         return self._redact(event)
 
     def _for_one_stream(self) -> SecretRedactor:
-        """Returns what a pipeline uses in its place. A subclass may have state of its own."""
+        """Returns a copy for one pipeline to use.
+
+        An instance of a subclass is returned itself, since it may have state that a copy would
+        lack.
+        """
         if type(self) is not SecretRedactor:
             return self
         redactor = SecretRedactor.__new__(SecretRedactor)
@@ -127,10 +173,10 @@ class SecretRedactor:
         return output
 
     def _redacted_delta(self, view: EventView) -> str | None:
-        """Takes a clean event in the place of a call, if it only adds to the latest text.
+        """Returns the text to send for a clean delta that only adds to the latest text.
 
-        The result is what goes out in the place of its delta. That spares a relay the second
-        pipeline, and mostly the encoding. For any other event the result is None.
+        A relay tries this before `_redact`, which spares it the redactor's pipeline and mostly the
+        encoding. For any other event the result is None, and nothing has changed.
         """
         text, pipeline = self._latest, self._pipeline
         if text is None or pipeline is None or view.kind != self._latest_kind or view.delta is None:
@@ -146,6 +192,7 @@ class SecretRedactor:
         return text.add(view.delta)
 
     def _checked(self, event: JsonObject) -> list[Any]:
+        """Returns what the redactor's own pipeline makes of an event, or raises its error."""
         pipeline = self._pipeline
         if pipeline is None:
             # `bool` discards the warnings, which the stream's own pipeline gives.
@@ -161,8 +208,9 @@ class SecretRedactor:
         raise self._hide_in_error(error).with_traceback(None)
 
     def _in_event(self, event: JsonObject) -> JsonObject:
+        """Redacts the secrets that stand whole in an event's fields."""
         kept = self._values.in_event(event)
-        # Later deltas may repeat the field, and must then be changed alike.
+        # Later deltas may repeat the changed field, so this turns `_redacted_delta` off.
         if kept is not event and str(event["type"]).endswith(("_CHUNK", "_CONTENT", "_ARGS")):
             self._has_changed_a_field = True
         return kept
@@ -170,6 +218,7 @@ class SecretRedactor:
     # Streamed texts
 
     def _with_delta_redacted(self, event: Any, item: Item, checked: list[Any]) -> list[JsonObject]:
+        """Adds an event's delta to its item's text, and returns the event with what may go out."""
         key, delta = (item.delta, checked[-1][item.id_key]), str.__str__(event["delta"])
         if key not in self._open:
             self._open[key] = only(checked[-1], item.id_key, "subagentRunId")
@@ -197,6 +246,7 @@ class SecretRedactor:
         return released
 
     def _release(self, key: tuple[str, str], event_type: str) -> list[JsonObject]:
+        """Returns an event of this type with what one text has held back, if there is any."""
         identity = self._open.pop(key, None)
         if identity is None:
             return []
@@ -207,7 +257,10 @@ class SecretRedactor:
         return [] if kept is None else [{**kept, "delta": rest}]
 
     def _follow_texts_of(self, event: Any) -> None:
-        """Deltas may continue what a snapshot has of the latest turn. None continues a past run."""
+        """Forgets all texts at a run's end, or takes up those of a snapshot's latest turn.
+
+        Deltas may continue a snapshot's text, and so complete a secret that began in it.
+        """
         if event["type"] != "MESSAGES_SNAPSHOT":
             self._texts.clear()
             return
@@ -221,6 +274,7 @@ class SecretRedactor:
                 self._follow((TOOL_CALL_ITEM.delta, call["id"]), call["function"]["arguments"])
 
     def _follow(self, key: tuple[str, str], so_far: str) -> None:
+        """Goes on from a snapshot's text if the item is new, or may be inside a secret."""
         text = RedactedText(self._finder)
         text.add(str.__str__(so_far))
         text.release(secret_finder.MAYBE_CUT)
@@ -230,7 +284,11 @@ class SecretRedactor:
     # Errors and warnings, which the stream's pipeline passes to these methods
 
     def _hide_in_message(self, message: str) -> str:
-        """A message may have clipped a secret, so a clipped text loses any start of one."""
+        """Redacts the text of an error or a warning.
+
+        A message clips what it quotes, perhaps inside a secret. So any start of a secret that
+        stands right before a clipping mark is removed too.
+        """
         # A secret may itself hold three dots, so whole ones go first.
         pieces = re.split(
             _CLIPPED, redacted_text.redacted(self._finder, message, secret_finder.MAYBE_CUT)
@@ -241,7 +299,11 @@ class SecretRedactor:
         return "".join(pieces)
 
     def _hide_in_error(self, error: Exception) -> Exception:
-        """Changes an error of ours. Another that holds a secret gets a stand-in, with its text."""
+        """Returns an error with no secret in its text, its attributes or its traceback.
+
+        A `CodecError` is changed in place. Any other that holds a secret is replaced by a
+        `RuntimeError` with its redacted traceback.
+        """
         from traceback import format_exception  # Slow to import.
 
         if isinstance(error, CodecError):
@@ -271,7 +333,7 @@ def without_its_text(event: JsonObject) -> list[JsonObject]:
 
 
 def _listed(texts: Iterable[str]) -> list[str]:
-    """The messages never quote a value, since it may be a secret."""
+    """Checks secrets or prefixes, and returns them as a list. No error quotes one of them."""
     if isinstance(texts, str):
         raise ConfigError("secrets and prefixes must be collections of strings, not one string")
     listed = []

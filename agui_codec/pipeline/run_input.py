@@ -16,7 +16,10 @@ from agui_codec.wire.values import Unwritable, plain_value
 
 
 def checked_input(value: object, on_warning: OnWarning) -> RunAgentInput:
-    """Returns a checked copy without optional nulls, retired shapes or unknown material."""
+    """Returns a checked copy of the input that a client is to send, or raises `ProtocolError`.
+
+    The copy is plain JSON, without optional nulls, pre-1.0 shapes or unknown fields.
+    """
     if is_clean(value, RUN_AGENT_INPUT) and is_plain(value, MAX_DEPTH):
         return cast(RunAgentInput, copied(value))
     try:
@@ -34,11 +37,12 @@ def received_input(value: object, on_warning: OnWarning) -> RunAgentInput:
 
 
 def _enforced(members: object, on_warning: OnWarning) -> RunAgentInput:
+    """Upgrades pre-1.0 shapes and strips unknown fields, with a bounded number of warnings."""
     count = 0
 
     def warn(kind: str, path: Path, note: str) -> None:
         nonlocal count
-        # An upgrade that loses nothing is routine here.
+        # Translating a pre-1.0 part loses nothing and is routine in an input, so it is silent.
         if kind != "retired-part" and (count := count + 1) <= MAX_WARNINGS_PER_EVENT + 1:
             if count > MAX_WARNINGS_PER_EVENT:
                 path, note = (), "further warnings about it are left out"

@@ -12,10 +12,12 @@ has begun but the text has run out, which is how a stream knows what to hold bac
 
 from agui_codec.errors import ConfigError
 
-# More of a text may come; or it has ended, but perhaps inside a secret; or it is a whole name.
+# A text's extent says how to treat an end that is the start of a secret. In a GROWING text, more
+# may come, so that end is undecided. A MAYBE_CUT text has ended, but perhaps inside a secret, so a
+# long enough start counts as one. A WHOLE text, such as a name, must hold all of a secret.
 GROWING, MAYBE_CUT, WHOLE = range(3)
 _SHORTEST_SECRET = 6
-# A text that ends in this much of a known secret gives too much away.
+# A MAYBE_CUT text that ends in this many characters of a secret gives too much away.
 _TELLING_START = 8
 _DEEPEST_ESCAPE = 4
 # This many characters before a key decide whether it starts a word.
@@ -35,7 +37,7 @@ class Wanted:
         if type(min_length) is not int or min_length < 1:
             raise ConfigError("min_length must be a positive integer")
         self.min_length = min_length
-        # This has the secrets and the prefixes by their first character, and says which is which.
+        # This lists the secrets and the prefixes by their first character. A prefix is marked True.
         self.by_initial: dict[int, list[tuple[str, bool]]] = {}
         self.has_number = False
         for secret in secrets:
@@ -93,6 +95,7 @@ class SecretFinder:
     # Matching
 
     def _match_any(self, text: str, begin: int) -> None:
+        """Tries every secret and prefix at one place, for each reading of the character there."""
         self.end, self.is_key, self.ran_out, self._longest_start = -1, False, False, 0
         initial, at, layer = ord(text[begin]), begin + 1, 0
         self._match_from(text, begin, initial)
@@ -104,7 +107,7 @@ class SecretFinder:
                 self._match_from(text, begin, initial)
 
     def _match_from(self, text: str, begin: int, initial: int) -> None:
-        """Tries all that start with one character. Of several that match, the longest counts."""
+        """Tries all that start with the character `initial`. The longest match sets `end`."""
         candidates = self.wanted.by_initial.get(initial, _NO_CANDIDATES)
         for wanted, is_prefix in candidates:
             had_run_out, self.ran_out = self.ran_out, False
@@ -116,9 +119,10 @@ class SecretFinder:
             self.end, self.ran_out = max(self.end, end), self.ran_out or had_run_out
 
     def _match_key(self, text: str, begin: int, prefix: str) -> int:
+        """Returns where a prefix and `min_length` more characters end, or -1 if no key is here."""
         longest_start = self._longest_start
         at = self._match(text, begin, prefix)
-        # A prefix is public, however long it is.
+        # A prefix is no secret, so a text that ends inside one gives nothing away.
         self._longest_start = longest_start
         if (at < 0 and not self.ran_out) or not self._starts_word(text, begin):
             self.ran_out = False
@@ -144,7 +148,11 @@ class SecretFinder:
         return -1
 
     def _match_escaped(self, text: str, at: int, wanted: str, count: int) -> int:
-        """Follows every reading, since a backslash of the secret may take one place or several."""
+        """Goes on with `_match` from an escape, when `count` characters have matched.
+
+        It follows every reading at once, since a backslash of the secret may take one place in the
+        text or several.
+        """
         ends, has_run_out = {at}, False
         while ends and count < len(wanted):
             self.ran_out = False
@@ -158,6 +166,7 @@ class SecretFinder:
         return max(ends) if ends else -1
 
     def _add_ends(self, ends: set[int], text: str, start: int, wanted: int) -> None:
+        """Adds to `ends` the end of each reading of the text at `start` that gives `wanted`."""
         for layers in range(_DEEPEST_ESCAPE + 1):
             end = self._read(text, start, layers)
             if self._code == wanted:
@@ -179,7 +188,7 @@ class SecretFinder:
         return at if is_in_key else -1
 
     def _starts_word(self, text: str, at: int) -> bool:
-        """A key does not start inside a word, as "sk-" does in "task-"."""
+        """Tells whether a key may start here, and not inside a word as "sk-" does in "task-"."""
         if at == 0 or not _is_letter(ord(text[at - 1])):
             return True
         # The letter may end an escape instead: a terminal's, JSON's or a URL's.
@@ -195,6 +204,7 @@ class SecretFinder:
     # Reading one character. Each of these leaves it in `_code`, and returns the place after it.
 
     def _read(self, text: str, at: int, layers: int) -> int:
+        """Reads the character at `at`, with up to `layers` layers of escapes removed."""
         if at >= len(text):
             self._code, self.ran_out = _NO_CHARACTER, True
             return at
@@ -206,7 +216,7 @@ class SecretFinder:
         return at
 
     def _unescape(self, text: str, opener: int, at: int, layers: int) -> int:
-        """Reads the escape that `opener` starts. If what follows is none, the opener stands."""
+        """Reads the escape that `opener` starts. If there is none, the character is `opener`."""
         if opener == ord("\\"):
             end = self._read(text, at, layers)
             if self._code == ord("u"):

@@ -1,7 +1,14 @@
 """How the compiled stages tell events apart: by a small integer, read from an `EventView`.
 
-A streamed item is something that a run opens, streams and closes, such as a text message. The kind
-of one of its events is the item's number plus the event's phase.
+That integer is the event's *kind*. Compiled code compares kinds without touching a string, and a
+set of kinds is an integer with a bit for each, which is how the `types` option is held. These kinds
+have nothing to do with the kinds of value in `kinds.py`.
+
+A streamed *item* is something that a run opens, streams and closes, such as a text message. Each of
+its events has a *phase*: start, delta, end or chunk. The event's kind is the item's number plus the
+phase, so one piece of code serves every sort of item.
+
+A new kind must also be declared in `event_kinds.pxd`.
 """
 
 from collections.abc import Iterable
@@ -61,6 +68,7 @@ def phase_of(kind: int) -> int:
 
 
 def _numbered(event_type: str) -> int:
+    """Gives an event type that belongs to no streamed item the next free kind, and returns it."""
     KINDS[event_type] = kind = max(FIRST_UNSTREAMED, max(KINDS.values()) + 1)
     return kind
 
@@ -106,16 +114,18 @@ class EventView:
     One view is filled again for each event. A member that the event lacks is None.
     """
 
-    # The stages know its fields from `kind`, which a type checker cannot follow.
+    # This is untyped, since the stages know its fields from `kind`, which a type checker cannot.
     event: Any
     type: str
     kind: int
     phase: int
+    # This is the `toolCallId` of a tool call's start, delta, end or chunk, or else the `messageId`.
     item_id: Any
     delta: str | None
     subagent: str | None
     has_metadata: bool
     has_raw_event: bool
+    # If this is false, the delta is known to hold only whole characters.
     may_have_surrogate: bool
 
     def show(self, event: Any) -> None:

@@ -1,4 +1,9 @@
-"""The vocabulary in which the protocol table is written."""
+"""The vocabulary in which the protocol table is written.
+
+A `Kind` describes the values that a field may hold: a `Basic` value, a `Choice` of strings, a
+`ListOf` another kind, a `TextOr` list, a `Record` or a `Union` of records. Each also has what
+protobuf needs to carry it, so that one table describes both wires.
+"""
 
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias

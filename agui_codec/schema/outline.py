@@ -1,4 +1,8 @@
-"""Says where the protocol's objects hold other objects, so that a walk can skip all the rest."""
+"""Says where the protocol's objects hold other objects.
+
+Code that looks for nested objects, such as models inside a dict, visits only those keys. It then
+never descends into open JSON, which may be large.
+"""
 
 from collections.abc import Iterable
 

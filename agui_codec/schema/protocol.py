@@ -1,6 +1,10 @@
 """AG-UI 1.0: every event and all that it contains, with its protobuf field numbers.
 
-After changing it, run `make generate`.
+A field is written as its JSON key, its kind and its protobuf number. In a union that protobuf
+carries as a oneof, the number of a member's tag is that of its arm. `wire_name` is given only where
+the protobuf schema has another name than the JSON one.
+
+After changing this table, run `make generate`, which rewrites `events.py` and `ag_ui.proto`.
 """
 
 from collections.abc import Iterator
@@ -435,7 +439,7 @@ EVENT = Union(
     wire_enum="EventType",
 )
 
-# The payloads that a producer copies from its own framework.
+# These fields hold what a producer copies from its own framework. `keep_raw=False` drops them.
 RAW_FIELDS = (BASE_EVENT.fields["rawEvent"], EVENT.members["RAW"].fields["event"])
 
 

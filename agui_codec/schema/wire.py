@@ -1,4 +1,13 @@
-"""The protobuf messages that the protocol table implies."""
+"""Derives the protobuf messages from the protocol table.
+
+The table describes JSON, and protobuf's messages do not always have the same shape. A string or a
+list becomes two fields, and a union becomes a oneof, one merged message, or fields of the message
+that holds it. This module works that out once, as `WireMessage`s and `WireField`s. The readers and
+writers of both engines, and the `.proto` file, are all driven by those.
+
+`ENVELOPE` is the outermost message: a oneof with an arm for each event type. Field 1 of each arm is
+a `BASE` message, with the type again and the fields that every event has.
+"""
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
@@ -21,6 +30,8 @@ from agui_codec.schema.protocol import BASE_EVENT, EVENT, RAW_FIELDS
 
 
 class WireType(IntEnum):
+    """The protobuf types that the protocol uses. `VALUE` and `STRUCT` carry open JSON."""
+
     STRING = 0
     BOOL = 1
     INT64 = 2
@@ -31,36 +42,40 @@ class WireType(IntEnum):
 
 
 class WireEnum(NamedTuple):
+    """A protobuf enum, whose values are numbered from 0 in their order."""
+
     name: str
     values: tuple[str, ...]
 
 
 class WireField(NamedTuple):
+    """One field of a protobuf message, and how it maps to a member of a JSON object."""
+
     number: int
     name: str
-    # The member of a JSON object that it carries. For an arm of a oneof, the tag's value.
+    # This is the JSON key that the field carries. For an arm of a oneof, it is the tag's value.
     key: str
     type: WireType
     message: "WireMessage | None" = None
     enum: WireEnum | None = None
     repeated: bool = False
-    # In every member that shares the message.
+    # In a merged message, a field is required only if every member of the union requires it.
     required: bool = False
-    # None stands for absence, rather than for a JSON null or a mistake.
+    # If this is set, a writer takes None for an absent field, and not for a null or a mistake.
     omits_none: bool = False
     decodes_empty: bool = False
-    # A `Value` that may only hold an object.
+    # This marks a `Value` that may only hold an object.
     needs_object: bool = False
-    # A payload that `keep_raw=False` passes over.
+    # This marks a payload that `keep_raw=False` passes over.
     is_raw: bool = False
-    # The key of the inline union that it belongs to, one JSON level further down.
+    # For a field of an inline union, this is the key of the union's object.
     inside: str = ""
-    # Where its value is in the JSON object.
+    # These keys lead from the message's JSON object to the field's value.
     path: tuple[str, ...] = ()
 
     @property
     def tag(self) -> int:
-        """Its number and wire type."""
+        """The varint that starts the field on the wire, made of its number and its wire type."""
         is_varint = self.type in (WireType.BOOL, WireType.INT64, WireType.ENUM)
         return self.number << 3 | (0 if is_varint else 2)
 
@@ -80,13 +95,18 @@ class WireField(NamedTuple):
 
 
 class WireMessage:
+    """A protobuf message, with its fields in ascending order.
+
+    A writer drops the unknown members of an open message, and refuses those of any other.
+    """
+
     def __init__(
         self, name: str, fields: Sequence[WireField], tag: str = "", is_open: bool = False
     ) -> None:
         self.name = name
         self.fields = tuple(sorted(fields, key=lambda field: field.number))
         self.by_key = {field.key: field for field in self.fields}
-        # Set for a oneof: the JSON key whose value picks the arm.
+        # For a oneof, this is the JSON key whose value picks the arm. Otherwise it is empty.
         self.tag = tag
         self.is_open = is_open
 
@@ -104,6 +124,7 @@ _BASIC_TYPES = {
 
 
 def _wire_fields(field: Field) -> Iterator[WireField]:
+    """Yields the protobuf fields that carry one field of the table, which is usually just one."""
     kind = field.kind
     if isinstance(kind, TextOr):
         yield _plain(field._replace(kind=Basic.STRING))._replace(required=False)
@@ -126,7 +147,8 @@ def _plain(field: Field) -> WireField:
     return WireField(
         field.number,
         name=field.wire_name or snake_case(field.name),
-        # Alternative carriers of one member keep their protobuf names until one is chosen.
+        # Where several fields can carry one member, each has its protobuf name as its key, and
+        # `wire/protobuf/irregular.py` moves the value to or from the member.
         key=field.wire_name or field.name,
         type=wire_type,
         message=message,
@@ -155,6 +177,7 @@ def _own_fields(record: Record, *left_out: str) -> list[WireField]:
 
 
 def _merged_fields(union: Union) -> Iterator[WireField]:
+    """Yields the fields of all members of a union, with those of the same number joined."""
     uses: dict[int, list[WireField]] = {}
     for member in union.members.values():
         for field in _own_fields(member):
@@ -182,7 +205,7 @@ def _message_of(kind: Record | Union) -> WireMessage:
 
 
 def _arms(union: Union) -> Iterator[WireField]:
-    """An event's message leaves out field 1, which is always `BASE`."""
+    """Yields a oneof's field for each member. An event's message leaves out the `BASE` fields."""
     shared = BASE_EVENT.fields if union is EVENT else {}
     for value, member in union.members.items():
         message = WireMessage(member.wire_name, _own_fields(member, union.tag, *shared))
@@ -191,7 +214,7 @@ def _arms(union: Union) -> Iterator[WireField]:
 
 
 def messages_within(message: WireMessage) -> list[WireMessage]:
-    """`message` and all that it contains, each once and before its holders."""
+    """Returns `message` and all that it contains, each once and before those that hold it."""
     inner = (field.message for field in message.fields if field.message)
     return list(
         dict.fromkeys([*(each for held in inner for each in messages_within(held)), message])
@@ -208,5 +231,5 @@ _EVENT_MESSAGES = {arm.message for arm in ENVELOPE.fields}
 
 
 def declared_fields(message: WireMessage) -> tuple[WireField, ...]:
-    """The fields as a `.proto` file lists them."""
+    """Returns a message's fields as the `.proto` file lists them, with an event's `BASE_FIELD`."""
     return (BASE_FIELD, *message.fields) if message in _EVENT_MESSAGES else message.fields

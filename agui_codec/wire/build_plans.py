@@ -1,8 +1,16 @@
 """Decides from a pydantic schema which values the native engine may turn into models itself.
 
+Validating an event with pydantic costs more than reading it. Yet most events need nothing of
+pydantic but that their values be put into an instance, which `model_builder.pyx` does faster. A
+*plan* tells it for which values that is so.
+
 A plan describes only input that pydantic is known to take as it is: no coercion, no validator and
 no extra field. It need not describe all such input, since pydantic builds whatever a plan leaves
 out, and raises every error.
+
+Plans are derived from the core schemas of the installed classes, by an allow-list. A part of a
+schema that is not on the list gets the empty plan, which takes no value. So a new version of
+pydantic or of the SDK can make building slower, but not wrong.
 """
 
 from contextlib import suppress
@@ -44,7 +52,7 @@ _ALLOWED_CONFIG = {
 # The native engine can match this one pattern, which is the SDK's for a JSON Pointer.
 _POINTER_PATTERN = r"^(/([^/~]|~[01])*)*$"
 _INTEGERS = range(-(2**63), 2**63)
-# pydantic shares a default of these types between instances, and so may we.
+# pydantic shares a default of these types between instances, so the builder may too.
 _IMMUTABLE = (type(None), bool, int, float, str)
 # These are all of an instance's slots but its `__dict__`.
 SLOTS = ("__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
@@ -103,6 +111,7 @@ class _BuildPlanner:
         self._definitions = {each["ref"]: each for each in schema.get("definitions", ())}
 
     def values(self, schema: Schema) -> ValuePlan:
+        """Returns the plan for a schema, or the empty plan if the schema is not understood."""
         try:
             return self._proven_values(_allowed(schema))
         except Unproven:
@@ -135,7 +144,11 @@ class _BuildPlanner:
         return _scalars(schema)
 
     def _referred_values(self, reference: str) -> ValuePlan:
-        """A model inside itself is left to pydantic, so that no input can nest without end."""
+        """Returns the plan for a named schema.
+
+        The name is set aside meanwhile. A model inside itself is thus left to pydantic, and no
+        input can make the builder nest without end.
+        """
         require(reference in self._definitions)
         schema = self._definitions.pop(reference)
         plan = self.values(schema)
@@ -143,7 +156,10 @@ class _BuildPlanner:
         return plan
 
     def _text_or_list(self, choices: list[Schema]) -> ValuePlan:
-        """No value fits both of these. In other unions, pydantic weighs the choices."""
+        """Returns the plan for a union of a string and a list, which no value fits twice.
+
+        Other untagged unions are left to pydantic, which has to weigh their choices.
+        """
         require([type(each) is dict and each["type"] for each in choices] == ["str", "list"])
         plan, lists = map(self.values, choices)
         plan.items, plan.least_items = lists.items, lists.least_items

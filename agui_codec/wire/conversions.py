@@ -49,6 +49,7 @@ def _without_subclass(value: str | int | float) -> object:
 
 
 def _in_stable_order(items: Iterable[Any]) -> list[object]:
+    """Sorts a set where its items allow that, so that it is written alike in every process."""
     try:
         return sorted(items)
     except (TypeError, ArithmeticError):

@@ -35,15 +35,31 @@ __all__ = [
 
 
 class Encoder:
-    """Encodes events in the format that a request's `Accept` header asks for.
+    """Encodes events on the wire that a request's `Accept` header asks for.
 
-    The format is chosen once, so `content_type` always matches the bytes from `encode`.
+    The wire is chosen once, as by `negotiate`, so `content_type` always matches the bytes from
+    `encode`. An encoder keeps no state, and does not check the order of events.
+
+    Args:
+        accept: The request's `Accept` header, or None if it has none, which gives SSE.
+        wildcards: Whether `*/*` and `application/*` choose protobuf, as the specification asks.
+            Pass False if your clients may send `*/*` and expect SSE.
     """
 
     __slots__ = ("_content_type", "encode")
 
     encode: Callable[[object], bytes]
-    """Returns one whole frame for an event, which is a dict or an official model."""
+    """Encodes an event on the chosen wire. It is `encode_sse` or `encode_protobuf` itself.
+
+    Args:
+        event: A dict with the protocol's camelCase keys, or an official model.
+
+    Returns:
+        One whole frame.
+
+    Raises:
+        EncodeError: The event cannot be written to this wire.
+    """
 
     def __init__(self, accept: str | None = None, *, wildcards: bool = True) -> None:
         self._content_type = negotiate(accept, wildcards=wildcards)

@@ -1,6 +1,9 @@
 """The encoders in Python. They take any event, and raise every `EncodeError`.
 
 The Python engine uses them for everything. The native engine hands them what it is not sure of.
+
+Editors and the reference show the docstrings here. `help` shows those of the running engine, so the
+native writers repeat the public ones, and a test keeps the copies equal.
 """
 
 import json
@@ -19,22 +22,65 @@ _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators
 
 
 def encode_sse(event: object) -> bytes:
-    """Returns an event, a dict or an official model, as one whole SSE frame."""
+    """Encodes an event as one whole frame of Server-Sent Events.
+
+    The frame is always one `data:` line, so U+0085, U+2028, U+2029 and lone surrogates are escaped.
+    The event is not checked against the protocol.
+
+    Both wires keep the order of keys, and convert Python values in the same way:
+
+    - None is left out of an optional field, and is `null` where it is data, as in a state or
+      `metadata`. NaN and the infinities count as None.
+    - A `datetime`, `date`, `time` or `timedelta` is ISO 8601 text, with `Z` for UTC.
+    - A `UUID`, a `Decimal`, a path or a pydantic URL is text, and an enum is its value.
+    - A tuple, a deque or a set is an array. A set is sorted where it can be.
+    - A mapping or a dataclass is an object. Keys that are integers, enums, UUIDs, dates, durations,
+      paths or URLs become text.
+    - A pydantic model, dataclass or secret is what pydantic writes in JSON mode, by alias, with its
+      exclusions and serializers.
+
+    Args:
+        event: A dict with the protocol's camelCase keys, or an official model.
+
+    Returns:
+        The frame in UTF-8, with the blank line that ends it.
+
+    Raises:
+        EncodeError: The event has no `type`, or has a snake_case key in place of a required one. Or
+            it holds an object of any other type, a cycle, more than 128 levels of nesting, or a
+            model that pydantic cannot write. The message leaves out a serializer's own error, which
+            may quote a secret; call the model's `model_dump_json()` to see that.
+    """
     return sse_frame_and_event(event)[0]
 
 
 def sse_frame_and_event(event: object) -> tuple[bytes, dict[str, Any]]:
-    """Returns the SSE frame, and the event that a client will read, which may be `event` itself."""
+    """Returns the SSE frame, and the plain event that a client will read from it.
+
+    A server checks that event, and so checks exactly what it wrote. It may be `event` itself.
+    """
     plain = plain_event(event)
     return f"data: {with_separators_escaped(_to_json(plain))}\n\n".encode(), plain
 
 
 def encode_continuations_of(decoder: object) -> None:
-    """Lets a decoder give a continuation as its protobuf frame. Only the native engine has any."""
+    """Does nothing. The native form lets a decoder give a plain delta as its protobuf frame."""
 
 
 def encode_message(event: object) -> bytes:
-    """Returns an event as one protobuf message, without the length prefix."""
+    """Encodes an event as one protobuf message, without the length prefix.
+
+    Use it on a carrier that has its own framing, such as a WebSocket. `decode_message` reads it.
+
+    Args:
+        event: A dict with the protocol's camelCase keys, or an official model.
+
+    Returns:
+        What `encode_protobuf` returns, less its first four bytes.
+
+    Raises:
+        EncodeError: The event is one that `encode_protobuf` refuses.
+    """
     try:
         return write_event(plain_event(event))
     except Unwritable as error:
@@ -42,7 +88,24 @@ def encode_message(event: object) -> bytes:
 
 
 def encode_protobuf(event: object) -> bytes:
-    """Returns an event as one whole protobuf frame: a length prefix and a message."""
+    """Encodes an event as one whole protobuf frame.
+
+    Python values are converted as by `encode_sse`. The wire changes a few more: `1.0` is read back
+    as `1`, an empty optional list is mostly read back as absent, and a patch operation loses any
+    members but `op`, `path`, `from` and `value`.
+
+    Args:
+        event: A dict with the protocol's camelCase keys, or an official model.
+
+    Returns:
+        The message's length in four big-endian bytes, and then the message.
+
+    Raises:
+        EncodeError: The event is one that `encode_sse` refuses, or holds what protobuf cannot
+            carry. That is an integer beyond ±2^53, a lone surrogate, a field of the wrong type, a
+            missing required field, or an unknown event type, field, content part, source or patch
+            operation.
+    """
     message = encode_message(event)
     try:
         return len(message).to_bytes(4, "big") + message

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 JSON_WHITESPACE = " \t\n\r"
 
 _DEPTH_STEPS = {"{": 1, "[": 1, "}": -1, "]": -1}
-# No JSON has this, since a string can hold neither a line end nor a bare quote.
+# This finds two events that ran together. It cannot match valid JSON, since a string holds neither
+# a line end nor a bare quote.
 _NEXT_EVENT = re.compile(r'\}[ \t]*(?:\n|data:)\s*\{\s*"')
 
 
@@ -107,7 +108,7 @@ def _is_too_deep(payload: str) -> bool:
 
 
 def _depth_steps(payload: str) -> filter[int]:
-    """Gives +1 or -1 for each bracket outside a string."""
+    """Yields +1 for each opening bracket outside a string, and -1 for each closing one."""
     pieces = payload.replace("\\\\", "").replace('\\"', "").split('"')
     return filter(None, map(_DEPTH_STEPS.get, "".join(pieces[::2])))
 

@@ -14,7 +14,11 @@ KEEP_ALIVE_FRAME = len(KEEP_ALIVE_MESSAGE).to_bytes(HEADER_SIZE, "big") + KEEP_A
 
 
 class PrefixFramer:
-    """Yields the payload of each frame. `frame_offset` is where its header starts."""
+    """Splits a body into payloads, for the Python engine.
+
+    `frame_offset` is where the latest frame's header starts, and `frame_size` is the size of its
+    payload. An unfinished frame is gathered until it is whole, so tiny chunks take linear time.
+    """
 
     def __init__(self, max_frame_size: int) -> None:
         self.frame_offset = self.frame_size = 0
@@ -24,6 +28,7 @@ class PrefixFramer:
         self._needed = HEADER_SIZE
 
     def read(self, chunk: bytes) -> Iterator[bytes]:
+        """Yields the payload of each frame that the chunk completes."""
         if self._held:
             self._held += chunk
             if len(self._held) < self._needed:
@@ -39,6 +44,7 @@ class PrefixFramer:
         self._needed = size
 
     def read_end(self) -> Iterator[bytes]:
+        """Marks the end of the body. Raises `TruncatedRunError` if that is inside a frame."""
         if self._held:
             raise cut_frame(self._next_offset)
         return iter(())
@@ -55,6 +61,7 @@ class PrefixFramer:
 
 
 def declared_too_large(offset: int, declared: int, cap: int) -> FrameTooLargeError:
+    """Returns the error for a header over the limit, with a hint if the body is really SSE."""
     message = (
         f"the frame at byte {offset} declares {declared} bytes, "
         f"more than max_frame_size ({cap} bytes)"

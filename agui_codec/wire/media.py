@@ -49,9 +49,19 @@ def names_one_wire(content_type: str) -> bool:
 
 
 def negotiate(accept: str | None, *, wildcards: bool = True) -> str:
-    """Returns the media type to answer with: protobuf whenever `accept` admits it, or else SSE.
+    """Chooses the wire to answer a request with, from its `Accept` header.
 
-    With `wildcards=False`, only naming the protobuf type admits it.
+    As the specification asks, protobuf is chosen whenever the header admits it with a quality above
+    zero, even if SSE has a higher one. The most specific media range decides. Any other header
+    gives SSE, and so does one that is malformed.
+
+    Args:
+        accept: The request's `Accept` header, or None if it has none, which gives SSE.
+        wildcards: Whether `*/*` and `application/*` admit protobuf. Pass False if your clients may
+            send `*/*` and expect SSE.
+
+    Returns:
+        `PROTOBUF_MEDIA_TYPE` or `SSE_MEDIA_TYPE`, to send as the response's `Content-Type`.
     """
     verdicts = [
         (_SPECIFICITY[media_range], admits)
@@ -62,7 +72,7 @@ def negotiate(accept: str | None, *, wildcards: bool = True) -> str:
 
 
 def _ranges(accept: str) -> Iterator[tuple[str, bool]]:
-    """Yields each range that can match a bare type, and whether its quality is above zero."""
+    """Yields each media range that applies, and whether its quality is above zero."""
     for media_range, parameters in _entries(accept):
         admits = _admits(parameters)
         if admits is not None:
@@ -78,6 +88,11 @@ def _entries(header: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def _admits(parameters: list[str]) -> bool | None:
+    """Tells whether a range's quality is above zero.
+
+    The result is None for a range that asks for a parameter, such as a charset. It does not apply
+    to the protobuf type, which has none.
+    """
     for parameter in parameters:
         name, _, value = (part.strip() for part in parameter.partition("="))
         if name == "q":

@@ -19,4 +19,4 @@ class ModelBuilder:
         return self._validate(plain)
 
     def build_continuations_of(self, decoder: EventDecoder) -> None:
-        """Lets a native decoder give a continuation as a model, without making its dict first."""
+        """Does nothing. The native form lets a decoder build a plain delta's model with no dict."""

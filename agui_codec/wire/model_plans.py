@@ -1,7 +1,16 @@
 """Decides from a model's pydantic schema whether it may be written without its serializer.
 
-A model can hide data in many ways, and pydantic adds new ones. So this module lists the schema
-types and keys that are known to leave a value as it is, and treats everything else as unproven.
+The native writers can read a model's `__dict__` much faster than pydantic can dump it. But a model
+can hide data in many ways, such as serializers and exclusions, and pydantic adds new ones. Writing
+past one of those would leak what the model's author meant to hide.
+
+So this module lists the schema types and keys that are known to leave a value as it is, and treats
+everything else as unproven. For an official model or a subclass that keeps to the list, it makes a
+*plan*: the key of each field, and the values that may be written as they stand. The writers test
+each value against the plan, since a field can hold what its annotation does not allow.
+
+A model with no plan, or with a value outside it, is dumped by pydantic in JSON mode, as all models
+are on the Python engine. `build_plans.py` does the same job for the other direction.
 """
 
 from collections.abc import Iterator
@@ -65,10 +74,10 @@ _DUMP_METHODS = ("model_dump", "model_dump_json", "__getattribute__")
 class Accepted:
     """The values of a field that pydantic is known to write as the native engine does."""
 
-    # The exact classes that are written as plain JSON. `object` stands for all of them.
+    # Values of exactly these classes are written as plain JSON. `object` stands for every class.
     plain: set[type] = field(default_factory=set)
     models: set[type] = field(default_factory=set)
-    # Enum members, each with its text.
+    # These are enum members, each with the text that is written for it.
     constants: list[tuple[Enum, str]] = field(default_factory=list)
     items: "Accepted | None" = None
 
@@ -151,6 +160,7 @@ class _Planner:
         )
 
     def _field_values(self, schema: Schema) -> Accepted:
+        """Returns what a field accepts. An optional field of an unproven type accepts only None."""
         try:
             return self._accepted(schema)
         except Unproven:
@@ -170,6 +180,7 @@ class _Planner:
         return [*self._layers(schema)][-1]
 
     def _choices(self, schema: Schema) -> Iterator[Schema]:
+        """Yields each alternative of a union, however they nest, or else the schema itself."""
         schema = self._unwrapped(schema)
         if "choices" not in schema:
             yield schema

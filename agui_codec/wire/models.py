@@ -15,7 +15,7 @@ from agui_codec.schema.protocol import EVENT
 
 # A program may make classes without end, so a table that is keyed by class has this bound.
 MAX_MODEL_CLASSES = 1000
-# Stands in for a value that pydantic does not know, while the cause of a failure is looked for.
+# This stands in for a value that pydantic cannot write, while a failure's cause is looked for.
 _UNKNOWN_MARKER = "\0unknown type "
 
 

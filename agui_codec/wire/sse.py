@@ -1,5 +1,18 @@
 """Finds the frames in a body of Server-Sent Events.
 
+A body is a series of lines, each ended by LF, CRLF or CR. A frame is the lines up to a blank one,
+and its payload is the values of its `data` lines, joined by LF. One BOM may lead the body. Unlike
+the SSE standard, the framer also gives a last frame that has no blank line after it.
+
+A chunk may end anywhere, even inside a character or between CR and LF. So the framer works on
+bytes, and holds an unfinished line until its end arrives. A CR at the end of a chunk ends its line
+at once, and an LF that then follows is skipped. The size limit is checked while a line is still
+unfinished, so a peer cannot fill memory with an endless one.
+
+SSE tells a reader to ignore lines that it does not know, so an HTML page or JSON lines would read
+as an empty stream. The framer therefore remembers the first such line, and reports it if the body
+ends without any SSE field or comment.
+
 `SseFramer` is the Python engine's. The native framer shares the functions below it, so that both
 read fields and word errors alike.
 """
@@ -23,7 +36,19 @@ _HEAD_SIZE = len(BOM_UTF8 + _DATA_PREFIX)
 
 
 class SseFramer:
-    """Yields the payload of each frame. `frame_offset` is where its first `data` line starts."""
+    """Splits a body into payloads, for the Python engine.
+
+    Args:
+        max_frame_size: The largest payload, in bytes.
+        keeps_fields: Whether to keep `event`, `id` and `retry`, as `SseDecoder` does. Such a framer
+            reads any SSE, so it does not report a body that looks like something else.
+
+    Attributes:
+        frame_offset: Where the first `data` line of the latest frame starts in the body.
+        frame_size: The size of that frame's payload, in bytes.
+        on_skipped_line: If it is set, this gets each line that is not `data`, and each blank line
+            that ends no payload. A relay uses it to pass comments on.
+    """
 
     def __init__(self, max_frame_size: int, keeps_fields: bool = False) -> None:
         self.event: str | None = None
@@ -41,6 +66,7 @@ class SseFramer:
         self._data: bytearray | None = None
 
     def read(self, chunk: bytes) -> Iterator[str]:
+        """Yields the payload of each frame that the chunk completes."""
         for start in range(0, len(chunk), _WINDOW):
             # Unlike str.splitlines, this splits on LF, CRLF and CR alone.
             lines = self._skip_split_crlf(chunk[start : start + _WINDOW]).splitlines(True)
@@ -51,6 +77,7 @@ class SseFramer:
                 self._hold(unfinished)
 
     def read_end(self) -> Iterator[str]:
+        """Marks the end of the body, and yields the last payload if no blank line has ended it."""
         if self._partial_line:
             self._read_line(self._take_partial_line(), ends_body=True)
         if self._data is not None:
@@ -59,6 +86,7 @@ class SseFramer:
             raise not_sse(self._stray_line)
 
     def _skip_split_crlf(self, window: bytes) -> bytes:
+        """Drops the LF of a CRLF whose CR ended the window before this one."""
         follows_cr, self._after_cr = self._after_cr, window.endswith(b"\r")
         if follows_cr and window.startswith(b"\n"):
             self._line_offset += 1
@@ -86,10 +114,12 @@ class SseFramer:
             self._line_offset += len(ended_line)
 
     def _dispatch(self, data: bytearray) -> str:
+        """Ends the current frame, and returns its payload."""
         self._data, self.frame_size, self._is_sse = None, len(data), True
         return data.decode()
 
     def _hold(self, piece: bytes) -> None:
+        """Keeps the start of an unfinished line, and raises as soon as it is over the limit."""
         self._partial_line += piece
         head = bytes(self._partial_line[:_HEAD_SIZE])
         start = self._bom_size(head)
@@ -185,7 +215,7 @@ def frame_too_large(offset: int, cap: int) -> FrameTooLargeError:
 
 
 def bad_utf8(error: UnicodeDecodeError, line_offset: int, ends_body: bool) -> Exception:
-    """A character that the end of the body cut is a truncation. Any other is invalid."""
+    """Returns the error for bytes that are not UTF-8, or for a last character that was cut."""
     offset = line_offset + error.start
     if ends_body and error.reason == "unexpected end of data":
         message = f"the body ended inside the character at byte {offset}"
@@ -194,12 +224,16 @@ def bad_utf8(error: UnicodeDecodeError, line_offset: int, ends_body: bool) -> Ex
 
 
 def looks_like_protobuf() -> DecodeError:
-    """No text starts with a zero byte, and the length of every frame under 16 MiB does."""
+    """Returns the error for a body that starts with a zero byte.
+
+    No text starts with one, and the length prefix of every frame under 16 MiB does.
+    """
     message = "the body looks like protobuf, not SSE, but its content type does not say so"
     return DecodeError(message, offset=0)
 
 
 def not_sse(first_line: bytes) -> DecodeError:
+    """Returns the error for a body with no SSE field, which says what the body looks like."""
     looks = {b"{": "JSON or JSON lines", b"[": "a JSON array", b"<": "an HTML page"}
     looks_like = looks.get(first_line.lstrip()[:1])
     what = f"looks like {looks_like}, not" if looks_like else "is not"

@@ -11,9 +11,13 @@ from agui_codec.wire.json_payload import parse_event
 
 @dataclass(frozen=True, slots=True)
 class SseFrame:
-    """One frame of a `text/event-stream` body.
+    """One frame of a `text/event-stream` body, as `SseDecoder` gives it. It is a frozen dataclass.
 
-    `event` belongs to this frame alone. `id` and `retry` are the latest that the stream set.
+    Attributes:
+        data: The values of the frame's `data` lines, joined by LF.
+        event: The frame's own `event` field, or None if it has none.
+        id: The latest `id` that the stream has set, in this frame or an earlier one, or None.
+        retry: The latest `retry` that the stream has set, in milliseconds, or None.
     """
 
     data: str
@@ -22,7 +26,14 @@ class SseFrame:
     retry: int | None = None
 
     def to_event(self) -> hints.Event:
-        """Returns the AG-UI event in `data`, or raises `InvalidEventError` if it holds none."""
+        """Parses `data` as an AG-UI event.
+
+        Returns:
+            The event as it was sent. It is not checked against the protocol.
+
+        Raises:
+            InvalidEventError: `data` is not a JSON object with a `type`.
+        """
         event = parse_event(self.data)
         if isinstance(event, InvalidEventError):
             raise event

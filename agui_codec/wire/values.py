@@ -1,4 +1,10 @@
-"""Turns any event or value into plain JSON values, the same for both wires, or says why not."""
+"""Turns any event or value into plain JSON values, the same for both wires, or says why not.
+
+*Plain* JSON is made only of exact dicts, lists, strings, numbers, booleans and None. The copy
+follows the protocol table, since the table decides what a None means: it is left out of an optional
+field, and stays as null in a required one or in open JSON. Models are dumped by `models.py`, and
+the standard library's types are converted by `conversions.py`.
+"""
 
 import sys
 from math import isfinite
@@ -126,7 +132,11 @@ def well_formed(text: str) -> str:
 
 
 def _plain(value: object, kind: Kind | None, holders: list[int]) -> Json:
-    """`kind` is None in open JSON. `holders` has the ids of the containers around `value`."""
+    """Copies a value as plain JSON.
+
+    `kind` describes the value, and is None in open JSON. `holders` has the ids of the containers
+    around it, by which cycles and the depth are found.
+    """
     identity = id(value)
     while type(value) is not dict and type(value) is not list:
         if value is None or type(value) is str or type(value) is bool:
@@ -149,6 +159,7 @@ def _plain(value: object, kind: Kind | None, holders: list[int]) -> Json:
 
 
 def _simplified(value: object) -> object:
+    """Returns a value that is one step closer to JSON, or raises `Unwritable`."""
     # A model may be a dataclass or a mapping too, but only pydantic knows what it hides.
     if is_model(value):
         try:
@@ -196,6 +207,10 @@ def _object(members: dict[object, object], kind: Kind | None, holders: list[int]
 
 
 def _record_for(members: dict[object, object], kind: Kind | None) -> Record | None:
+    """Returns the record that describes an object, or None if the table has none for it.
+
+    An event of an unknown type still has the fields that all events share.
+    """
     if not isinstance(kind, Union):
         return kind if isinstance(kind, Record) else None
     tag = members.get(kind.tag)
@@ -205,6 +220,7 @@ def _record_for(members: dict[object, object], kind: Kind | None) -> Record | No
 
 
 def _text_key(key: object, members: dict[object, object], copy: JsonObject) -> str:
+    """Returns the text for a key that is not a string, unless another key has that text."""
     from agui_codec.wire.conversions import key_text  # Slow to import.
 
     text = key_text(_printable(key) if isinstance(key, int) else key)

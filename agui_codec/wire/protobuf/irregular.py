@@ -42,7 +42,11 @@ _TOOL_RESULT = EVENT.members["TOOL_CALL_RESULT"]
 
 
 def _nest_content(allowed: tuple[str, ...] | None, fields: JsonObject) -> None:
-    """Moves the carrier that was used to `content`. `allowed` is None for an unknown role."""
+    """Moves the value of whichever field carried it to `content`.
+
+    `allowed` has the fields that this message may use, and is None for an unknown role. No field at
+    all means an empty list of parts, which protobuf cannot tell from an absent one.
+    """
     used = [carrier for carrier in _HOLDS if carrier in fields]
     if len(used) > 1:
         raise Malformed(f"content is given twice, as {used[0]} and as {used[1]}")
@@ -56,6 +60,7 @@ def _nest_content(allowed: tuple[str, ...] | None, fields: JsonObject) -> None:
 
 
 def _flatten_content(allowed: tuple[str, ...] | None, members: JsonObject) -> JsonObject:
+    """Returns the members with `content` moved to the field that carries a value of its type."""
     for carrier in (_PARTS, _ACTIVITY):
         if carrier in members:
             raise unknown_field(carrier)
@@ -87,6 +92,7 @@ class _InlineUnion:
         self._siblings = [name for name in dict.fromkeys(names) if name != union.tag]
 
     def nest(self, fields: JsonObject) -> None:
+        """Moves the decoded tag and the lists beside it into one outcome object, in place."""
         tag = fields.pop(self._key, "")
         if tag and isinstance(tag, str):
             moved = {name: fields.pop(name) for name in self._siblings if name in fields}
@@ -94,6 +100,7 @@ class _InlineUnion:
             fields[self._key] = {self._union.tag: tag, **moved, **empty}
 
     def flatten(self, members: JsonObject) -> JsonObject:
+        """Returns the members with the outcome replaced by its tag, and its lists beside that."""
         for name in self._siblings:
             if name in members:
                 raise unknown_field(name)

@@ -1,8 +1,19 @@
 """Reads one protobuf message into an event, whatever the order of its fields.
 
-A message may come in several pieces, which protobuf merges. So its fields are first gathered in a
-dict by tag, and only then made into a JSON object. This module is compiled, because a peer can fill
-a frame with millions of tiny fields that the native fast path leaves to it.
+The native reader takes only fields in canonical order, which is how encoders write them. Protobuf
+allows more: fields in any order, unknown fields, and a message in several pieces, which a reader
+must merge. This reader takes all of that. It reads every message on the Python engine, and words
+the errors and warnings of both.
+
+It works in two passes. `_gather` collects a message's fields in a dict by tag, and merges repeats
+as protobuf does. `_fill` then makes the JSON object, with its keys in the order of their field
+numbers, so the result does not depend on the order on the wire.
+
+An unknown field is skipped silently. An event or a list item whose oneof has only an unknown arm is
+dropped, with a warning, since it comes from a newer protocol. Anything malformed is fatal.
+
+This module is compiled, because a peer can fill a frame with millions of tiny fields that the
+native fast path leaves to it.
 """
 
 from functools import cache
@@ -28,13 +39,13 @@ from agui_codec.wire.protobuf.wire_format import Malformed
 if TYPE_CHECKING:
     from agui_codec.events import Event
 
-# The fields of a message by tag. The table says what each holds: a value, a message or a list.
+# These are a message's fields by tag. The table says if each is a value, a message or a list.
 Gathered: TypeAlias = dict[int, Any]
 
 # Looking these up in the enum would cost more than reading a field.
 _STRING, _BOOL, _VALUE, _STRUCT = WireType.STRING, WireType.BOOL, WireType.VALUE, WireType.STRUCT
 _BASE_TAG = BASE_FIELD.tag
-# A field that has not been met, or a `Value` of no kind.
+# This stands for a field that has not been met, or for a `Value` that sets no kind.
 _ABSENT: Any = object()
 
 
@@ -159,11 +170,13 @@ class MessageReader:
         return _scalar(slot, wire_format.varint_at(self._data, at, end)[0])
 
     def _count(self, items: int) -> None:
+        """Counts keys or list items against the limit for one event, which bounds its memory."""
         self._items_left -= items
         if self._items_left < 0:
             raise Malformed(f"it holds more than {MAX_DESCRIBED_ITEMS} keys and elements")
 
     def _event(self, arm: Slot, found: Gathered) -> JsonObject:
+        """Returns the event in an arm of the envelope, with its base fields ahead of its own."""
         assert arm.slots is not None
         if _BASE_TAG not in found:
             raise Malformed(f"it has no {BASE_FIELD.name}")
@@ -213,6 +226,7 @@ class MessageReader:
         return True
 
     def _objects(self, slots: Slots, items: list[Gathered], path: Path) -> list[Json]:
+        """Returns the objects of a repeated field, without those that have an unknown arm."""
         kept: list[Json] = []
         for index, item in enumerate(items):
             members = self._object(slots, item, (*path, index))
@@ -225,6 +239,7 @@ class MessageReader:
 
 
 def _scalar(slot: Slot, bits: int) -> bool | int | str:
+    """Returns the boolean, enum name or integer in a varint. An unknown enum gives its number."""
     if slot.type is _BOOL:
         return bits != 0
     if slot.names:
@@ -241,6 +256,7 @@ def _signed(bits: int, width: int) -> int:
 
 
 def _only_arm(oneof: Slots, arms: Gathered) -> Slot:
+    """Returns the arm that a oneof has. Two arms are malformed, since readers would disagree."""
     if len(arms) > 1:
         first, second = [oneof.by_tag[tag].name for tag in sorted(arms)[:2]]
         raise Malformed(f"it holds both {first} and {second}")

@@ -59,6 +59,7 @@ def varint_at(data: bytes, at: int, end: int) -> tuple[int, int]:
 
 
 def _tag_at(data: bytes, at: int, end: int) -> tuple[int, int]:
+    """Returns the tag at `at`, and the offset after it."""
     # Half of the event types have a tag of two bytes.
     if end - at > 1 and data[at] >= 0x80 and 0 < data[at + 1] < 0x80:
         return data[at] & 0x7F | data[at + 1] << 7, at + 2
@@ -69,6 +70,7 @@ def _tag_at(data: bytes, at: int, end: int) -> tuple[int, int]:
 
 
 def _value_end(data: bytes, tag: int, at: int, end: int) -> int:
+    """Returns the offset after the value of a field that is not length-delimited."""
     wire_type = tag & 7
     if wire_type == VARINT:
         return varint_at(data, at, end)[1]
@@ -147,6 +149,7 @@ def _read_list(data: bytes, at: int, end: int, levels: int, items: list[Json]) -
 
 
 def _number(number: float) -> int | float | None:
+    """Returns a double as JSON would give it: a whole number is an `int` while that is exact."""
     if number.is_integer() and abs(number) <= MAX_EXACT_INTEGER:
         return int(number)
     # JSON has no NaN or infinity; on SSE they travel as null.

@@ -1,4 +1,8 @@
-"""Writes a plain event as its protobuf message, with the fields in ascending order."""
+"""Writes a plain event as its protobuf message, with the fields in ascending order.
+
+What protobuf cannot carry is refused with `Unwritable`, rather than changed or dropped. The native
+writer gives the same bytes, and leaves every refusal to this module.
+"""
 
 import struct
 from collections.abc import Callable, Iterable
@@ -25,6 +29,7 @@ def write_event(event: JsonObject) -> bytes:
 
 
 def _arm_for(oneof: WireMessage, members: JsonObject) -> tuple[int, WireMessage]:
+    """Returns the field number and the message of the arm that an object's tag selects."""
     tag = members.get(oneof.tag)
     if type(tag) is not str:
         raise wrong_type("a string", tag, oneof.tag)
@@ -128,6 +133,7 @@ def _struct(members: Json) -> bytes:
 
 
 def _entry(key: str, value: Json) -> bytes:
+    """Returns one key and value of a `google.protobuf.Struct`."""
     return _delimited(1, (_delimited(1, _text(key)) if key else b"") + _delimited(2, _value(value)))
 
 
@@ -152,6 +158,7 @@ def _text(value: Json) -> bytes:
 
 
 def _delimited(number: int, body: bytes) -> bytes:
+    """Returns a length-delimited field: its tag, the body's length and the body."""
     return _varint(number << 3 | 2) + _varint(len(body)) + body
 
 

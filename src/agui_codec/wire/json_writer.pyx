@@ -1,10 +1,22 @@
 """The native SSE encoders, for plain events and for models that have a plan.
 
-Whatever they are not sure of goes to the general encoders. `levels` is how deep containers may
-still go.
+They write JSON straight from the event into one buffer. A `write_` function returns False to
+decline a value that it is not sure of, such as a datetime, a subclass or a None that may have to be
+left out. The buffer is then dropped, and `general_encoders.py` takes the whole event. So both
+engines give the same bytes, and every error is worded in Python.
+
+Each member and item is written with a comma in front, and `enclose` turns the first comma into the
+opening bracket. `levels` is how deep containers may still go, which also stops a cycle.
+
+A pydantic model is written from its `__dict__` if `model_plans.py` has a plan for its class. For
+`encode_sse_text` it goes straight into the buffer, spelt as pydantic spells it. For the other
+encoders, and for protobuf, `model_members` first makes a dict of it.
 
 The functions that write plain JSON only borrow the members of dicts and lists, so they must not run
 Python code or allocate Python objects; see members.h. Those that read models own what they hold.
+
+The public docstrings repeat those of `general_encoders.py`, and a test keeps them equal. Sharing
+them at run time would take Cython's `binding`, which slows every call.
 """
 
 cimport cython
@@ -56,9 +68,9 @@ cdef extern from "Python.h":
 
 
 cdef enum Scope:
-    # Any JSON.
+    # The value is open JSON, which is written as it stands.
     OPEN
-    # Any JSON, but only in forms that pydantic spells as we do.
+    # The value is a model's open JSON, so a form that pydantic spells differently is declined.
     OPEN_AS_PYDANTIC
     # The protocol describes these objects, so a None or a snake_case key needs a closer look.
     DESCRIBED
@@ -70,21 +82,52 @@ cdef dict optional_keys_by_type = {
     event_type: frozenset(record.fields) - frozenset(record.required)
     for event_type, record in EVENT.members.items()
 }
-# The plans by model class.
+# This has the plan of each model class that has been seen, or None if it has no plan.
 cdef dict plans = {}
-# Stands for a value that only pydantic can write.
+# This stands for a value that only pydantic can write.
 cdef object UNSURE = object()
 cdef str SERIALIZER = "__pydantic_serializer__"
 
 
 def encode_sse(event):
-    """Returns an event, a dict or an official model, as one whole SSE frame."""
+    """Encodes an event as one whole frame of Server-Sent Events.
+
+    The frame is always one `data:` line, so U+0085, U+2028, U+2029 and lone surrogates are escaped.
+    The event is not checked against the protocol.
+
+    Both wires keep the order of keys, and convert Python values in the same way:
+
+    - None is left out of an optional field, and is `null` where it is data, as in a state or
+      `metadata`. NaN and the infinities count as None.
+    - A `datetime`, `date`, `time` or `timedelta` is ISO 8601 text, with `Z` for UTC.
+    - A `UUID`, a `Decimal`, a path or a pydantic URL is text, and an enum is its value.
+    - A tuple, a deque or a set is an array. A set is sorted where it can be.
+    - A mapping or a dataclass is an object. Keys that are integers, enums, UUIDs, dates, durations,
+      paths or URLs become text.
+    - A pydantic model, dataclass or secret is what pydantic writes in JSON mode, by alias, with its
+      exclusions and serializers.
+
+    Args:
+        event: A dict with the protocol's camelCase keys, or an official model.
+
+    Returns:
+        The frame in UTF-8, with the blank line that ends it.
+
+    Raises:
+        EncodeError: The event has no `type`, or has a snake_case key in place of a required one. Or
+            it holds an object of any other type, a cycle, more than 128 levels of nesting, or a
+            model that pydantic cannot write. The message leaves out a serializer's own error, which
+            may quote a secret; call the model's `model_dump_json()` to see that.
+    """
     frame = sse_frame(event, False) if type(event) is dict else None
     return frame_and_event(event)[0] if frame is None else frame
 
 
 def sse_frame_and_event(event):
-    """Returns the SSE frame, and the event that a client will read, which may be `event` itself."""
+    """Returns the SSE frame, and the plain event that a client will read from it.
+
+    A server checks that event, and so checks exactly what it wrote. It may be `event` itself.
+    """
     return frame_and_event(event)
 
 
@@ -97,6 +140,7 @@ def encode_sse_text(event, /):
 
 
 cdef tuple frame_and_event(event):
+    """Returns the frame and the plain event, from the first of the encoders that can write it."""
     members = event if type(event) is dict else model_members(event)
     if members is None:
         # A model is dumped only once, since a second dump would find its iterators used up.
@@ -145,6 +189,7 @@ cdef dict without_absent(dict event):
 
 
 cdef bint write_described_object(Output* out, dict members, int levels, bint* has_type) except -1:
+    """Writes one of the protocol's objects, and sets `has_type` if it has a usable `type`."""
     cdef size_t offset = out.at - out.start
     cdef Py_ssize_t position = 0
     cdef PyObject* key
@@ -178,6 +223,7 @@ cdef inline bint write_described_member(Output* out, key, value, int levels) exc
 
 
 cdef bint is_misspelt(key) noexcept:
+    """Tells whether a key is a protocol name in snake case, which may have to be refused."""
     cdef Name* name = find_name(names, key)
     return name != NULL and name.is_misspelt
 
@@ -237,7 +283,7 @@ cdef inline bint write_open_member(Output* out, key, value, Scope scope, int lev
 
 
 cdef inline bint write_key(Output* out, key) except -1:
-    """Declines a lone surrogate, since the key may be from a model and pydantic refuses that."""
+    """Writes a key. It declines a lone surrogate, which pydantic refuses in a model's key."""
     put_json_key(out, key)
     return not has_surrogate(<PyObject*>key)
 
@@ -260,6 +306,7 @@ cdef bint write_array(Output* out, list items, Scope scope, int levels) except -
 
 
 cdef inline bint write_integer(Output* out, value) except -1:
+    """Writes an integer, and declines one beyond 64 bits."""
     cdef int overflow
     cdef long long number = PyLong_AsLongLongAndOverflow(value, &overflow)
     put_json_integer(out, number)
@@ -348,13 +395,17 @@ cdef class NativePlan:
         self.writes_null, self.writes_extras = plan.writes_null, plan.writes_extras
 
     cdef inline NativeField field_at(self, Py_ssize_t place, name):
-        """Returns None if the instance's order, which pydantic follows, is not the declared one."""
+        """Returns the field at this place if it has this name, or else None.
+
+        pydantic writes fields in the instance's order, which need not be the declared one.
+        """
         if place >= len(self.fields):
             return None
         cdef NativeField field = <NativeField>PyTuple_GET_ITEM(self.fields, place)
         return field if name is field.name or name == field.name else None
 
     cdef inline bint is_plain_extra(self, key, value) except -1:
+        """Tells whether pydantic is known to write an undeclared field as it stands."""
         if type(key) is not str or key in self.reserved_keys or type(value) is float:
             return False
         return self.writes_extras and (value is not None or self.writes_null)
@@ -366,6 +417,7 @@ cdef dict model_members(model):
 
 
 cdef bint write_model(Output* out, model, int levels) except -1:
+    """Writes a model as pydantic would, or declines it if its plan does not cover it."""
     cdef NativePlan plan = plan_for(model)
     cdef dict values = declared_values(model, plan)
     cdef NativeField field
@@ -406,6 +458,7 @@ cdef bint write_extras(Output* out, NativePlan plan, dict extras, int levels) ex
 
 
 cdef bint write_held(Output* out, ValueFilter accepted, value, int levels) except -1:
+    """Writes the value of a model's field, if the field's plan accepts it."""
     cdef size_t offset = out.at - out.start
     if type(value) is list and accepted.items is not None:
         for item in <list>value:
@@ -419,6 +472,7 @@ cdef bint write_held(Output* out, ValueFilter accepted, value, int levels) excep
 
 
 cdef dict members_of(model, int levels):
+    """Returns the members that `write_model` would write, as a dict, or None to decline."""
     cdef NativePlan plan = plan_for(model)
     cdef dict members = {}, values = declared_values(model, plan)
     cdef NativeField field
@@ -449,6 +503,7 @@ cdef dict with_extras(dict members, NativePlan plan, dict extras):
 
 
 cdef object held_value(ValueFilter accepted, value, int levels):
+    """Returns the value of a model's field with its models as dicts, or UNSURE."""
     cdef list items
     if type(value) is list and accepted.items is not None:
         items = []
@@ -464,6 +519,7 @@ cdef object held_value(ValueFilter accepted, value, int levels):
 
 
 cdef inline dict declared_values(model, NativePlan plan):
+    """Returns a model's `__dict__`, or None if it has no plan or another number of fields."""
     if plan is None:
         return None
     # The generic lookup passes over pydantic's __getattr__ hook.
@@ -476,6 +532,7 @@ cdef inline dict extras_of(model):
 
 
 cdef inline NativePlan plan_for(model):
+    """Returns the plan of a model's class, which is made on first use, or None if it has none."""
     plan = plans.get(type(model), UNSURE)
     if plan is UNSURE:
         return new_plan(type(model))

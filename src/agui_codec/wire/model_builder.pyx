@@ -1,7 +1,15 @@
 """Turns plain dicts into pydantic models, by filling each instance's slots as pydantic would.
 
-It follows the plans of `build_plans.py`. A function here returns `UNPLANNED` for a value that its
-plan does not cover, and pydantic then builds the whole model.
+It follows the plans of `build_plans.py`, which say what pydantic would take unchanged. A function
+here returns `UNPLANNED` at the first value that its plan does not cover. pydantic then builds the
+whole model, and so raises every error.
+
+A model is made in three steps. `give` puts each member's value in its field's place. `filled_model`
+converts those values, adds the defaults, and makes the `__dict__` from a template that already has
+the keys. `new_model` makes the instance and fills the slots of `BaseModel`.
+
+The values come from a dict, or straight from the reader's walk. The second way serves a
+continuation, which is a clean delta that only adds text to the latest item, and needs no dict.
 """
 
 cimport cython
@@ -63,7 +71,10 @@ cdef class ModelBuilder:
         return self._validate(plain) if model is UNPLANNED else model
 
     cdef int build_continuations_of(self, EventDecoder decoder) except -1:
-        """The decoder does not own this builder, so the caller keeps it for as long."""
+        """Lets a decoder give a continuation as a model, without making its dict first.
+
+        The decoder does not own this builder, so the caller must keep it alive as long.
+        """
         decoder.stream.build_continuation = model_of_layout
         decoder.stream.builder = <PyObject*>self
         return 0
@@ -99,12 +110,12 @@ cdef class ValueRule:
 
 
 cdef dict interned_keys(dict members):
-    """The readers' names are interned too, so a lookup then compares no characters."""
+    """Interns a dict's keys. So are the readers' names, and a lookup then compares no text."""
     return {intern(key): value for key, value in members.items()}
 
 
 cdef ModelFiller filler_for(plan):
-    """Returns None for a class whose `__dict__` cannot be made from a template."""
+    """Returns the filler of a class, or None if its `__dict__` cannot be made from a template."""
     cdef ModelFiller filler = ModelFiller(plan) if 0 < len(plan.attributes) <= MAX_FIELDS else None
     return filler if filler is not None and filler.template.dict != NULL else None
 
@@ -235,7 +246,8 @@ cdef object model_of_dict(ModelFiller filler, dict plain):
 cdef object model_of_layout(PyObject* builder, Layout* layout, PyObject** values):
     """Returns the model of the event whose values a walk holds, or None to have its dict made.
 
-    This runs within the walk. It may, since neither making nor freeing a model runs Python code.
+    This runs within the reader's walk, where no Python code may run. None does, neither to make a
+    model nor to free one.
     """
     cdef ModelFiller filler = (<ModelBuilder>builder)._fillers_by_kind[layout.record.kind]
     cdef Given given
@@ -303,6 +315,7 @@ cdef inline object filled_model(ModelFiller filler, Given* given):
 
 
 cdef inline object attributes_from(ModelFiller filler, Given* given):
+    """Returns a model's `__dict__`, which takes over the references in `given`."""
     cdef PyObject* made = fill_template(&filler.template, given.values, filler.field_count)
     if made == NULL:
         raise MemoryError
@@ -313,6 +326,7 @@ cdef inline object attributes_from(ModelFiller filler, Given* given):
 
 
 cdef inline object names_with_bits(ModelFiller filler, unsigned int bits):
+    """Returns the names of the fields that were given, for `model_fields_set`."""
     names = filler.given_names[bits]
     if names is None:
         places = [place for place in range(filler.field_count) if not filler.bits[place] & ~bits]
@@ -321,7 +335,7 @@ cdef inline object names_with_bits(ModelFiller filler, unsigned int bits):
 
 
 cdef inline object new_model(ModelFiller filler, attributes, given_names):
-    """The instance is made last, so that the collector never shows one that is half filled."""
+    """Makes the instance. It comes last, so that the collector never shows one half filled."""
     fields_set = PySet_New(given_names)
     extras = {} if filler.keeps_extras else None
     model = new_instance(<void*>filler.model_class, 0)

@@ -1,7 +1,18 @@
-"""The native protobuf encoders. Whatever they are not sure of goes to the general encoders.
+"""The native protobuf encoders, which follow the C tables of `wire_table.pyx`.
+
+A dict's keys come in any order, and a message's fields are written in ascending order. So each
+object takes two passes. `place_values` puts every value in its field's place in a `Values`, and
+sets a bit for it. `write_fields` then goes through the bits. A nested message's length is not known
+in advance, so `open_field` leaves room for it and `close_field` fills it in.
+
+A `write_` function returns False to decline what it is not sure of, which includes everything that
+is wrong. The buffer is then dropped, and `general_encoders.py` takes the whole event. So both
+engines give the same bytes, and every error is worded in Python.
 
 `levels` is how deep containers may still go, the current one included. Flattening a message runs
 Python code, so these functions own every value that they hold.
+
+The public docstrings repeat those of `general_encoders.py`, and a test keeps them equal.
 """
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
@@ -65,18 +76,47 @@ cdef Message* base = base_field.message
 
 
 cdef struct Values:
-    # A bit for each place that holds a value, which is an owned reference.
+    # This has a bit for each place of `at` that holds a value.
     unsigned int present
     PyObject* at[MAX_FIELDS + 1]
 
 
 def encode_message(event):
-    """Returns an event as one protobuf message, without the length prefix."""
+    """Encodes an event as one protobuf message, without the length prefix.
+
+    Use it on a carrier that has its own framing, such as a WebSocket. `decode_message` reads it.
+
+    Args:
+        event: A dict with the protocol's camelCase keys, or an official model.
+
+    Returns:
+        What `encode_protobuf` returns, less its first four bytes.
+
+    Raises:
+        EncodeError: The event is one that `encode_protobuf` refuses.
+    """
     return encoded(event, False)
 
 
 def encode_protobuf(event):
-    """Returns an event as one whole protobuf frame: a length prefix and a message."""
+    """Encodes an event as one whole protobuf frame.
+
+    Python values are converted as by `encode_sse`. The wire changes a few more: `1.0` is read back
+    as `1`, an empty optional list is mostly read back as absent, and a patch operation loses any
+    members but `op`, `path`, `from` and `value`.
+
+    Args:
+        event: A dict with the protocol's camelCase keys, or an official model.
+
+    Returns:
+        The message's length in four big-endian bytes, and then the message.
+
+    Raises:
+        EncodeError: The event is one that `encode_sse` refuses, or holds what protobuf cannot
+            carry. That is an integer beyond ±2^53, a lone surrogate, a field of the wrong type, a
+            missing required field, or an unknown event type, field, content part, source or patch
+            operation.
+    """
     return encoded(event, True)
 
 
@@ -115,14 +155,19 @@ cdef inline object with_prefix_filled(Output* out, int prefix_size):
 
 
 def encode_continuations_of(EventDecoder decoder not None):
-    """Lets a decoder give a continuation as its protobuf frame, so that no dict is made."""
+    """Lets a decoder give a continuation as its protobuf frame, so that no dict is made.
+
+    A continuation is a clean delta that only adds text to the latest item. A relay that changes the
+    wire gets most of its events this way.
+    """
     decoder.stream.build_continuation = frame_of_layout
 
 
 cdef object frame_of_layout(PyObject* unused, Layout* layout, PyObject** walked):
     """Returns the frame of the delta whose values a walk holds, or None to have its dict made.
 
-    This runs within the walk. It may, since a delta has no message that Python code flattens.
+    This runs within the reader's walk, where no Python code may run. None does, since a delta has
+    no message that Python code flattens.
     """
     cdef Output out
     cdef Values values
@@ -165,6 +210,7 @@ cdef inline int number_of(text, int8_t* numbers) noexcept:
 
 
 cdef bint write_message(Output* out, Message* message, dict members, int levels) except -1:
+    """Writes an object as a message, or as the arm that its tag selects if that is a oneof."""
     cdef Field* arm
     cdef Py_ssize_t body
     if message.tag == NULL:
@@ -195,6 +241,7 @@ cdef inline bint write_record(Output* out, Message* message, dict members, int l
 
 
 cdef dict flattened(Message* message, dict members):
+    """Returns the fields of an irregular message, or None if the general encoder must refuse it."""
     try:
         return (<object>message.flatten)(members)
     except Unwritable:
@@ -215,6 +262,7 @@ cdef inline bint place_values(Message* message, dict members, Values* values) ex
 
 
 cdef inline bint write_values(Output* out, Message* message, Values* values, int levels) except -1:
+    """Writes a message's fields. For an event, those of its base message come first."""
     if message.first_place and not write_base(out, values, levels):
         return False
     return write_fields(out, message, values, message.first_place, levels)
@@ -294,6 +342,7 @@ cdef inline bint write_int64(Output* out, Field* field, value) except -1:
 
 
 cdef inline bint write_enum(Output* out, Field* field, int number) except -1:
+    """Writes an enum, unless it is the default of 0. It declines -1, an unknown name."""
     if number > 0:
         put_varint_field(out, field.tag, number)
     return number >= 0
