@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from agui_codec._base import hints
+from agui_codec._base.objects import without
 from agui_codec._base.reporting import quote
 from agui_codec.errors import ConfigError
 from agui_codec.wire.values import as_dict
@@ -108,6 +109,4 @@ class CustomRouter:
 
 def without_raw(event: hints.JsonObject) -> hints.JsonObject:
     """Returns the event less its `rawEvent`, or an empty dict for a RAW event."""
-    kept = {} if event.get("type") == "RAW" else {**event}
-    kept.pop("rawEvent", None)
-    return kept
+    return {} if event.get("type") == "RAW" else without(event, "rawEvent")

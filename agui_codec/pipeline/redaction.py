@@ -26,7 +26,6 @@ from agui_codec._base.objects import only, without
 from agui_codec.errors import CodecError, ConfigError, ProtocolError
 from agui_codec.pipeline import reader as readers
 from agui_codec.pipeline import redacted_text, secret_finder
-from agui_codec.pipeline.passthrough import without_raw
 from agui_codec.pipeline.pipeline import Pipeline
 from agui_codec.pipeline.redacted_text import RedactedText
 from agui_codec.pipeline.redacted_values import ValueRedactor
@@ -162,10 +161,12 @@ class SecretRedactor:
         output = self._release_ended(checked, event_type) if self._open else []
         if event_type in _RELEASING_ALL:
             self._follow_texts_of(checked[-1])
-        if not self._keep_raw and (event_type == "RAW" or "rawEvent" in event):
-            event = without_raw(event)
-            if not event:
-                return output
+        # Calling `passthrough.without_raw`, which is not compiled, would slow raw-heavy streams.
+        if not self._keep_raw and event_type == "RAW":
+            return output
+        if not self._keep_raw and "rawEvent" in event:
+            event = dict(event)
+            del event["rawEvent"]
         item = BY_DELTA_TYPE.get(checked[-1]["type"]) if checked and "delta" in event else None
         if item is not None:
             return output + self._with_delta_redacted(event, item, checked)
