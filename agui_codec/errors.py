@@ -65,7 +65,7 @@ class TruncatedRunError(CodecError):
 
     Attributes:
         offset: The position in the body of the frame or the character that was cut, in bytes, or
-            None if none is known to be.
+            None if the error has no position.
     """
 
     def __init__(self, message: str, *, offset: int | None = None) -> None:
