@@ -57,6 +57,25 @@ def test_public_name(suffix, name, value):
         typing.get_type_hints(value.__init__)
 
 
+def undescribed(value):
+    """Returns the parameters that have no item under `Args:` or `Attributes:`."""
+    described = reference.described_names(reference.without_signature(inspect.getdoc(value) or ""))
+    if inspect.isclass(value) and issubclass(value, Exception):
+        described |= {"message", "args"}  # Every exception takes its text.
+    public = [name for name, _ in parameters_of(value) if not name.startswith("_")]
+    return [name for name in public if name not in described]
+
+
+@every_name
+def test_docstrings_describe_every_parameter(suffix, name, value):
+    callables = {f"{name}.{key}": each for key, each in public_members(value).items()}
+    is_protocol = typing.Protocol in getattr(value, "__bases__", ())
+    if not is_protocol and name not in reference.MADE_BY_THE_PACKAGE:
+        callables[name] = value
+    lacking = {key: undescribed(each) for key, each in callables.items() if callable(each)}
+    assert {key: names for key, names in lacking.items() if names} == {}
+
+
 @every_name
 def test_reference_has_the_name_and_its_members(suffix, name, value):
     entry = reference.PAGE.read_text("utf-8").split(f"### `{name}`\n")[1].partition("\n### ")[0]

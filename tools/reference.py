@@ -22,7 +22,7 @@ PAGE = ROOT / "docs" / "reference.md"
 MODULES = [f"agui_codec{suffix}" for suffix in ("", ".client", ".server", ".starlette", ".sdk")]
 
 # A caller gets these from a method, so their constructors are not public.
-_MADE_BY_THE_PACKAGE = ("Run", "AsyncRun", "SubagentWriter", "TextUpdate", "ToolCallUpdate")
+MADE_BY_THE_PACKAGE = ("Run", "AsyncRun", "SubagentWriter", "TextUpdate", "ToolCallUpdate")
 _WIDTH = 100
 _HEADER = """\
 # Reference
@@ -250,7 +250,7 @@ def _class_declaration(node: ast.ClassDef, members: dict[str, Definition]) -> st
     if "NamedTuple" in bases or any(each.startswith("dataclass") for each in _decorators(node)):
         fields = [ast.unparse(each) for each in node.body if isinstance(each, ast.AnnAssign)]
         parameters = [each for each in fields if not each.startswith("_")]
-    elif "__init__" in members and node.name not in _MADE_BY_THE_PACKAGE:
+    elif "__init__" in members and node.name not in MADE_BY_THE_PACKAGE:
         parameters = _parameters(members["__init__"])
     else:
         parameters = []
@@ -332,7 +332,7 @@ def _description(definition: Definition) -> str:
     """Returns a docstring. A variable's is the string below it, or else the comment above it."""
     module, node, block, _, inherited = definition
     if isinstance(node, Function | ast.ClassDef):
-        return _without_signature(ast.get_docstring(node, clean=False) or "") or inherited
+        return without_signature(ast.get_docstring(node, clean=False) or "") or inherited
     for below in block[block.index(node) + 1 :][:1]:
         if isinstance(below, ast.Expr) and isinstance(below.value, ast.Constant):
             return cleandoc(str(below.value.value))
@@ -341,7 +341,7 @@ def _description(definition: Definition) -> str:
     return "\n".join(line[2:] for line in reversed(comment))
 
 
-def _without_signature(docstring: str) -> str:
+def without_signature(docstring: str) -> str:
     """Drops the signature that a compiled class states above a line of two dashes."""
     _, dashes, rest = docstring.partition("\n--\n")
     return cleandoc(dashes[:1] + rest if dashes else docstring)
