@@ -7,8 +7,8 @@ id can be read back from that, so a later run finds the call too. Messages are n
 import logging
 import re
 from collections import deque
-from collections.abc import Callable, Iterable
-from itertools import chain, filterfalse
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from agui_codec._base.reporting import quote
 from agui_codec.conversation.arguments import BracketScanner
@@ -23,6 +23,37 @@ _logger = logging.getLogger("agui_codec")
 _NUMBERED = re.compile(r"(.*)--[0-9]+", re.DOTALL)
 _FIRST_KEY = re.compile(r'\s*\{"\w')
 _ADVICE = "pass `index` to tell parallel calls apart, or end one before the next begins"
+
+
+class _CallQueue:
+    """The wire ids of some calls, oldest first. Those before `start` have results.
+
+    The list only grows, so a position in it stays valid.
+    """
+
+    def __init__(self, *wire_ids: str) -> None:
+        self.wire_ids = list(wire_ids)
+        self.start = 0
+
+
+class Claims:
+    """The calls that subagents serve, or that a run's interrupts or pending list have named.
+
+    It remembers how far it has searched each queue, so that any number of claims on one provider's
+    id take linear time.
+    """
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.taken = set(taken)
+        self._positions: dict[_CallQueue, int] = {}
+
+    def free_calls(self, queue: _CallQueue) -> Iterator[str]:
+        """Yields a queue's unclaimed calls. The next search begins at the last one yielded."""
+        start = max(queue.start, self._positions.get(queue, 0))
+        for position in range(start, len(queue.wire_ids)):
+            self._positions[queue] = position
+            if queue.wire_ids[position] not in self.taken:
+                yield queue.wire_ids[position]
 
 
 class CallIds:
@@ -41,8 +72,8 @@ class CallIds:
         self._used: set[str] = set()
         # These hold the wire ids that may still wait for a result, by provider's id, and by that id
         # and caller. Those of earlier runs are in one queue for each message.
-        self._of_run: dict[str | tuple[str, str | None], deque[str]] = {}
-        self._earlier: dict[str | tuple[str, str | None], list[deque[str]]] = {}
+        self._of_run: dict[str | tuple[str, str | None], _CallQueue] = {}
+        self._earlier: dict[str | tuple[str, str | None], list[_CallQueue]] = {}
         # The provider's id of each of those, and by provider's id, the latest number.
         self._provider_ids: dict[str, str] = {}
         self._numbers: dict[str, int] = {}
@@ -55,13 +86,13 @@ class CallIds:
         for message in messages:
             if message["role"] == "tool":
                 self.note_result(message["toolCallId"])
-            queues: dict[str, deque[str]] = {}
+            queues: dict[str, _CallQueue] = {}
             for call in calls_of(message):
                 self._used.add(call["id"])
                 if call["id"] not in self.made and self.is_waiting(call["id"]):
                     numbered = _NUMBERED.fullmatch(call["id"])
                     id = self._provider_ids[call["id"]] = numbered[1] if numbered else call["id"]
-                    queues.setdefault(id, deque()).append(call["id"])
+                    queues.setdefault(id, _CallQueue()).wire_ids.append(call["id"])
             for id, queue in queues.items():
                 for group in id, (id, message.get("subagentRunId")):
                     self._earlier.setdefault(group, []).append(queue)
@@ -73,7 +104,7 @@ class CallIds:
         self._used.add(wire_id)
         self.made[wire_id], self._provider_ids[wire_id] = None, id
         for group in id, (id, caller):
-            self._of_run.setdefault(group, deque()).append(wire_id)
+            self._of_run.setdefault(group, _CallQueue()).wire_ids.append(wire_id)
         for key in (caller, id, index), (caller, id, None), (caller, wire_id, None):
             self.newest[key] = wire_id
         return wire_id
@@ -93,22 +124,27 @@ class CallIds:
             raise ProtocolError(f"this agent has made no tool call {quote(id)} in this run")
         return wire_id
 
-    def claim(self, caller: str | None, id: str, taken: set[str]) -> str:
+    def claim(self, caller: str | None, id: str, claims: Claims) -> str:
         """Returns the wire id that a subagent, an interrupt or a declaration means by `id`.
 
         They take waiting calls in order, and each is added to `taken`. Where the parent agent has
         none left, a subagent's call is meant.
         """
         own = self._candidates(caller, id)
-        others = self._of_run.get(id, ()) if caller is None else ()
-        free = filterfalse(taken.__contains__, chain(own, others))
-        meant = filter(self.is_waiting, chain(free, reversed(own)))
-        taken.add(wire_id := next(meant, self.newest.get((caller, id, None), id)))
+        free = claims.free_calls(own)
+        if caller is None and id in self._of_run:
+            free = chain(free, claims.free_calls(self._of_run[id]))
+        meant = filter(self.is_waiting, chain(free, reversed(own.wire_ids)))
+        claims.taken.add(wire_id := next(meant, self.newest.get((caller, id, None), id)))
         return wire_id
 
     def to_answer(self, caller: str | None, id: str, index: int | None) -> str:
         """Returns the wire id that a result is for, or raises if the thread has no place for it."""
-        meant = self._candidates(caller, id) if index is None else [self.own(caller, id, index)]
+        if index is None:
+            queue = self._candidates(caller, id)
+            meant = queue.wire_ids[queue.start : queue.start + 1]
+        else:
+            meant = [self.own(caller, id, index)]
         for wire_id in filter(self.is_waiting, meant):
             return wire_id
         if self._reducer.history.newest_call(self.newest.get((caller, id, index), id)):
@@ -124,27 +160,30 @@ class CallIds:
         call = self._reducer.history.newest_call(wire_id)
         return None if call is None else call.parent.message.get("subagentRunId")
 
-    def _candidates(self, caller: str | None, id: str) -> deque[str]:
+    def _candidates(self, caller: str | None, id: str) -> _CallQueue:
         """Returns the calls that `id` may mean, in the order of their results. The first waits."""
         self.learn()
         if self._provider_ids.get(id) != id and self.is_waiting(id):
-            return deque([id])
-        queue = self._of_run.get((id, caller) if (caller, id, None) in self.newest else id, deque())
-        if self._drop_answered(queue):
+            return _CallQueue(id)
+        queue = self._of_run.get((id, caller) if (caller, id, None) in self.newest else id)
+        if queue is not None and self._skip_answered(queue):
             return queue
         # An earlier run may have left a call without a result for good, so the latest come first.
         for earlier in self._earlier.get((id, caller), []), self._earlier.get(id, []):
             while earlier:
-                if self._drop_answered(earlier[-1]):
+                if self._skip_answered(earlier[-1]):
                     return earlier[-1]
                 earlier.pop()
-        return queue
+        return _CallQueue()
 
-    def _drop_answered(self, queue: deque[str]) -> bool:
+    def _skip_answered(self, queue: _CallQueue) -> bool:
         """Shortens a queue until its first call waits, and tells whether it has one."""
-        while queue and not self.is_waiting(queue[0]):
-            self._provider_ids.pop(queue.popleft(), None)
-        return bool(queue)
+        while queue.start < len(queue.wire_ids):
+            if self.is_waiting(queue.wire_ids[queue.start]):
+                return True
+            self._provider_ids.pop(queue.wire_ids[queue.start], None)
+            queue.start += 1
+        return False
 
 
 def number_repeated_ids(messages: Iterable[Message]) -> None:

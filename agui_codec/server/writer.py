@@ -33,7 +33,7 @@ from agui_codec.server.building import (
     checked_event,
     require_text,
 )
-from agui_codec.server.call_ids import CallIds, CallSplitter, number_repeated_ids
+from agui_codec.server.call_ids import CallIds, CallSplitter, Claims, number_repeated_ids
 from agui_codec.server.client_view import ClientView
 from agui_codec.server.messages import Draft, MessageWriter
 
@@ -51,7 +51,7 @@ class _SharedRun:
         self.ended_by = ""
         self.subagents: dict[str, SubagentWriter] = {}
         # The wire ids of the calls that subagents serve.
-        self.delegated: set[str] = set()
+        self.delegated = Claims()
         # These go by a call's wire id. The first has the message that the call's result will end.
         self.parents: dict[str, tuple[MessageWriter, Draft]] = {}
         self.open_calls: dict[str, tuple[DeltaWriter, CallSplitter]] = {}
@@ -513,10 +513,10 @@ class RunWriter(AgentWriter):
 
     def _declared_calls(self, ids: Sequence[str]) -> list[str]:
         """Returns the wire ids of the calls that `pending` names."""
-        call_ids, taken, wire_ids = self._run.call_ids, set(self._run.delegated), []
+        call_ids, claims, wire_ids = self._run.call_ids, Claims(self._run.delegated.taken), []
         for id in _as_list(ids):
             require_text(id, "a pending call's id")
-            wire_ids.append(call_ids.claim(None, str(id), taken))
+            wire_ids.append(call_ids.claim(None, str(id), claims))
             if not call_ids.is_waiting(wire_ids[-1]):
                 raise ProtocolError(f"no tool call {quote(str(id))} is waiting for a result")
         return list(dict.fromkeys(wire_ids))
@@ -564,10 +564,10 @@ class RunWriter(AgentWriter):
                 "two interrupts have the same id, so they could not both be answered"
             )
         # A call that a subagent serves is under way, so an interrupt means it last.
-        run, taken = self._run, set(self._run.delegated)
+        run, claims = self._run, Claims(self._run.delegated.taken)
         for each in interrupts:
             if "toolCallId" in each:
-                wire_id = run.call_ids.claim(each.get("subagentRunId"), each["toolCallId"], taken)
+                wire_id = run.call_ids.claim(each.get("subagentRunId"), each["toolCallId"], claims)
                 each["toolCallId"] = wire_id
                 if (caller := run.call_ids.caller_of(wire_id)) is not None:
                     each.setdefault("subagentRunId", caller)
