@@ -11,6 +11,7 @@ from itertools import count
 
 from agui_codec._base.extras import needs_extra
 from agui_codec._base.hints import ObjectLike
+from agui_codec._base.limits import checked_frame_size
 from agui_codec._base.reporting import OnWarning
 from agui_codec.client.http import AsyncHttpTransport
 from agui_codec.errors import (
@@ -24,7 +25,8 @@ from agui_codec.errors import (
 )
 from agui_codec.events import RunAgentInput
 from agui_codec.pipeline.pipeline import Middleware
-from agui_codec.pipeline.relay import Relay
+from agui_codec.pipeline.relay import Relay, _check_shown_enough
+from agui_codec.schema.event_kinds import kinds_named
 from agui_codec.server.body import KEEP_ALIVES, DescribeError
 from agui_codec.server.chunk_writer import ChunkWriter, Write
 from agui_codec.server.drivers import Source
@@ -230,15 +232,21 @@ class RelayResponse(_RunResponse):
         options = transport._options
         if not options["keep_raw"]:
             raise ConfigError("a relay cannot honour keep_raw=False; drop raw events in middleware")
+        # The relay is made once the agent has named its wire, but a bad option must fail the view.
+        middleware = tuple(middleware)
+        if types is not None:
+            types = types if isinstance(types, str) else tuple(types)
+            kinds_named(types)
+            _check_shown_enough(middleware, types)
+        limit = options["max_frame_size"] if max_frame_size is None else max_frame_size
         self._new_relay = partial(
             Relay,
-            types=types if types is None or isinstance(types, str) else tuple(types),
-            middleware=tuple(middleware),
-            max_frame_size=options["max_frame_size"] if max_frame_size is None else max_frame_size,
+            types=types,
+            middleware=middleware,
+            max_frame_size=checked_frame_size(limit),
             on_warning=on_warning or options["on_warning"],
         )
-        # This refuses a bad option in the view. It stands until the agent has named its wire.
-        self._relay = self._new_relay()
+        self._relay: Relay | None = None
         self._request = transport._relayed_request(run_input, upstream_headers)
         self._on_end = on_end
         self._keep_alive_error: Exception | None = None
@@ -260,8 +268,9 @@ class RelayResponse(_RunResponse):
         finally:
             with anyio.CancelScope(shield=True):
                 await self._request.aclose()
-                await self._report_end(cause)
-        has_failed = self._relay.error is not None and self._relay.error is not cause
+                relay = self._relay or self._new_relay()
+                await self._report_end(relay, cause)
+        has_failed = relay.error is not None and relay.error is not cause
         if self.background is not None and not has_failed:
             await self.background()
 
@@ -270,17 +279,19 @@ class RelayResponse(_RunResponse):
             await self._request.send()
             self._request.check_has_body()
         except Exception as error:
+            self._relay = self._new_relay()
             self._relay._end_unanswered(error)
             if not isinstance(error, (TransportError, TruncatedRunError, DecodeError)):
                 raise
             await self._refuse(send, error)
             return
-        self._relay = self._new_relay(self._request.content_type, to=content_type)
+        self._relay = relay = self._new_relay(self._request.content_type, to=content_type)
         del self._new_relay  # It has the caller's redactor, of which the relay has its own copy.
         write, keep_alive = await self._start(send, content_type), KEEP_ALIVES[content_type]
         writer = ChunkWriter(write, keep_alive, self._keep_alive, self._lose_client)
+        writer.start()
         try:
-            rest = await self._pass_body_on(writer.write)
+            rest = await self._pass_body_on(relay, writer.write)
             await self._request.aclose()
             if rest:
                 await writer.write(rest)
@@ -288,9 +299,9 @@ class RelayResponse(_RunResponse):
             writer.close()
         await self._end(send)
 
-    async def _pass_body_on(self, write: Write) -> bytes:
+    async def _pass_body_on(self, relay: Relay, write: Write) -> bytes:
         """Returns the last of the output. Each read waits for the write before it."""
-        request, relay = self._request, self._relay
+        request = self._request
         try:
             while True:
                 try:
@@ -323,9 +334,8 @@ class RelayResponse(_RunResponse):
         await write(b'{"detail":"The agent is not available."}')
         await self._end(send)
 
-    async def _report_end(self, cause: Exception) -> None:
+    async def _report_end(self, relay: Relay, cause: Exception) -> None:
         """`cause` says why the response ended, in case the relay's stream has not."""
-        relay = self._relay
         if relay.status is None:
             relay.finish(cause)
         if isinstance(relay.error, CodecError):

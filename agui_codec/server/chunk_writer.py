@@ -34,8 +34,11 @@ class ChunkWriter:
         self._keep_alive_written: LoopEvent | None = None
         # This cancels the timer, or the task that writes a keep-alive.
         self._cancel: Callable[[], object] | None = None
-        if interval:
-            self._look_after(interval)
+
+    def start(self) -> None:
+        """Starts the keep-alives."""
+        if self._interval:
+            self._set_timer(self._interval)
 
     async def write(self, chunk: bytes) -> None:
         """Writes a chunk, after any keep-alive that is under way. Raises what `write` raises."""
@@ -53,15 +56,15 @@ class ChunkWriter:
         if cancel is not None:
             cancel()
 
-    def _look_after(self, seconds: float) -> None:
-        self._cancel = call_later(running_asyncio_loop(), seconds, self._look)
+    def _set_timer(self, seconds: float) -> None:
+        self._cancel = call_later(running_asyncio_loop(), seconds, self._on_timer)
 
-    def _look(self) -> None:
+    def _on_timer(self) -> None:
         if self._cancel is None:
             return  # On trio, a timer that is due may still fire after it was cancelled.
         silence = 0.0 if self._is_writing else monotonic() - self._last_write
         if silence < self._interval:
-            self._look_after(self._interval - silence)
+            self._set_timer(self._interval - silence)
         else:
             loop = RunningLoop()
             task, self._keep_alive_written = loop.new_task(), loop.Event()
@@ -80,4 +83,4 @@ class ChunkWriter:
         if written is not None:
             written.set()
         if self._cancel is not None:
-            self._look_after(self._interval)
+            self._set_timer(self._interval)

@@ -316,6 +316,11 @@ class ProducerTask:
 
     async def _run(self) -> None:
         async with self._request.entered() if self._request else nullcontext():
+            # No keep-alive may go out before the producer has been asked for its first item.
+            # Django ends a request whose client leaves during a write, and a producer that began
+            # after that would open a connection that nothing closes.
+            if not self._is_stopped:
+                self._writer.start()
             if self._producer.is_async:
                 await self._from_async()
             elif self._producer.is_in_memory:
@@ -354,8 +359,7 @@ class ProducerTask:
 
     async def _from_request_thread(self, request: AsgiRequest) -> None:
         # Each call would get a new copy of the context, and the producer must keep one.
-        context: Context = await request.sync_to_async(copy_context)()
-        chunks = self._producer.chunks()
+        context, chunks = request.thread_context, self._producer.chunks()
 
         def next_chunk() -> bytes | None:
             try:

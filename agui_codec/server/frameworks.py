@@ -249,6 +249,8 @@ class AsgiRequest:
     routing. Its sync calls then reach the request's thread, as those of a plain body do.
     """
 
+    thread_context: Context
+
     def __init__(self, view_context: Context) -> None:
         self.context = _without_routing(view_context)
         self.sync_to_async = import_module("asgiref.sync").sync_to_async
@@ -263,7 +265,8 @@ class AsgiRequest:
         routing = _routing_variables().intersection(self._handler_context)
         self._routing = [each.set(self._handler_context[each]) for each in routing]
         # This call also moves the view's `Local` values to the loop's thread as it returns.
-        self._thread = await self.sync_to_async(threading.current_thread)()
+        look = self.sync_to_async(lambda: (threading.current_thread(), copy_context()))
+        self._thread, self.thread_context = await look()
         async with self._exits:
             yield
             if self.has_ended:

@@ -36,6 +36,8 @@ from tests.support.server import eventually
 RUN = [STARTED, FINISHED]
 SELECT = sqlalchemy.text("select 1")
 BODY = json.dumps(run_input()).encode()
+HEADERS = [(b"content-type", b"application/json")]
+SCOPE = {"type": "http", "method": "POST", "path": "/", "headers": HEADERS}
 
 
 @pytest.fixture(autouse=True)
@@ -115,9 +117,7 @@ def by_asgi(leaves=False, until=lambda: True, last=b"RUN_FINISHED"):
 
     async def main():
         received.put_nowait({"type": "http.request", "body": BODY})
-        scope = {"type": "http", "method": "POST", "path": "/"}
-        headers = [(b"content-type", b"application/json")]
-        await get_asgi_application()(scope | {"headers": headers}, received.get, send)
+        await get_asgi_application()(SCOPE, received.get, send)
         await asyncio.to_thread(eventually, until)
         if others := asyncio.all_tasks() - {asyncio.current_task()}:
             await asyncio.wait(others, timeout=30)
@@ -276,6 +276,33 @@ def test_cleanup_after_an_asgi_client_left_during_our_own_write_leaves_no_connec
     monkeypatch.setattr(serving_page(), "EventStream", partial(EventStream, keep_alive=0.01))
     by_asgi(leaves=True, until=lambda: saved, last=last)
     assert (saved, {each.connection for each in opened}) == ([True], {None})
+
+
+def test_an_asgi_client_that_leaves_before_the_first_event_leaves_no_connection(
+    opened, use_agent, monkeypatch
+):
+    def produce():
+        query()
+        while True:
+            yield []
+
+    async def main():
+        async def send(message):
+            if message.get("body"):
+                received.put_nowait({"type": "http.disconnect"})
+                await asyncio.Event().wait()
+
+        received = asyncio.Queue()
+        received.put_nowait({"type": "http.request", "body": BODY})
+        await get_asgi_application()(SCOPE, received.get, send)
+        if others := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(others, timeout=30)
+
+    use_agent(produce)
+    monkeypatch.setattr(serving_page(), "EventStream", partial(EventStream, keep_alive=1e-9))
+    for _ in range(20):  # The request's end races with the producer's start.
+        asyncio.run(main())
+    assert {each.connection for each in opened} == {None}
 
 
 @pytest.mark.parametrize("handle", [by_wsgi_with_own_thread, by_asgi])

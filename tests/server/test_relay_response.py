@@ -15,7 +15,7 @@ import pytest
 from starlette.background import BackgroundTask
 from starlette.middleware.base import BaseHTTPMiddleware
 
-from agui_codec import ConfigError, ProtocolError, SecretRedactor
+from agui_codec import ConfigError, ProtocolError, Relay, SecretRedactor
 from agui_codec.client import AsyncHttpTransport, HttpTransport
 from agui_codec.starlette import RelayResponse
 from tests.client.http.peer import CLOSE, END, FALLS_SILENT, RUN, WHOLE_RUN, Peer, chunk, head
@@ -321,6 +321,18 @@ def test_background_task_runs_unless_the_run_failed(with_upstream):
     assert ran == ["whole"]
 
 
+@pytest.mark.parametrize("script", [WHOLE_RUN, [head(500), END]], ids=["answered", "refused"])
+def test_a_run_makes_one_relay(with_upstream, script, monkeypatch):
+    def new_relay(*arguments, **options):
+        made.append(Relay(*arguments, **options))
+        return made[-1]
+
+    made = []
+    monkeypatch.setattr("agui_codec.starlette.Relay", new_relay)
+    with_upstream(one_visit(), script)
+    assert len(made) == 1
+
+
 def test_transports_limit_on_frames_applies(with_upstream):
     visit = with_upstream(one_visit(), WHOLE_RUN, max_frame_size=10)
     assert visit.events[-1]["code"] == "upstream_invalid"
@@ -332,6 +344,12 @@ def test_transports_limit_on_frames_applies(with_upstream):
         (HttpTransport(NOWHERE), {}, ConfigError),
         (AsyncHttpTransport(NOWHERE, keep_raw=False), {}, ConfigError),
         (AsyncHttpTransport(NOWHERE), {"types": {"TEXT"}}, ConfigError),
+        (AsyncHttpTransport(NOWHERE), {"max_frame_size": 0}, ConfigError),
+        (
+            AsyncHttpTransport(NOWHERE),
+            {"types": {"RAW"}, "middleware": [SecretRedactor(prefixes=["sk-"])]},
+            ConfigError,
+        ),
         (AsyncHttpTransport(NOWHERE), {"upstream_headers": {"a": "b\r\nc: d"}}, ConfigError),
         (AsyncHttpTransport(NOWHERE), {"run_input": {"threadId": 1}}, ProtocolError),
     ],
