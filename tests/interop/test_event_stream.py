@@ -8,7 +8,7 @@ from starlette.responses import StreamingResponse
 from agui_codec import decode_events
 from agui_codec.server import EventStream, RunWriter
 from tests.interop.node import ask_node
-from tests.server.test_writer import with_every_field
+from tests.server.calls import with_every_field
 from tests.support import PROTOBUF, both_wires
 from tests.support.runs import FINISHED, STARTED, chunk, delta, end, run_input, start
 

@@ -14,7 +14,7 @@ from agui_codec import (
     UnknownFormError,
     read_saved_run,
 )
-from tests.cli.test_recording import EVENTS, TEXTS, WAYS
+from tests.saved.forms import EVENTS, TEXTS, WAYS
 from tests.support import PROTOBUF, SSE, collect, run_python
 from tests.support.runs import FINISHED, STARTED, chunk, delta, end, event, start
 

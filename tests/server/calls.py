@@ -232,3 +232,41 @@ def _meaning(messages):
         for call in message.get("toolCalls", ()):
             calls[call["id"]] = [owner, call["function"]["name"], call["function"]["arguments"]]
     return said, calls, results, activities
+
+
+def with_every_field(ending):
+    """Returns a run in which every method was given every optional field."""
+    every = {"timestamp": 7, "raw_event": {"n": 1}, "metadata": {"k": "v"}}
+    run, long = RunWriter(INPUT), {"log": ["long " * 99]}
+    outer = run.subagent("outer")
+    named = {"description": "d", "tool_call_id": "c", "parent_message_id": "m"}
+    inner = outer.subagent("inner", **named, **every)
+    events = run.start(input=INPUT, parent_run_id="p", **every)
+    for writer in run, inner:
+        call_id, plan = ("c", "p") if writer is run else ("d", "q")
+        for method, *arguments, named in [
+            ("start_step", "s", {}),
+            ("reasoning", "H", {}),
+            ("reasoning", "m", {}),
+            ("end_message", {}),
+            ("encrypted_value", "e", {}),
+            ("text", "H", {"role": "system", "name": "n"}),
+            ("text", "i", {"role": "system"}),
+            ("end_message", {}),
+            ("tool_call", call_id, "f", {}),
+            ("tool_call", call_id, None, "{}", {}),
+            ("end_tool_call", call_id, {}),
+            ("tool_result", call_id, "ok", {"role": "tool"}),
+            ("state", call_id, {}),
+            ("state", long, {}),
+            ("state", long | {"n": 1}, {}),
+            ("activity", plan, "PLAN", long, {"replace": True}),
+            ("activity", plan, "PLAN", long | {"n": 1}, {}),
+            ("custom", "acme.x", None, {}),
+            ("raw", 1, {"source": "s"}),
+            ("finish_step", "s", {}),
+        ]:
+            events += getattr(writer, method)(*arguments, **named, **every)
+    events += inner.finish(1, outcome={"type": "success"}, **every) + outer.fail("m", "c", **every)
+    events += run.messages_snapshot(**every)
+    return events + ending(run, usage={"model": "m"}, **every)
