@@ -1,4 +1,14 @@
-"""The `agui-codec` command: its options, and the exit status of a command that fails."""
+"""The `agui-codec` command: its options, and the exit status of a command that fails.
+
+Each command is a function that takes the parsed options and returns an exit status. Its docstring
+is its `--help` text, and so is wrapped for a terminal. `check` is in `check.py`, and the others are
+in `commands.py`. They read files through `files.py`, which shares the detection of a file's form
+with `read_saved_run`. They print through `output.py`, which keeps an agent's control characters
+from reaching the terminal.
+
+A command reports a failure by raising. `main` prints the message as one line, and returns the
+status that the command's parser has set for that case.
+"""
 
 import argparse
 import errno
@@ -6,6 +16,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import PackageNotFoundError, version
+from inspect import getdoc
 
 from agui_codec._base.engine import ENGINE
 from agui_codec._base.extras import MissingExtraError
@@ -15,8 +26,10 @@ from agui_codec.cli.output import print_error
 from agui_codec.errors import CodecError, UnknownFormError
 from agui_codec.saved.recording import WIRES
 
-_FILE_HELP = "SSE, protobuf, JSON lines or a JSON array; - for standard input"
-# This is argparse's status for a usage error. No verdict of `check` has it.
+_DESCRIPTION = "Validate, convert and replay AG-UI event streams, and try out live agents."
+_EPILOG = "Run `agui-codec COMMAND --help` for a command's options and exit statuses."
+_FILE_HELP = "a file of SSE, protobuf, JSON lines or a JSON array, or - for standard input"
+# argparse exits with this status for a usage error, so no verdict of `check` uses it.
 _NO_VERDICT = 2
 _INTERRUPTED = 130
 
@@ -35,6 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _status_after(error: Exception, options: argparse.Namespace) -> int:
+    """Reports the error that ended a command, and returns the exit status for it."""
     if _is_closed_pipe(error):
         # Otherwise the interpreter's last flush reports the closed pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -58,15 +72,20 @@ def _version() -> str:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="agui-codec", description="Work with AG-UI streams.")
+    parser = argparse.ArgumentParser(prog="agui-codec", description=_DESCRIPTION, epilog=_EPILOG)
     parser.add_argument(
         "--version", action="version", version=f"%(prog)s {_version()} ({ENGINE} engine)"
     )
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
     def add(command: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
-        summary = command.__doc__
-        subparser = subparsers.add_parser(command.__name__, help=summary, description=summary)
+        text = getdoc(command) or ""
+        subparser = subparsers.add_parser(
+            command.__name__,
+            help=text.partition("\n")[0],
+            description=text,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
         subparser.set_defaults(command=command, failure_status=1, closed_pipe_status=0)
         return subparser
 
@@ -85,23 +104,29 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_encode_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", metavar="FILE", nargs="?", default="-", help=f"{_FILE_HELP}, the default"
+        "file", metavar="FILE", nargs="?", default="-", help=f"{_FILE_HELP} (default: -)"
     )
-    parser.add_argument("--wire", choices=WIRES, default="sse", help="default: %(default)s")
+    parser.add_argument(
+        "--wire", choices=WIRES, default="sse", help="the format to write (default: %(default)s)"
+    )
     _add_size_option(parser)
 
 
 def _add_check_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="FILE|URL", help=f"{_FILE_HELP}; or an agent's URL")
+    parser.add_argument("source", metavar="FILE|URL", help=f"{_FILE_HELP}, or an agent's HTTP URL")
     parser.add_argument("--strict", action="store_true", help="exit with 1 on any warning")
     parser.add_argument("--json", action="store_true", help="print one JSON object, for scripts")
     parser.add_argument(
-        "--input", metavar="FILE", help="the run's request: the one that was sent, or is to be"
+        "--input",
+        metavar="FILE",
+        help="the run's request as JSON: the one that a saved stream answers, or the one to send",
     )
     _add_size_option(parser)
     live = parser.add_argument_group("with a URL")
     live.add_argument(
-        "--message", default="Hello.", help="what to send without --input (default: %(default)s)"
+        "--message",
+        default="Hello.",
+        help="the user message to send if there is no --input (default: %(default)s)",
     )
     _add_header_option(live)
     live.add_argument(
@@ -109,32 +134,46 @@ def _add_check_options(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=120,
         metavar="SECONDS",
-        help="for each run (default: %(default)s)",
+        help="the time limit for each run (default: %(default)s)",
     )
     parser.set_defaults(failure_status=_NO_VERDICT, closed_pipe_status=_NO_VERDICT)
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("url", metavar="URL")
-    parser.add_argument("message", metavar="MESSAGE")
+    parser.add_argument("url", metavar="URL", help="the agent's HTTP endpoint")
+    parser.add_argument("message", metavar="MESSAGE", help="the text of the user message")
     _add_header_option(parser)
-    parser.add_argument("--thread-id", metavar="ID", help="default: a new one")
-    parser.add_argument("--timeout", type=float, metavar="SECONDS", help="for the whole run")
-    parser.add_argument("--protobuf", action="store_true", help="offer the binary wire")
-    parser.add_argument("--json", action="store_true", help="print one line of JSON per event")
+    parser.add_argument(
+        "--thread-id", metavar="ID", help="the threadId to send (default: a new one)"
+    )
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help="the time limit for the run (default: none)",
+    )
+    parser.add_argument("--protobuf", action="store_true", help="accept protobuf as well as SSE")
+    parser.add_argument(
+        "--json", action="store_true", help="print the checked events as JSON lines"
+    )
     # A closed pipe abandons the run, and how it would have ended is not known.
     parser.set_defaults(closed_pipe_status=commands.RUN_STATUS["truncated"])
 
 
 def _add_serve_options(parser: argparse.ArgumentParser) -> None:
     _add_file_options(parser)
-    parser.add_argument("--port", type=int, default=8000, help="0 picks one (default: %(default)s)")
+    parser.add_argument(
+        "--port",
+        type=int,
+        default=8000,
+        help="the port to listen on, or 0 for any free one (default: %(default)s)",
+    )
     parser.add_argument(
         "--delay",
         type=float,
         default=0.01,
         metavar="SECONDS",
-        help="between events (default: %(default)s)",
+        help="the pause between events (default: %(default)s)",
     )
 
 
@@ -144,11 +183,16 @@ def _add_size_option(parser: argparse.ArgumentParser) -> None:
         type=int,
         default=DEFAULT_MAX_FRAME_SIZE,
         metavar="BYTES",
-        help="refuse a larger event (default: %(default)s)",
+        help="refuse an event that is larger than this (default: %(default)s)",
     )
 
 
 def _add_header_option(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument(
-        "-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="repeatable"
+        "-H",
+        "--header",
+        action="append",
+        default=[],
+        metavar="'NAME: VALUE'",
+        help="an HTTP header to send; may be given several times",
     )

@@ -1,4 +1,13 @@
-"""The `check` command, which judges a recording or a live agent and reports what it found."""
+"""The `check` command, which judges a recording or a live agent and reports what it found.
+
+A file and an agent's response are judged alike, by `Report.judge`. It counts the events as they
+were sent, and passes them through the pipeline, whose first error decides the verdict. The checked
+events then go to a `StreamLinter`. That folds them as a client would, and warns of what is valid
+but probably a mistake. For a live agent, the response's status and headers are judged first.
+
+Memory grows with the thread, but not with the number of warnings or the length of streamed text.
+Warnings are counted in groups, and every list of names that a stream controls has a limit.
+"""
 
 from __future__ import annotations
 
@@ -58,7 +67,26 @@ _POSITION = re.compile(r"(?<=/)\d+(?=[/:'])|(?<= byte )\d+")
 
 
 def check(options: argparse.Namespace) -> int:
-    """Check a stream or a live agent. Exits with 0 if clean, 1 if rejected, 3 if truncated."""
+    """Validate a saved stream or a live agent.
+
+    This checks the events and folds them as a client would. It prints the
+    warnings and the first violation with their positions, and then a summary with
+    the events and payload bytes of each type.
+
+    A saved stream lacks its request, so patches and results that may refer to the
+    request are accepted. Pass --input to have those checked too.
+
+    With a URL, this sends a real run, so the agent may call its model and its
+    tools. If the agent answers with protobuf, a second run in a new thread asks
+    for SSE, and the worse verdict counts. A URL needs the `http` extra.
+
+    exit status:
+      0  clean, even with warnings or a run that ends with RUN_ERROR
+      1  rejected, or clean with a warning under --strict
+      2  no verdict: a bad option, a file that is unreadable or in no known form,
+         an agent that does not answer, or a closed pipe
+      3  truncated
+    """
     request = None if options.input is None else _read_request(options.input)
     is_live = options.source.lower().startswith(("http://", "https://"))
     reports = _check_agent(options, request) if is_live else [_check_file(options, request)]
@@ -107,6 +135,7 @@ def _check_agent(options: argparse.Namespace, request: RunAgentInput | None) -> 
 
 
 def _greeting(text: str) -> RunAgentInput:
+    """Returns the input of a run that begins a new thread with one user message."""
     return {
         "threadId": str(uuid4()),
         "runId": str(uuid4()),
@@ -143,15 +172,18 @@ def _check_run(options: argparse.Namespace, request: RunAgentInput, protobuf: bo
 
 
 def _note_headers(report: Report, response: HttpResponse | None) -> None:
+    """Records the response's status and wire, even if the transport has refused the response."""
     if response is not None:
         report.status = response.status
         if response.is_success:
-            # The transport raises the same error, with the start of the body.
+            # If the type names no wire, the transport raises an error that also quotes the body.
             with suppress(DecodeError):
                 report.wire = _WIRE_NAMES[wire_of(response.content_type)]
 
 
 def _judge_headers(report: Report, content_type: str, offered_protobuf: bool) -> None:
+    """Warns of a status or a content type that is unusual, and raises if clients would fail."""
+
     def warn(kind: str, message: str) -> None:
         report.warnings.add(StreamWarning(kind, "", message), _HEADERS)
 
@@ -176,8 +208,11 @@ def _judge_headers(report: Report, content_type: str, offered_protobuf: bool) ->
 class Report:
     """What `check` found in one stream.
 
-    `wire` is the stream's form, or None for a response that is no stream. `status` is the HTTP
-    status of a live agent's response.
+    Attributes:
+        verdict: `clean`, `truncated` or `rejected`.
+        wire: The stream's form, or None for a response that is not a stream.
+        status: The HTTP status of a live agent's response, or None for a file.
+        warnings: The warnings, in groups.
     """
 
     def __init__(self) -> None:
@@ -192,7 +227,7 @@ class Report:
         self._error_line = ""
 
     def judge(self, stream: Recording, request: RunAgentInput | None) -> None:
-        """Reads the stream to its end, or to its first error."""
+        """Reads the stream to its end or its first error. `request` is its input, if known."""
 
         def warn(warning: StreamWarning) -> None:
             self.warnings.add(warning, stream.place())
@@ -204,7 +239,7 @@ class Report:
 
         linter = StreamLinter(request, stream.place, self.warnings.add)
         sent = stream.as_sent(warn)
-        # A middleware would be too late to count: it sees events after they are translated.
+        # Counting comes before the pipeline, since middleware sees events only once translated.
         checker = EventChecker(Pipeline(on_warning=warn), decoder_behind(sent))
         try:
             for event in EventIterator(map(counted, sent), checker):
@@ -217,6 +252,7 @@ class Report:
         linter.finish()
 
     def _count(self, event_type: str, size: int) -> None:
+        """Adds an event and the size of its payload to the totals of its type."""
         self._last_sent_type = name = event_type
         if event_type not in EVENT.members:
             name = label(event_type)
@@ -235,6 +271,7 @@ class Report:
             self._runs[-1]["ended"] = ending
 
     def fail(self, error: CodecError, place: Place) -> None:
+        """Records the error that decides the verdict, and where in the stream it was found."""
         self.verdict = "truncated" if isinstance(error, TruncatedRunError) else "rejected"
         self._error = {"kind": type(error).__name__, "message": str(error)}
         if isinstance(error, ProtocolError):
@@ -248,6 +285,7 @@ class Report:
             self._runs[-1]["ended"] = self.verdict
 
     def as_json(self) -> dict[str, object]:
+        """Returns the object that `--json` prints."""
         return {
             "verdict": self.verdict,
             "wire": self.wire,
@@ -260,6 +298,7 @@ class Report:
         }
 
     def as_lines(self) -> Iterator[str]:
+        """Yields the lines for a person: the warnings, the error, and then the summary."""
         yield from self.warnings.as_lines()
         if self._error:
             yield self._error_line
@@ -276,6 +315,8 @@ class Report:
 
 @dataclass
 class _WarningGroup:
+    """The first of several like warnings, with their number and the types of their events."""
+
     first: StreamWarning
     place: Place
     count: int = 0

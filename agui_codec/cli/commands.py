@@ -31,7 +31,14 @@ RUN_STATUS: dict[object, int] = {"failed": 1, "truncated": 3}
 
 
 def decode(options: argparse.Namespace) -> int:
-    """Print each event of a stream as one line of JSON."""
+    """Print a saved stream's events as JSON lines.
+
+    Each event is printed as it was sent, as soon as it is read. Nothing is
+    validated: use `check` for that.
+
+    The exit status is 1 for bad input, after the good events have been printed,
+    and 2 for a usage error or a file in no known form.
+    """
     with open_recording(options.file, options.max_frame_size) as recording:
         problems = _print_events(recording)
     if problems:
@@ -59,7 +66,14 @@ def _print_events(recording: Recording) -> list[str]:
 
 
 def encode(options: argparse.Namespace) -> int:
-    """Write the events of a stream as SSE or protobuf."""
+    """Convert a saved stream to SSE or protobuf.
+
+    Each event is written to standard output as soon as it is read. Protobuf is
+    binary, so redirect it to a file or a pipe.
+
+    The exit status is 1 for bad input, after the events before it have been
+    written, and 2 for a usage error or a file in no known form.
+    """
     to_terminal = sys.stdout.isatty()
     if to_terminal and options.wire == "protobuf":
         raise ConfigError("protobuf is binary; redirect it to a file or a pipe")
@@ -78,7 +92,13 @@ def encode(options: argparse.Namespace) -> int:
 
 
 def run(options: argparse.Namespace) -> int:
-    """Send an agent one message and show its run. Exits with 1 if it fails, 3 if truncated."""
+    """Send an agent one message, and show its run.
+
+    This needs the `http` extra.
+
+    The exit status is 1 if the run fails, is rejected or cannot start. It is 3 if
+    the run is truncated, or if the output is closed before the run ends.
+    """
     warn = warnings_on_stderr()
     transport = HttpTransport(
         options.url,
@@ -103,7 +123,16 @@ def run(options: argparse.Namespace) -> int:
 
 
 def serve(options: argparse.Namespace) -> int:
-    """Replay a recorded stream to every POST on loopback, as a mock agent."""
+    """Replay a saved stream as a mock agent.
+
+    The server listens on 127.0.0.1, and answers every POST with the stream, under
+    the request's threadId and runId. Message and call ids that the request
+    already has get a suffix, so that each replay is a new turn.
+
+    It answers with protobuf if the request's Accept header names that type and
+    protobuf can carry the stream. Only pages on localhost may call it across
+    origins. Ctrl-C stops it. This needs the `server` extra.
+    """
     with needs_extra("server", "serve"):
         from agui_codec.cli.mock_agent import MockServer, mock_agent
     if not 0 <= options.port < 2**16:
@@ -137,6 +166,7 @@ def _events_of(recording: Recording) -> Iterator[Event]:
 
 
 def _fit_protobuf(events: list[Event]) -> bool:
+    """Tells whether protobuf can carry every event, and says on stderr if it cannot."""
     try:
         for event in events:
             encode_message(event)

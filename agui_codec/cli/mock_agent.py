@@ -79,7 +79,10 @@ def _with_request_ids(events: list[Event], run_input: RunAgentInput) -> list[Eve
 
 
 def _with_fresh_ids(events: list[Event], run_input: RunAgentInput) -> list[Event]:
-    """Renames the ids that the request has already, which would extend an earlier turn's items."""
+    """Renames the message and call ids that the request's history already has.
+
+    A client sends the last replay back as history, and the next replay must not add to it.
+    """
     messages = run_input["messages"]
     known = {message["id"] for message in messages}
     for message in messages:

@@ -23,6 +23,7 @@ _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def write_json_line(value: object) -> None:
+    """Prints a value as one line of JSON."""
     line = _to_json(value)
     if "Infinity" in line:
         # A number too large for a float was read as infinite, and must stay JSON.
@@ -31,6 +32,7 @@ def write_json_line(value: object) -> None:
 
 
 def write_json_text(text: str) -> None:
+    """Prints JSON text as UTF-8, and escapes the unsafe characters that JSON allows."""
     sys.stdout.buffer.write(_UNSAFE.sub(escape_character, text).encode())
 
 
@@ -39,7 +41,7 @@ def write_line(line: str) -> None:
 
 
 def write_text(text: str) -> None:
-    """Line feeds and tabs are the only controls that reach the terminal."""
+    """Prints any text. Line feeds and tabs are the only control characters left unescaped."""
     write_json_text(_CONTROLS.sub(escape_character, text))
 
 
@@ -48,6 +50,7 @@ def print_error(message: str) -> None:
 
 
 def warnings_on_stderr() -> BoundedWarnings:
+    """Returns a handler that prints a stream's first warnings."""
     return BoundedWarnings(lambda message: print_error(f"warning: {message}"))
 
 
@@ -60,6 +63,7 @@ class Transcript:
         self._current: tuple[str, str] | None = None
 
     def show(self, event: Event) -> None:
+        """Prints what a checked event adds to the run, if it adds anything to show."""
         if item := _ITEM_OF_TYPE.get(event["type"]):
             self._show_streamed(event, (item.noun, str(event.get(item.id_key))))
         for note in _notes(event):
@@ -67,6 +71,7 @@ class Transcript:
             write_text(f"[{note}]\n")
 
     def end_line(self) -> None:
+        """Ends the line of the message or call that is being printed, if there is one."""
         if self._current is not None:
             write_text("\n")
             self._current = None
@@ -86,6 +91,7 @@ class Transcript:
 
 
 def _heading(start: Mapping[str, Any]) -> str:
+    """Returns the label for a message or a call: its role or its tool, and its subagent."""
     name = start.get("role", "assistant")
     if "toolCallName" in start:
         name = f"call {label(start['toolCallName'])}"
@@ -93,6 +99,7 @@ def _heading(start: Mapping[str, Any]) -> str:
 
 
 def _notes(event: Event) -> Iterator[str]:
+    """Yields the remarks that the transcript shows in brackets for an event."""
     if event["type"] == "RUN_FINISHED" and "outcome" in event:
         outcome = event["outcome"]
         for each in outcome["interrupts"] if outcome["type"] == "interrupt" else ():
