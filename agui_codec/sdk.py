@@ -1,4 +1,9 @@
-"""Works with the models of the official SDK, `ag-ui-protocol`. Only making one needs it."""
+"""Works with the pydantic models of the official SDK, `ag-ui-protocol` 1.0 or 0.1.x.
+
+The rest of this package takes official models wherever it takes dicts, but always returns dicts.
+This module converts between the two, reads a stream as models, and has a replacement for the
+official encoder. It imports the SDK only when it is asked to make a model.
+"""
 
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping
 from functools import cache
@@ -68,11 +73,15 @@ _MAX_GIVEN_CLASSES = 256
 class EventEncoder(_OfficialEncoder):
     """A drop-in replacement for `ag_ui.encoder.EventEncoder`.
 
-    It always writes SSE text, because SDKs pass it `*/*` and treat the result as text.
-    `agui_codec.Encoder` is the one that negotiates.
+    Its output is the official encoder's, except that U+0085, U+2028, U+2029 and lone surrogates are
+    escaped. It always writes SSE text, because SDKs pass it `*/*` and treat the result as text. To
+    offer protobuf, use `agui_codec.Encoder` or an `EventStream`.
 
-    It has the same methods as the official encoder, `_encode_sse` included, and they call each
-    other in the same way. A subclass or a patch that was written for that one works on this one.
+    As in the official encoder, `encode` calls `self._encode_sse`. A subclass or a patch that was
+    written for that one works on this one.
+
+    Args:
+        accept: Is ignored, as it is by the official encoder.
     """
 
     def __init__(self, accept: str | None = None) -> None:
@@ -83,7 +92,14 @@ class EventEncoder(_OfficialEncoder):
         return SSE_MEDIA_TYPE
 
     def encode(self, event: object) -> str:
-        """Returns an official model or a dict as one SSE frame of text."""
+        """Returns an event as one SSE frame of text.
+
+        Args:
+            event: An official model, your own subclass of one, or a dict.
+
+        Raises:
+            EncodeError: The event has no type, or holds a value that has no JSON form.
+        """
         return self._encode_sse(event)
 
     def _encode_sse(self, event: object) -> str:
@@ -100,10 +116,25 @@ def read_models(
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
 ) -> ClosingIterator[OfficialEvent]:
-    """Does what `read_events` does, but gives each event as its model from `ag_ui.core`.
+    """Reads and checks a response body as `read_events` does, but gives official models.
 
-    Middleware still sees dicts. An event that the installed SDK refuses, as an old one does with a
-    newer type, ends the iteration with pydantic's `ValidationError`.
+    Args:
+        chunks: The body, as bytes or as pieces that may be cut anywhere.
+        content_type: The response's `Content-Type`, which selects the wire.
+        types: The event types to give. By default it gives all. The others are still checked.
+        middleware: Functions that change, drop or add events before the checks. They see dicts.
+        max_frame_size: The most bytes that one frame's payload may have.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+        keep_raw: `False` drops RAW events and `rawEvent` fields.
+
+    Returns:
+        An iterator over each event's model from `ag_ui.core`. It closes `chunks` when it ends.
+
+    Raises:
+        ImportError: `ag-ui-protocol` is not installed.
+        CodecError: Any error that `read_events` raises for an option or for the stream.
+        pydantic.ValidationError: The installed SDK refuses an event, as 0.1.x does with a newer
+            type. This ends the iteration. Upgrade the SDK, or pass `types`.
     """
     options = content_type, types, middleware, max_frame_size, on_warning, keep_raw
     return drive(chunks, lambda: new_model_reader(_official_builder("Event"), *options))
@@ -119,7 +150,20 @@ def aread_models(
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
 ) -> AsyncGenerator[OfficialEvent, None]:
-    """Does what `read_models` does, for an async source."""
+    """Does what `read_models` does, for an async source. It raises the same errors as it iterates.
+
+    Args:
+        chunks: The body, as pieces that may be cut anywhere.
+        content_type: The response's `Content-Type`, which selects the wire.
+        types: The event types to give. By default it gives all. The others are still checked.
+        middleware: Functions that change, drop or add events before the checks. They see dicts.
+        max_frame_size: The most bytes that one frame's payload may have.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+        keep_raw: `False` drops RAW events and `rawEvent` fields.
+
+    Returns:
+        An async generator of each event's model. It closes `chunks` when it ends or is closed.
+    """
     options = content_type, types, middleware, max_frame_size, on_warning, keep_raw
     return adrive(chunks, lambda: new_model_reader(_official_builder("Event"), *options))
 
@@ -143,7 +187,17 @@ def from_model(model: "core.ResumeEntry") -> ResumeEntry: ...
 @overload
 def from_model(model: Model) -> Mapping[str, object]: ...
 def from_model(model: object) -> Mapping[str, object]:
-    """Returns the official model of an event, a message or any other record as a plain dict."""
+    """Converts an official model to a plain dict.
+
+    Args:
+        model: The model of an event, a message, a run's input or any other record of the protocol.
+
+    Returns:
+        A new dict of plain JSON with camelCase keys, without the optional fields that are None.
+
+    Raises:
+        EncodeError: The model holds a value that has no JSON form.
+    """
     kind = _kind_of(model)
     plain: JsonObject = plain_event(model) if kind is EVENT else as_dict(model, kind)
     return plain
@@ -162,10 +216,19 @@ def to_model(plain: Mapping[str, object], cls: type[ModelT]) -> ModelT: ...
 @overload
 def to_model(plain: Mapping[str, object], cls: object) -> Any: ...
 def to_model(plain: Mapping[str, object], cls: object = None) -> Any:
-    """Returns a plain dict as an official model, or raises pydantic's `ValidationError`.
+    """Converts a plain dict to an official model.
 
-    `cls` is a model class such as `core.Interrupt`, or a union such as `core.ContentPart`. It may
-    be left out for an event, a message or a run's input.
+    Args:
+        plain: An event, a message, a run's input or any other record of the protocol.
+        cls: A model class such as `core.Interrupt` or your own subclass, or a union such as
+            `core.ContentPart`. It may be left out for an event, a message or a run's input.
+
+    Returns:
+        The model that pydantic would make of the dict, down to its `model_fields_set`.
+
+    Raises:
+        ImportError: `ag-ui-protocol` is not installed.
+        pydantic.ValidationError: The installed model refuses the dict.
     """
     if cls is not None:
         return (_given_classes.get(id(cls)) or _remember(cls))[1].build(plain)
@@ -191,6 +254,7 @@ def _kind_of(model: object) -> Kind:
 
 @cache
 def _official_builder(name: str) -> ModelBuilder:
+    """Returns the builder for the class or union of this name in `ag_ui.core`."""
     try:
         from ag_ui import core
     except ImportError as error:
@@ -199,7 +263,10 @@ def _official_builder(name: str) -> ModelBuilder:
 
 
 def _remember(cls: Any) -> tuple[object, ModelBuilder]:
-    """The entry holds the class, so that no other object can get its `id`."""
+    """Makes the builder for a class or union, and caches it under the `id` of `cls`.
+
+    The entry holds `cls` too, so that no other object can get that `id`.
+    """
     from pydantic import TypeAdapter
 
     if len(_given_classes) >= _MAX_GIVEN_CLASSES:

@@ -1,4 +1,10 @@
-"""Reads a run's input, and streams an agent's events or relays them, on Starlette and FastAPI."""
+"""Reads a run's input, and streams an agent's events or relays them, on Starlette and FastAPI.
+
+This module needs the `server` extra, and works on asyncio and on trio. Both responses get their
+headers and their wire from `_RunResponse`, and `_until_disconnect` notices a client that leaves. An
+`EventStreamResponse` sends an `EventStream`. A `RelayResponse` is one loop, which reads a chunk
+from the transport's request, feeds it to a `Relay`, and writes the output to a `ChunkWriter`.
+"""
 
 import logging
 import re
@@ -59,7 +65,7 @@ _logger = logging.getLogger("agui_codec")
 # ASGI's `send` need not fail once the client has left: the server learns that when the loop turns.
 # Until then, asyncio logs each write to the lost connection after the fifth.
 _WRITES_PER_TURN = 4
-# These tell a client to come back later. The agent's other statuses are not its affair.
+# These statuses tell a client to come back later. Any other, such as 401, is about the gateway.
 _STATUSES_PASSED_ON = (429, 503)
 # This is nginx's status for a client that left before its answer. Only logs ever show it.
 _CLIENT_LEFT = 499
@@ -72,9 +78,19 @@ async def read_run_input(
     max_size: int = DEFAULT_MAX_REQUEST_SIZE,
     on_warning: OnWarning | None = None,
 ) -> RunAgentInput:
-    """Reads a request's body and returns the run's input, as `parse_run_input` does.
+    """Reads a request's body, and parses it as `parse_run_input` does.
 
-    A bad request raises `HTTPException` with status 400, 413, 415 or 422.
+    Args:
+        request: The request, whose body is read only as far as `max_size`.
+        max_size: The most bytes that the body may have. The default is 32 MiB.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+
+    Returns:
+        The run's input, as a dict with camelCase keys.
+
+    Raises:
+        HTTPException: The request is bad, with the status 400, 413, 415 or 422 that
+            `parse_run_input` gives. A body that is cut off has 400.
     """
     try:
         check_content_type(request.headers.get("content-type"))
@@ -90,7 +106,7 @@ async def read_run_input(
 
 
 class _RunResponse(Response):
-    """What any response that streams a run needs: its headers, its wire, and its start and end."""
+    """The base of both responses. It has the headers, chooses the wire, and starts and ends."""
 
     media_type = SSE_MEDIA_TYPE
     _has_started = False
@@ -131,14 +147,33 @@ class _RunResponse(Response):
 
 
 class EventStreamResponse(_RunResponse):
-    """A response that streams `events` on the wire that the request asks for.
+    """A response that checks a run's events, and streams them on the wire that the client asks for.
 
-    It takes the options of `EventStream` but `own_thread`, since a sync producer always has a
-    thread here. `content` is another name for `events`, which FastAPI uses for an endpoint that
-    yields them.
+    It sends an `EventStream`, whose rules apply. An async producer runs in a task of its own, and a
+    sync one on a thread of its own.
 
     If the stream fails, the client gets a RUN_ERROR and a whole body. The exception is then raised
-    to the application, so that dependencies roll back, and `background` does not run.
+    to the application, so that dependencies with `yield` can roll back.
+
+    If the client leaves, the producer is stopped and the response returns as usual. So open a
+    transaction in the producer if a run that is cut short must roll back.
+
+    Args:
+        events: An iterable, sync or async, of events, official models or lists of them.
+        check: `False` sends events without checking them.
+        protobuf: `False` always answers with SSE.
+        wildcards: `True` also sends protobuf if `Accept` admits it only by a wildcard.
+        keep_alive: The seconds of silence after which a keep-alive is sent, or None for none.
+        describe_error: Turns an exception into the RUN_ERROR's message, or into `(message, code)`.
+            By default the message is "The agent failed.".
+        headers: More headers for the response.
+        background: A task to run after the response, unless the stream has failed.
+        status_code: The response's HTTP status.
+        content: Another name for `events`, which FastAPI uses for an endpoint that yields them.
+
+    Raises:
+        TypeError: Neither `events` nor `content` is given.
+        ConfigError: `keep_alive` is neither a positive number nor None.
     """
 
     def __init__(
@@ -186,25 +221,37 @@ class EventStreamResponse(_RunResponse):
 class RelayResponse(_RunResponse):
     """A response that sends a run to another agent, and passes its answer on through a `Relay`.
 
-    If the agent refuses the run, the client gets a status, and none of the agent's text: 429 or 503
-    as it came, 504 for a timeout, or else 502. A later failure is one RUN_ERROR. When the client
-    leaves, the connection to the agent is closed.
+    The response begins once the agent has answered, so that a refusal can be an HTTP status. An
+    agent's 429 or 503 is passed on with its `Retry-After`, a timeout becomes 504, and any other
+    failure to get a stream becomes 502. The body never holds the agent's text. A later failure ends
+    the stream with one RUN_ERROR.
+
+    The agent is read no faster than the client reads. When the client leaves, the connection to the
+    agent is closed at once. If the agent had not answered yet, your middleware sees the status 499.
 
     Args:
         transport: The agent. Its headers, timeouts and client apply, but no cookie is kept.
         run_input: What `read_run_input` returned, perhaps changed. It is checked, not repaired.
-        middleware: As for `Relay`.
-        types: As for `Relay`.
-        upstream_headers: Headers for the agent, on this run alone. None of the client's are sent.
-        on_end: Is called, or awaited, with the `Relay` once the response has ended in any way.
-            Without it, the failure of a run is logged.
-        max_frame_size: As for `Relay`. By default it is the transport's.
-        on_warning: As for `Relay`. By default it is the transport's.
-
-    The other options are those of `EventStreamResponse`.
+        middleware: Functions that change, drop or add events, as for `Relay`.
+        types: The event types that `middleware` sees. By default it sees all.
+        upstream_headers: Headers for the agent, on this run alone, such as the user's token. None
+            of the client's own headers are sent.
+        on_end: Is called once with the `Relay`, however the response ends, and may be async. It can
+            log or bill the run from the relay's `status`, `usage` and `error`. Without it, a
+            failure is logged. A server that shuts down may not wait for it.
+        max_frame_size: The most bytes in one frame's payload. By default it is the transport's.
+        on_warning: Receives each `StreamWarning`. By default it is the transport's.
+        protobuf: `False` always answers with SSE.
+        wildcards: `True` also sends protobuf if `Accept` admits it only by a wildcard.
+        keep_alive: The seconds of silence after which a keep-alive is sent, or None for none.
+        headers: More headers for the response.
+        background: A task to run after the response, unless the agent refused the run or its stream
+            broke off or was invalid.
+        status_code: The response's HTTP status, if the agent accepts the run.
 
     Raises:
-        ConfigError: An option or one of `upstream_headers` cannot be used.
+        ConfigError: An option or one of `upstream_headers` cannot be used, or the transport is not
+            an `AsyncHttpTransport`, or has `keep_raw=False`.
         ProtocolError: `run_input` is not valid.
     """
 
@@ -263,7 +310,7 @@ class RelayResponse(_RunResponse):
                 await self._start(send, "text/plain")
         except Exception as error:
             cause = error
-            if not isinstance(error, OSError):  # Some servers say so that the client has left.
+            if not isinstance(error, OSError):  # To some servers, that means the client has left.
                 raise
         finally:
             with anyio.CancelScope(shield=True):
@@ -286,7 +333,8 @@ class RelayResponse(_RunResponse):
             await self._refuse(send, error)
             return
         self._relay = relay = self._new_relay(self._request.content_type, to=content_type)
-        del self._new_relay  # It has the caller's redactor, of which the relay has its own copy.
+        # The relay has its own copy of a redactor, so the caller's need not be kept for the run.
+        del self._new_relay
         write, keep_alive = await self._start(send, content_type), KEEP_ALIVES[content_type]
         writer = ChunkWriter(write, keep_alive, self._keep_alive, self._lose_client)
         writer.start()
@@ -300,7 +348,7 @@ class RelayResponse(_RunResponse):
         await self._end(send)
 
     async def _pass_body_on(self, relay: Relay, write: Write) -> bytes:
-        """Returns the last of the output. Each read waits for the write before it."""
+        """Relays the agent's body until it ends or fails, and returns the output that is left."""
         request = self._request
         try:
             while True:
@@ -321,10 +369,12 @@ class RelayResponse(_RunResponse):
             return relay.finish(error)
 
     def _lose_client(self, error: Exception) -> None:
+        """Stops the read from the agent, since the write of a keep-alive has failed."""
         self._keep_alive_error = error
         self._request.abort()
 
     async def _refuse(self, send: Send, error: Exception) -> None:
+        """Answers with an error status, since the agent gave no stream."""
         self.status_code = 504 if self._request.has_timed_out else 502
         if isinstance(error, HttpStatusError) and error.status in _STATUSES_PASSED_ON:
             self.status_code = error.status
@@ -335,7 +385,7 @@ class RelayResponse(_RunResponse):
         await self._end(send)
 
     async def _report_end(self, relay: Relay, cause: Exception) -> None:
-        """`cause` says why the response ended, in case the relay's stream has not."""
+        """Calls `on_end`, or logs a failure. A relay that has not ended is ended for `cause`."""
         if relay.status is None:
             relay.finish(cause)
         if isinstance(relay.error, CodecError):
@@ -348,10 +398,12 @@ class RelayResponse(_RunResponse):
 
 
 async def _until_disconnect(receive: Receive, respond: Callable[[], Awaitable[None]]) -> None:
-    """Awaits `respond`, and cancels it when the client leaves. Its error comes out in no group.
+    """Awaits `respond`, and cancels it when the client leaves.
 
-    It runs in a new task, and this one watches the client. The other way round, each event would
-    resume the application's whole stack of middleware.
+    An exception from `respond` is raised as it is, and not inside an exception group.
+
+    `respond` runs in a new task, while this one watches the client. The other way round, each event
+    would resume the application's whole stack of middleware.
     """
 
     failure: Exception | None = None
@@ -374,7 +426,10 @@ async def _until_disconnect(receive: Receive, respond: Callable[[], Awaitable[No
 
 
 def _with_turns(write: Write) -> Write:
-    """Lets the loop turn between writes, which a producer that never waits would not do."""
+    """Wraps `write` so that it yields to the event loop every few writes.
+
+    With a producer that never waits, the server could otherwise not notice that its client left.
+    """
 
     async def write_and_turn(chunk: bytes) -> None:
         await write(chunk)

@@ -1,4 +1,12 @@
-"""Encodes and checks a producer's events as one response body, without any I/O."""
+"""Encodes and checks a producer's events as one response body, without any I/O.
+
+The checks must see exactly what a client will read, and not the Python values behind it. So the SSE
+encoder returns each frame together with the plain event that a client would parse from it, and a
+consumer's `Pipeline` checks that event.
+
+On SSE, the frame is then sent as it is, with its chunks and unknown fields. Protobuf cannot carry
+unknown material, so that wire gets the pipeline's output instead.
+"""
 
 import logging
 from collections.abc import Callable
@@ -42,6 +50,11 @@ class BodyEncoder:
     """Turns a producer's items into the bytes to write, and any failure into one RUN_ERROR.
 
     Each method returns bytes, which may be empty. The caller stops once `has_failed` is set.
+
+    Args:
+        is_sse: Whether the wire is SSE, and not protobuf.
+        check: Whether events go through the pipeline.
+        describe_error: Gives the RUN_ERROR's message, as for `EventStream`.
     """
 
     def __init__(self, is_sse: bool, check: bool, describe_error: DescribeError | None) -> None:
@@ -54,12 +67,12 @@ class BodyEncoder:
         self._is_sse = is_sse
         self._describe_error = describe_error
         self._pipeline = Pipeline(on_warning=self._on_warning) if check else None
-        # The subjects that were logged, for each kind of warning.
+        # For each kind of warning, the field names or event types that it has been logged for.
         self._logged: dict[str, set[str]] = {}
         self._index = -1
         self._event_type = ""
         self._has_sent_error = False
-        # Whether the current event loses a value on SSE that the reference client rejects.
+        # Whether the current SSE event is sent without a value that the reference client rejects.
         self._is_stripped = False
 
     def encode(self, item: object) -> bytes:
@@ -83,7 +96,7 @@ class BodyEncoder:
         return b""
 
     def fail(self, error: Exception, detail: str = "") -> bytes:
-        """Logs `error`, and returns the RUN_ERROR that stands for it."""
+        """Logs `error`, with `detail` added to the log line, and returns the RUN_ERROR for it."""
         _logger.error("the event stream failed%s", detail, exc_info=error)
         if not self.has_failed:
             self.has_failed, self.error = True, error
@@ -110,7 +123,6 @@ class BodyEncoder:
             return self.fail(error, f" at event {self._index}")
 
     def _frame(self, given: Any) -> bytes:
-        # What is checked must be what a client will read, not the Python values behind it.
         frame, event = sse_frame_and_event(given)
         self._event_type = event_type = event["type"]
         if self._pipeline is None:
@@ -136,7 +148,7 @@ class BodyEncoder:
         return nearest_protobuf_frame(event, self._warn)
 
     def _on_warning(self, warning: StreamWarning) -> None:
-        """Logs what the pipeline repaired: it is allowed, but probably not what was meant."""
+        """Logs a warning of the pipeline's, about an event that is valid but probably a mistake."""
         keys = [key for key in warning.path.split("/")[1:] if not key.isdigit()]
         subject = keys[-1] if keys else self._event_type
         if self._is_new_warning(warning.kind, subject):
@@ -150,6 +162,7 @@ class BodyEncoder:
             _logger.warning("event %d: %s", self._index, message)
 
     def _is_new_warning(self, kind: str, subject: str) -> bool:
+        """Notes a warning, and tells whether to log it. Each kind logs its first few subjects."""
         subjects = self._logged.setdefault(kind, set())
         if subject in subjects or len(subjects) == _MAX_WARNINGS_OF_ONE_KIND:
             return False

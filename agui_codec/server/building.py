@@ -1,4 +1,8 @@
-"""Builds single events for a writer: checked ones, and the deltas of an open message or call."""
+"""Builds single events for a writer: checked ones, and the deltas of an open message or call.
+
+The `TypedDict`s here name the keywords that each of the writer's methods takes as `**fields`, so
+that a type checker can report a wrong one.
+"""
 
 import re
 import typing
@@ -25,7 +29,8 @@ else:
 Keywords: TypeAlias = Mapping[str, object]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# By event type and keyword, the optional fields. Only the writer says whose an event is.
+# For each event type, the optional field that each keyword sets. A caller cannot set the ids that
+# say which subagent an event belongs to.
 _OPTIONAL_FIELDS = {
     event_type: {
         snake_case(name): name
@@ -79,7 +84,18 @@ class SubagentEndFields(Fields, total=False):
 
 
 def checked_event(event_type: str, given: Keywords, /, **members: object) -> dict[str, Any]:
-    """Builds an event as a plain copy. Raises if a client would refuse it or warn about it."""
+    """Builds an event as a copy in plain JSON, and checks it as a client would.
+
+    Args:
+        event_type: The event's type.
+        given: The optional fields that the writer's caller passed, with names in snake_case.
+        **members: The fields that the writer sets, with names in camelCase.
+
+    Raises:
+        TypeError: `given` has a field that the event lacks, or that the writer sets.
+        ProtocolError: A client would refuse the event, or warn about it.
+        EncodeError: A value has no JSON form.
+    """
     for keyword, value in given.items():
         name = _OPTIONAL_FIELDS[event_type].get(keyword)
         if name is None or name in members:
@@ -97,6 +113,7 @@ def checked_event(event_type: str, given: Keywords, /, **members: object) -> dic
 
 
 def _refuse(kind: str, path: Path, note: str) -> NoReturn:
+    """Turns what would be a client's warning into an error, and keeps only its reason."""
     raise Violation(note.rpartition(", since ")[2], *path)
 
 
@@ -109,12 +126,18 @@ def require_text(value: object, name: str) -> None:
 class DeltaWriter:
     """Writes the deltas and the end of one open message or tool call.
 
+    Most deltas have no optional fields, and go through `extend`. That neither checks an event nor
+    folds it: the deltas are kept, and `catch_up` folds them as one when the thread is next needed.
+
     A model's API may cut an emoji between its two UTF-16 surrogates. The first is held back until
     the second comes, so that each delta holds whole characters.
+
+    Args:
+        start: The event that opens the message or call.
+        fold: Adds an event to the client's thread.
     """
 
     def __init__(self, start: JsonObject, fold: Callable[[JsonObject], object]) -> None:
-        """`start` is the event that opens the item, and `fold` adds an event to the thread."""
         prefix = str(start["type"]).removesuffix("_START")
         is_call = prefix == "TOOL_CALL"
         id_key = "toolCallId" if is_call else "messageId"
@@ -129,7 +152,7 @@ class DeltaWriter:
         self._held_surrogate = ""
 
     def extend(self, delta: str) -> list[Any]:
-        """Returns the event for a delta, and sees to its folding, which waits for `catch_up`."""
+        """Returns the event for a delta, if it has text. The caller must not fold that event."""
         if self._held_surrogate or not delta.isascii():
             delta = self._whole_characters(delta)
         if not delta:
@@ -144,14 +167,17 @@ class DeltaWriter:
             self._unfolded.clear()
 
     def write(self, delta: str, given: Keywords) -> list[JsonObject]:
-        """Returns the event for a delta, which the caller folds. Fields are sent even alone."""
+        """Returns the event for a delta with optional fields, which the caller must fold.
+
+        An empty delta has an event only if there are fields to send.
+        """
         event = self._event(self._delta_type, given, delta="")
         self.catch_up()
         event["delta"] = self._whole_characters(delta)
         return [event] if event["delta"] or event.keys() - self._template - {"delta"} else []
 
     def flush(self) -> list[JsonObject]:
-        """Sends U+FFFD in place of a held surrogate, whose partner can no longer come."""
+        """Returns a delta of U+FFFD if a surrogate is held, since its partner cannot come now."""
         self.catch_up()
         held, self._held_surrogate = self._held_surrogate, ""
         return [{**self._template, "delta": "\ufffd"}] if held else []

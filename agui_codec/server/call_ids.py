@@ -1,7 +1,20 @@
-"""Tells apart the tool calls that a provider gives one id.
+"""Tells apart the tool calls to which a model's provider gives the same id.
 
-The first call keeps the id. Later ones are sent as `<id>--2`, `<id>--3` and so on. The provider's
-id can be read back from that, so a later run finds the call too. Messages are numbered alike.
+Some providers number calls from zero in every response, or give all of them one id. A client needs
+each call's id to be unique in its thread. So the first call keeps the *provider's id*, and later
+ones get a *wire id* with a number: `<id>--2`, `<id>--3` and so on. The provider's id can be read
+back from a wire id, so a later run finds the call too. Messages are numbered in the same way.
+
+The writer's caller goes on using the provider's id. The folded thread shows which calls have
+results, but not which call such an id means. `CallIds` keeps that one thing. For each provider's id
+it has a queue of calls, oldest first, and a result is for the first that is still waiting. This
+run's calls come before those of earlier runs, and an agent's own before another agent's.
+
+A subagent, an interrupt and an entry of `pending` also name a call, but do not answer it. They
+*claim* it, so that the next one with the same id means the next call. `Claims` records that.
+
+`CallSplitter` deals with the remaining case, in which a second call begins under the id of one that
+is still open.
 """
 
 import logging
@@ -21,6 +34,7 @@ from agui_codec.wire.json_payload import JSON_WHITESPACE, parse_value
 _logger = logging.getLogger("agui_codec")
 
 _NUMBERED = re.compile(r"(.*)--[0-9]+", re.DOTALL)
+# This start of an object cannot continue a JSON string: the quote would end it, before a letter.
 _FIRST_KEY = re.compile(r'\s*\{"\w')
 _ADVICE = "pass `index` to tell parallel calls apart, or end one before the next begins"
 
@@ -57,31 +71,36 @@ class Claims:
 
 
 class CallIds:
-    """The wire ids of a thread's tool calls. The reducer says which of them have results.
+    """Finds the wire id of the tool call that a provider's id means.
 
-    A *caller* is a subagent's id, or None for the parent agent.
+    A *caller* is the agent that makes or names a call: a subagent's id, or None for the main agent.
+    A call is *waiting* while the folded thread has it without a result.
     """
 
     def __init__(self, reducer: Reducer, run_input: RunAgentInput) -> None:
         self._reducer, self._is_resumed = reducer, bool(run_input.get("resume"))
-        # The wire ids of this run's calls, in order.
+        # The wire ids of this run's calls, as an ordered set.
         self.made: dict[str, None] = {}
-        # By caller, provider's id and index, the wire id of the newest call.
+        # The wire id of the newest call for each caller, provider's id and index.
         self.newest: dict[tuple[str | None, str, int | None], str] = {}
         # The ids that calls or results have had.
         self._used: set[str] = set()
-        # These hold the wire ids that may still wait for a result, by provider's id, and by that id
-        # and caller. Those of earlier runs are in one queue for each message.
+        # The calls of this run, and those of earlier runs, which have a queue for each message.
+        # Each call is listed twice: under its provider's id, and under that id with its caller.
         self._of_run: dict[str | tuple[str, str | None], _CallQueue] = {}
         self._earlier: dict[str | tuple[str, str | None], list[_CallQueue]] = {}
-        # The provider's id of each of those, and by provider's id, the latest number.
+        # The provider's id of each call that may still be waiting, by its wire id.
         self._provider_ids: dict[str, str] = {}
+        # The latest number that each provider's id was given.
         self._numbers: dict[str, int] = {}
         # The input is walked only when a run first deals with a call.
         self._unread = run_input["messages"]
 
     def learn(self, messages: Iterable[Message] = ()) -> None:
-        """Notes the calls and results of the input, and of a snapshot that has been folded."""
+        """Notes the calls and results in `messages`, which are those of a folded snapshot.
+
+        The first call also notes those of the run's input.
+        """
         messages, self._unread = [*self._unread, *messages], []
         for message in messages:
             if message["role"] == "tool":
@@ -110,7 +129,7 @@ class CallIds:
         return wire_id
 
     def note_result(self, wire_id: str) -> None:
-        """Notes a result. Its call may be one that only the client has."""
+        """Notes that an id has had a result, even if only the client has its call."""
         self._used.add(wire_id)
 
     def is_waiting(self, wire_id: str) -> bool:
@@ -118,17 +137,18 @@ class CallIds:
         return bool(self._reducer.history.waiting_calls(wire_id))
 
     def own(self, caller: str | None, id: str, index: int | None) -> str:
-        """Returns the wire id of the caller's newest call with this id."""
+        """Returns the wire id of the caller's newest call with this id, or raises."""
         wire_id = self.newest.get((caller, id, index))
         if wire_id is None:
             raise ProtocolError(f"this agent has made no tool call {quote(id)} in this run")
         return wire_id
 
     def claim(self, caller: str | None, id: str, claims: Claims) -> str:
-        """Returns the wire id that a subagent, an interrupt or a declaration means by `id`.
+        """Returns the wire id that a subagent, an interrupt or a pending id means, and claims it.
 
-        They take waiting calls in order, and each is added to `taken`. Where the parent agent has
-        none left, a subagent's call is meant.
+        That is the caller's first waiting call that is not claimed yet. If the main agent has none,
+        a subagent's call is meant. If all are claimed, the last waiting one is named again, and if
+        none is waiting, the caller's newest. An unknown id is returned as it is.
         """
         own = self._candidates(caller, id)
         free = claims.free_calls(own)
@@ -139,7 +159,7 @@ class CallIds:
         return wire_id
 
     def to_answer(self, caller: str | None, id: str, index: int | None) -> str:
-        """Returns the wire id that a result is for, or raises if the thread has no place for it."""
+        """Returns the wire id that a result is for, or raises if no call is waiting for it."""
         if index is None:
             queue = self._candidates(caller, id)
             meant = queue.wire_ids[queue.start : queue.start + 1]
@@ -161,8 +181,9 @@ class CallIds:
         return None if call is None else call.parent.message.get("subagentRunId")
 
     def _candidates(self, caller: str | None, id: str) -> _CallQueue:
-        """Returns the calls that `id` may mean, in the order of their results. The first waits."""
+        """Returns the queue of calls that `id` may mean. It is empty, or its first call waits."""
         self.learn()
+        # The caller may also give a wire id.
         if self._provider_ids.get(id) != id and self.is_waiting(id):
             return _CallQueue(id)
         queue = self._of_run.get((id, caller) if (caller, id, None) in self.newest else id)
@@ -177,7 +198,7 @@ class CallIds:
         return _CallQueue()
 
     def _skip_answered(self, queue: _CallQueue) -> bool:
-        """Shortens a queue until its first call waits, and tells whether it has one."""
+        """Moves a queue's start to its first waiting call, and tells whether it has one."""
         while queue.start < len(queue.wire_ids):
             if self.is_waiting(queue.wire_ids[queue.start]):
                 return True
@@ -228,14 +249,18 @@ def unused_id(id: str, is_taken: Callable[[str], bool], numbers: dict[str, int])
 class CallSplitter:
     """Decides whether what comes under the id of an open call belongs to a second call.
 
-    Some providers repeat the name with every delta, so the name alone does not tell.
+    Some providers repeat the name with every delta, so a name alone does not mean a new call. The
+    splitter therefore also looks at whether the arguments so far are a whole JSON object, and at
+    whether JSON allows an object to begin where the delta begins one.
+
+    `parent_id` is the message that the writer's caller named as the call's, if it named one.
     """
 
     def __init__(self, reducer: Reducer, wire_id: str, name: str, parent_id: str | None) -> None:
-        """`parent_id` is the message that the caller named as the call's, if it named one."""
         self._reducer, self._wire_id, self._name = reducer, wire_id, name
         self._parent_id = parent_id
         self._scanner = BracketScanner()
+        # Whether a delta has repeated the name. The writer sets this.
         self.was_named_again = False
         # Whether an object began where it may have been either nested or another call's.
         self._is_in_doubt = False
@@ -245,7 +270,12 @@ class CallSplitter:
         return bool(name and parent_id and self._parent_id) and parent_id != self._parent_id
 
     def begins_another(self, name: str | None, delta: str, parent_id: str | None) -> bool:
-        """Raises if there are two calls, and no way to tell which later deltas are whose."""
+        """Tells whether this name and delta begin a second call, which ends the open one.
+
+        Raises:
+            ProtocolError: A second call begins while the first is incomplete, or without a name.
+                There is then no way to tell which call a later delta belongs to.
+        """
         call = self._reducer.history.newest_call(self._wire_id)
         if self.is_moved(name, parent_id):
             if call is not None and call.is_unclosed():
@@ -263,6 +293,7 @@ class CallSplitter:
             return False
         if is_whole and is_named:
             return True
+        # The delta begins an object. That is a second call unless JSON allows the brace here.
         is_in_string = is_named and self._scanner.is_in_string(so_far)
         may_follow = not _FIRST_KEY.match(delta) if is_in_string else last in ":[,"
         if is_whole or (is_named and not may_follow):

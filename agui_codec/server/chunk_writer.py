@@ -12,11 +12,16 @@ Write: TypeAlias = Callable[[bytes], Awaitable[object]]
 
 
 class ChunkWriter:
-    """Passes chunks to `write`, and also `keep_alive` after each `interval` seconds of silence.
+    """Passes chunks on to a server, and writes a keep-alive after each stretch of silence.
 
-    A write only notes its time. One timer fires when a keep-alive could be due, and looks at that
-    time. Only a keep-alive that is due gets a task, so a busy stream holds none. `on_error` gets
-    what the write of a keep-alive raises.
+    A write only notes its time. The stream's one timer fires when a keep-alive could be due, and
+    looks at that time. Only a keep-alive that is due gets a task, so a busy stream has none.
+
+    Args:
+        write: Sends one chunk. It is never called again before it has returned.
+        keep_alive: The bytes of a keep-alive.
+        interval: The seconds of silence before a keep-alive, or None for no keep-alives.
+        on_error: Gets the exception if the write of a keep-alive fails.
     """
 
     def __init__(
@@ -29,7 +34,8 @@ class ChunkWriter:
         self._write, self._on_error = write, on_error
         self._keep_alive, self._interval = keep_alive, interval or 0.0
         self._last_write = monotonic()
-        # These two keep the writers apart, since a lock costs more than encoding an event.
+        # These two keep a chunk and a keep-alive from being written at the same time. A lock would
+        # cost more than encoding an event.
         self._is_writing = False
         self._keep_alive_written: LoopEvent | None = None
         # This cancels the timer, or the task that writes a keep-alive.
@@ -60,6 +66,7 @@ class ChunkWriter:
         self._cancel = call_later(running_asyncio_loop(), seconds, self._on_timer)
 
     def _on_timer(self) -> None:
+        """Starts the write of a keep-alive if one is due, or else sets the timer again."""
         if self._cancel is None:
             return  # On trio, a timer that is due may still fire after it was cancelled.
         silence = 0.0 if self._is_writing else monotonic() - self._last_write

@@ -36,7 +36,7 @@ class ClientView:
         self._numbers: dict[str, int] = {}
 
     def fold(self, event: JsonObject) -> None:
-        """Takes an event that is about to be sent."""
+        """Applies an event that is about to be sent to the thread."""
         self.reducer.apply(event)
         if event["type"] == "STATE_SNAPSHOT":
             self._knows_state = True
@@ -57,7 +57,11 @@ class ClientView:
     def activity_update(
         self, id: str, activity_type: str, content: object, tag: JsonObject, given: Keywords
     ) -> list[JsonObject]:
-        """Does the same for an activity's content. Any agent may replace any activity."""
+        """Returns the event, if one is needed, that gives an activity this content.
+
+        Any agent may replace any activity. A delta is sent only for one that this run has written,
+        and whose agent and type stay the same.
+        """
         require_text(id, "the message's id")
         held = self.reducer.message(id)
         old: object = _UNKNOWN
@@ -78,7 +82,11 @@ class ClientView:
 def _update(
     prefix: str, old: object, new: object, members: JsonObject, given: Keywords
 ) -> list[JsonObject]:
-    """Returns the smaller of a delta and a snapshot, and builds the snapshot only if it must."""
+    """Returns the smaller of a delta and a snapshot, or no event if the value is unchanged.
+
+    Building a snapshot copies the whole value. So that is done only if the value is not plain JSON,
+    or if the snapshot could be the smaller.
+    """
     value_key, patch_key, levels = _FORMS[prefix]
 
     def snapshot_of(value: object) -> JsonObject:

@@ -1,8 +1,8 @@
-"""Counts the values in JSON text without building any."""
+"""Counts the values in JSON text without building any, to refuse a huge request cheaply."""
 
 
 def has_more_values(text: bytes, limit: int) -> bool:
-    """Says whether `text` holds over `limit` values, at any depth. For invalid JSON, it guesses."""
+    """Tells whether `text` holds over `limit` values at any depth. For invalid JSON, it guesses."""
     if len(text) < 2 * limit:
         return False
     text = text.replace(b"\\\\", b"").replace(b'\\"', b"")

@@ -1,12 +1,24 @@
 """Runs a producer to its end, and closes it whatever happens.
 
-A producer runs where its framework would run the generator of a plain streaming response. There are
-three drivers for that. `run_inline` runs a sync producer on the caller's thread. `ProducerThread`
-gives a producer a thread, and queues its chunks for another. `ProducerTask` writes from a task on
-the event loop, in which it runs an async producer, or waits for the thread of a sync one.
+A producer runs where its framework would run the generator of a plain streaming response. Whatever
+the framework binds to a request, such as a database connection, is then the framework's to release.
+There are three drivers for that:
+
+- `run_inline` runs a sync producer on the caller's thread, as a WSGI server expects.
+- `ProducerThread` gives a producer a thread, and queues its chunks for a consumer on another. Under
+  a sync server, it serves `own_thread=True`, and async producers, which get a loop on that thread.
+- `ProducerTask` writes from a task on an event loop. It runs an async producer in that task. For a
+  sync producer it waits for a `ProducerThread`, or under Django for the request's own thread.
+
+The producer's task does the writing, so each event is sent before the producer can block again.
+That task is not the server's, so a server that cancels its handler does not cancel the producer.
+Only `ProducerTask.stop` does. For `async for`, `iter_task_chunks` makes each write last until the
+consumer comes back for more.
 
 Every driver keeps two promises. A producer is never interrupted in its cleanup. And the code after
 its last `yield`, which may save the thread, runs even if the client leaves at the run's last event.
+The one limit is that an async producer which outlasts its run and its client by `CLEANUP_SECONDS`
+is cancelled.
 """
 
 import asyncio
@@ -33,17 +45,17 @@ _logger = logging.getLogger("agui_codec")
 
 Source: TypeAlias = AsyncIterable[object] | Iterable[object]
 
-# How far a thread may get ahead of the writes. Waiting for each write would cost many times more
-# than its event, and a socket buffers more than this anyway.
+# A producer's thread may get this far ahead of the writes. Waiting for each write would cost many
+# times more than encoding its event, and a socket buffers more than this anyway.
 _MAX_BYTES_AHEAD = 64 * 1024
 # A task yields to the loop this often, or a producer that never waits would starve other tasks.
 _ITEMS_PER_TURN = 64
-# How long a producer may go on, once its run has ended and its client has left.
+# An async producer may go on for this long, once its run has ended and its client has left.
 CLEANUP_SECONDS = 60.0
 
 
 class Producer:
-    """A source of events, with the body that encodes them and the context that it must run in."""
+    """A source of events, with their encoder and a copy of the view's context variables."""
 
     def __init__(self, source: Source, body: BodyEncoder, keep_alive: float | None) -> None:
         self.source: Any = source
@@ -54,16 +66,22 @@ class Producer:
         self.keep_alive = None if self.is_in_memory else keep_alive
         self.is_in_django = not self.is_in_memory and frameworks.is_django_request()
         self.context = copy_context()
-        # A thread's id would not do, since a new thread may get that of an async view's.
+        # This is the thread and not its id, since an async view's thread may end, and a new thread
+        # may then get the same id.
         self._views_thread = threading.current_thread() if self.is_in_django else None
 
     def context_for_this_thread(self) -> Context:
+        """Returns the context in which to run a sync producer on the calling thread."""
         if self.is_in_django and threading.current_thread() is not self._views_thread:
             return frameworks.move_to_this_thread(self.context)
         return self.context
 
     def chunks(self) -> Chunks:
-        """Runs a sync source, and yields a chunk for each of its items, even an empty one."""
+        """Runs a sync source, and yields a chunk for each of its items, even an empty one.
+
+        If this generator is closed after the run has ended, the source first gets one more step, so
+        that the code after its last `yield` runs.
+        """
         body, items = self.body, iter(())
         try:
             items = iter(self.source)
@@ -100,10 +118,11 @@ class Producer:
                     raise
 
     def fail_for(self, error: BaseException) -> bytes:
-        """Fails the run for what is no `Exception`, such as `SystemExit`, and returns its chunk."""
+        """Fails the run for a `BaseException` such as `SystemExit`, and returns the RUN_ERROR."""
         return self.body.fail(_caused_by(error, f"raised {type(error).__name__}"))
 
     def _clean_up(self, step: Callable[[], object]) -> None:
+        """Runs a step of the producer's cleanup, and records its exception as the run's failure."""
         try:
             step()
         except Exception as error:
@@ -111,7 +130,11 @@ class Producer:
 
 
 def run_inline(producer: Producer) -> Chunks:
-    """Runs a sync producer on the caller's thread. An empty item lets a due keep-alive out."""
+    """Runs a sync producer on the caller's thread, and yields its chunks.
+
+    Nothing can be written while the producer blocks. So a keep-alive goes out only if one is due
+    when the producer yields an empty list.
+    """
     context, chunks = producer.context_for_this_thread(), producer.chunks()
     interval, last_write = producer.keep_alive, monotonic()
     try:
@@ -126,9 +149,10 @@ def run_inline(producer: Producer) -> Chunks:
 class ProducerThread:
     """Runs one producer in a new thread, and queues its chunks for a consumer in another.
 
-    The thread is not a pool's, since other work would be denied it while the agent waits. Each side
-    announces that it will sleep and then looks at the queue again, so that no wake-up is lost, and
-    no lock is taken while both are busy.
+    The thread is not a pool's, since a run that waits for its model would keep it from other work.
+
+    No lock is taken while both sides are busy. Before either side sleeps, it first arranges to be
+    woken and then looks at the queue again, so that no wake-up is lost.
     """
 
     def __init__(self, producer: Producer) -> None:
@@ -159,7 +183,10 @@ class ProducerThread:
             self._task.stop_from_thread()
 
     def may_sleep(self, wake: Callable[[], object]) -> bool:
-        """Says whether a consumer that has emptied the queue may sleep until `wake` is called."""
+        """Registers `wake` for the next chunk, and tells whether the consumer may now sleep.
+
+        The consumer calls this when it has emptied the queue, which also lets the producer go on.
+        """
         self._wake_consumer = wake
         self._drained.set()
         return not (self.chunks or self.is_done)
@@ -186,6 +213,7 @@ class ProducerThread:
             self.stop()
 
     def _run(self) -> None:
+        """Runs the producer on the new thread, within whatever its framework needs around it."""
         producer = self._producer
         in_flask = partial(frameworks.call_in_flask_copy, body=producer.body)
         try:
@@ -219,6 +247,8 @@ class ProducerThread:
                     return
 
     async def _run_async(self) -> None:
+        """Runs an async producer on this thread's own event loop."""
+
         async def write(chunk: bytes) -> None:
             if self._put(chunk):
                 await asyncio.to_thread(self._wait_for_room)
@@ -253,18 +283,24 @@ class ProducerTask:
     """Runs one producer from a new task, and passes its chunks to `write`.
 
     Only `stop` cancels that task, so the producer's own cleanup can await. The same task writes, so
-    an event is out before an async producer is asked for the next.
+    an event has been sent before an async producer is asked for the next.
+
+    Args:
+        producer: The producer to run.
+        write: Sends one chunk. If it raises, the client counts as gone.
+        is_on_own_loop: Whether the task runs on the loop of a `ProducerThread`, and not on the
+            server's.
     """
 
     def __init__(self, producer: Producer, write: Write, is_on_own_loop: bool = False) -> None:
         self.is_done = self.has_producer_raised = False
-        # What `write` raised, other than to say that the client has left.
+        # The exception that `write` raised, unless it only meant that the client has left.
         self.write_error: Exception | None = None
         self._producer, self._body = producer, producer.body
         self._context, keep_alive = producer.context, producer.keep_alive
         self._request: AsgiRequest | None = None
         if is_on_own_loop:
-            # The run's thread has set the context up, and the server's sends the keep-alives.
+            # The run's thread has set the context up, and the server's thread sends keep-alives.
             self._context, keep_alive = copy_context(), None
         elif producer.is_in_django:
             self._request = AsgiRequest(producer.context)
@@ -288,7 +324,11 @@ class ProducerTask:
             await self.changed.wait()
 
     def stop(self) -> None:
-        """Stops writing. The producer is cancelled only if it is in the middle of a run."""
+        """Stops writing, and cancels a write that is under way.
+
+        An async producer is cancelled only in the middle of a run. After the run's end it is
+        cleaning up, and gets `CLEANUP_SECONDS` for that.
+        """
         if self._is_stopped or self.is_done:
             return
         self._is_stopped = True
@@ -301,7 +341,12 @@ class ProducerTask:
             self._cleanup_timer.start(self._cut_cleanup_short)
 
     def stop_from_thread(self) -> None:
-        """Calls `stop` on the task's loop, from any thread."""
+        """Calls `stop` on the task's loop, from any thread.
+
+        Django's ASGI handler calls this on the request's thread, just before it releases that
+        thread's connections. A sync producer is closed there and then, while it still has them. An
+        async one that is running is cancelled only once the handler has left that thread.
+        """
         stop = self.stop
         if self._request is not None and self._request.is_ending_here():
             self._close_on_request_thread()
@@ -343,6 +388,7 @@ class ProducerTask:
                 return
 
     async def _from_own_thread(self) -> None:
+        """Writes the chunks of a sync producer that runs in a `ProducerThread`."""
         self._thread = thread = ProducerThread(self._producer)
         if self._is_stopped:
             thread.stop()
@@ -358,7 +404,8 @@ class ProducerTask:
             thread.stop()
 
     async def _from_request_thread(self, request: AsgiRequest) -> None:
-        # Each call would get a new copy of the context, and the producer must keep one.
+        """Writes the chunks of a sync producer, each step of which runs on Django's thread."""
+        # `sync_to_async` copies the context for each call, but the producer must keep the same one.
         context, chunks = request.thread_context, self._producer.chunks()
 
         def next_chunk() -> bytes | None:
@@ -376,6 +423,7 @@ class ProducerTask:
                 return
 
     async def _from_async(self) -> None:
+        """Runs an async producer, closes it, and turns what it raises into a RUN_ERROR."""
         items, cancellation = None, None
         try:
             items = aiter(self._producer.source)
@@ -397,6 +445,10 @@ class ProducerTask:
             await self._send(self._body.fail(failure))
 
     async def _drain(self, items: AsyncIterator[object]) -> None:
+        """Writes an async producer's items until it ends, fails or is stopped.
+
+        A producer that is stopped after its run has ended gets one more step, for its cleanup.
+        """
         # No cancel scope may open here: the producer can hold one of its own across a yield.
         body = self._body
         while not body.has_failed and (not self._is_stopped or body.is_between_runs):
@@ -412,7 +464,8 @@ class ProducerTask:
             try:
                 await self._send(body.encode(item))
             except self._loop.Cancelled as cancellation:
-                # The producer's own timeout or task group cancelled the write, so let it raise why.
+                # A timeout or a task group of the producer's has cancelled the write. Throwing the
+                # cancellation into the producer lets that scope raise the real cause.
                 if hasattr(items, "athrow"):
                     with suppress(StopAsyncIteration):
                         await items.athrow(cancellation)
@@ -421,6 +474,7 @@ class ProducerTask:
             await self._send(body.end())
 
     async def _send(self, chunk: bytes) -> None:
+        """Writes a chunk unless the task is stopped, and absorbs a cancellation by `stop`."""
         self._is_sending = not self._is_stopped
         try:
             if chunk and self._is_sending:
@@ -443,6 +497,7 @@ class ProducerTask:
                 await self._request.leave_if_ended()
 
     def _lose_client(self, error: Exception) -> None:
+        """Stops after a failed write. An `OSError` only means that the client has left."""
         if not isinstance(error, OSError):
             self.write_error = error
         self.stop()
@@ -457,12 +512,17 @@ class ProducerTask:
 async def iter_task_chunks(
     new_task: Callable[[Write], ProducerTask],
 ) -> AsyncGenerator[bytes, None]:
-    """Yields what a new task writes. A write lasts until the consumer is back."""
+    """Starts a producer's task, and yields the chunks that it writes.
+
+    Each write lasts until the consumer asks for the next chunk, so a slow client pauses the
+    producer. Closing this generator stops the task, and waits for the producer's cleanup.
+    """
 
     async def write(chunk: bytes) -> None:
         offered.append(chunk)
         task.changed.notify()
-        # A producer that a loop's shutdown has cancelled may have nobody left to take its failure.
+        # The write of a failure does not wait. If the loop's shutdown cancelled the producer, there
+        # may be no consumer left to take the chunk.
         while offered and not task.has_producer_raised:
             await taken.wait()
 

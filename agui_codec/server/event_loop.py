@@ -16,7 +16,10 @@ _running_tasks: set[object] = set()
 
 
 class _AsyncioTask:
-    """A task that no caller's cancellation reaches, and that can await again after its own."""
+    """A task that is not cancelled along with the task that started it.
+
+    After `cancel`, the task may call `uncancel`, and can then await again during its cleanup.
+    """
 
     _task: asyncio.Task[None] | None = None
 
@@ -37,7 +40,11 @@ class _AsyncioTask:
 
 
 class _TrioTask:
-    """Does the same on trio, as a system task."""
+    """The same as `_AsyncioTask`, on trio.
+
+    It is a system task, so it belongs to no caller's nursery. A trio scope stays cancelled for
+    good, so `uncancel` shields an inner scope from the cancelled outer one.
+    """
 
     def __init__(self) -> None:
         import trio
@@ -62,7 +69,7 @@ class _TrioTask:
 
 
 class RunningLoop:
-    """The event loop of the task that makes this object."""
+    """The operations of the event loop that is running where this object is made."""
 
     new_task: Callable[[], _AsyncioTask | _TrioTask]
     sleep: Callable[[float], Awaitable[None]]
@@ -96,11 +103,13 @@ class Notifier:
         self._event: LoopEvent | None = None
 
     def wait(self) -> Awaitable[object]:
+        """Returns an awaitable that ends at the next `notify`."""
         if self._event is None:
             self._event = self._loop.Event()
         return self._event.wait()
 
     def notify(self) -> None:
+        """Wakes the tasks that are waiting now. A later `wait` does not see this call."""
         if self._event is not None:
             self._event.set()
             self._event = None

@@ -1,10 +1,24 @@
-"""Calls the helpers of Flask, Django and gevent that a producer needs, and imports none unasked.
+"""Does what a producer needs of Flask, Django and gevent. No other module knows of them.
 
-Flask ends a request before its body is sent, unless `stream_with_context` holds it open.
+A framework counts as in use only if the application has imported it. This module calls the
+frameworks' public helpers, and changes none of their objects.
+
+Flask ends a request before its body is sent, unless `stream_with_context` holds it open. A producer
+on the server's thread runs inside that. One on another thread gets a copy of the request, which is
+torn down on that thread.
 
 Django binds connections to a thread, and asgiref shows the active language, time zone and other
 `Local` values only to threads that it has moved them to. So whatever crosses threads in a Django
-request crosses through `sync_to_async` or `async_to_sync`.
+request crosses through `sync_to_async` or `async_to_sync`. asgiref chooses the thread for such a
+call by some context variables, which this module calls the *routing*. A view's routing may lead to
+a call that has returned by the time the body is read, so a producer gets the view's context without
+it.
+
+gevent turns threads into greenlets, but asyncio allows only one running loop on each thread of the
+system. So under gevent, an async producer's loop gets a real thread.
+
+Two things that this module relies on are not promised by any manual: Django sets `get_urlconf()`
+only during a request, and asgiref keeps its routing in context variables.
 """
 
 import asyncio
@@ -29,7 +43,8 @@ T = TypeVar("T")
 
 
 def _if_imported(name: str) -> Any:
-    # This waits for a module that another thread is still importing.
+    """Returns a module if the application has imported it, and otherwise None."""
+    # `import_module` waits for a module that another thread is still importing.
     return import_module(name) if sys.modules.get(name) else None
 
 
@@ -37,7 +52,7 @@ def _if_imported(name: str) -> Any:
 
 
 def threads_are_greenlets() -> bool:
-    """Says whether gevent has patched `threading`."""
+    """Tells whether gevent has patched `threading`."""
     monkey = _if_imported("gevent.monkey")
     return bool(monkey and monkey.is_module_patched("threading"))
 
@@ -54,10 +69,11 @@ def call_with_own_loop(function: Callable[[], T]) -> T:
 
     def call() -> Any:
         greenlet = gevent.spawn(context.run, function)
-        # Without a timer, this thread's hub would take a wait for another's lock for a deadlock.
+        # The timeout keeps a timer pending. Without one, gevent would report a deadlock whenever
+        # the greenlet waits for a lock that another thread holds.
         while not greenlet.ready():
             greenlet.join(timeout=3600)
-        gevent.sleep(0)  # In this turn, `threading` forgets the greenlet.
+        gevent.sleep(0)  # This lets `threading` drop its record of the greenlet.
         return greenlet.get()
 
     pool = import_module("gevent.threadpool").ThreadPool(1)
@@ -80,10 +96,11 @@ def _flask_in_request() -> Any:
 def stream_in_flask_request(chunks: Chunks, body: BodyEncoder) -> Chunks:
     """Keeps Flask's current request open, if there is one, for as long as `chunks` are read.
 
-    A failure is raised inside the request, where the teardown functions see it, and caught outside.
-    If it reached the WSGI server, that would cut the body off. It is let through only to code that
-    holds the request open for longer, such as the view's own `stream_with_context`, whose teardown
-    would otherwise commit.
+    If the run fails, its exception is raised inside the request, so that the teardown functions see
+    it. It is caught again outside, since a WSGI server would cut the body off.
+
+    The exception is not caught if other code holds the request open for longer, as a view's own
+    `stream_with_context` does. The teardown has then not run yet, and would commit the failed run.
     """
     if not (flask := _flask_in_request()):
         return chunks
@@ -119,22 +136,23 @@ def stream_in_flask_request(chunks: Chunks, body: BodyEncoder) -> Chunks:
 def call_in_flask_copy(work: Callable[[], object], body: BodyEncoder) -> None:
     """Calls `work` in a copy of Flask's request, if there is one, and tears that copy down here.
 
-    What a producer opens on its own thread can only be released on that thread. The teardown sees
-    what it would on the server's: a failure, or `GeneratorExit` if the client left within a run.
+    What a producer opens on its own thread can only be released on that thread. The teardown
+    functions get the same argument as they would on the server's thread: the run's failure, or
+    `GeneratorExit` if the client left in the middle of a run.
     """
     if not (flask := _flask_in_request()):
         work()
         return
-    of_the_view = {name: flask.g.get(name) for name in flask.g}
+    view_values = {name: flask.g.get(name) for name in flask.g}
 
     def run() -> None:
-        for name, value in of_the_view.items():
+        for name, value in view_values.items():
             setattr(flask.g, name, value)
         try:
             work()
         finally:
             # A connection that the view's teardown has returned to its pool must not go back twice.
-            for name, value in of_the_view.items():
+            for name, value in view_values.items():
                 if flask.g.get(name) is value:
                     flask.g.pop(name, None)
         if body.error is not None or not body.is_between_runs:
@@ -157,7 +175,7 @@ def _log_failed_teardown(error: Exception, body: BodyEncoder) -> None:
 
 
 def is_django_request() -> bool:
-    """Says whether Django is handling a request here, for the length of which it sets its URLs."""
+    """Tells whether the caller is in a Django request. Only then does Django set its URLconf."""
     urls = _if_imported("django.urls")
     return urls is not None and urls.get_urlconf() is not None
 
@@ -176,12 +194,13 @@ def move_to_this_thread(context: Context) -> Context:
 
 def run_loop_for_django(work: Work) -> None:
     """Runs `work` on a new event loop, whose `sync_to_async` calls come back to this thread."""
-    # Inside `sync_to_async`, `async_to_sync` uses the caller's loop, and so a real thread's.
+    # Inside `sync_to_async`, `async_to_sync` uses the loop that made the call. That loop is on a
+    # real thread, even under gevent.
     _call_from_loop(import_module("asgiref.sync").async_to_sync(work))
 
 
 class _CallingThread(Executor):
-    """An executor for one call, which it hands to the thread that waits for `call`."""
+    """An executor that runs nothing itself, but hands its one call to the thread that made it."""
 
     def __init__(self) -> None:
         self.call: Future[Callable[[], Any]] = Future()
@@ -193,7 +212,11 @@ class _CallingThread(Executor):
 
 
 def _call_from_loop(function: Callable[[], T]) -> T:
-    """Calls `function` on this thread, through the `sync_to_async` of a new loop on another."""
+    """Calls `function` on this thread, but by way of `sync_to_async`.
+
+    That makes asgiref move its `Local` values to this thread. `sync_to_async` must be awaited, so a
+    helper thread runs an event loop for as long as the call lasts.
+    """
     here, bridge = _CallingThread(), import_module("asgiref.sync")
     call = bridge.sync_to_async(function, thread_sensitive=False, executor=here)
 
@@ -215,7 +238,11 @@ def _call_from_loop(function: Callable[[], T]) -> T:
 
 @cache
 def _routing_variables() -> set[ContextVar[Any]]:
-    """Returns the context variables by which asgiref chooses the thread for a `sync_to_async`."""
+    """Returns the context variables by which asgiref chooses the thread for a `sync_to_async`.
+
+    asgiref does not name them in its interface. So this function enters its public helpers from an
+    empty context, and notes which variables they have set.
+    """
     bridge = import_module("asgiref.sync")
     variables: set[ContextVar[Any]] = set()
 
@@ -225,7 +252,7 @@ def _routing_variables() -> set[ContextVar[Any]]:
 
     def find() -> None:
         run_loop_for_django(note)
-        # What a loop sets without any routing is not asgiref's, but a tracer's, for example.
+        # Other libraries, such as tracers, set variables in every task. Those are not routing.
         variables.difference_update(Context().run(_call_from_loop, copy_context))
 
     thread = threading.Thread(target=Context().run, args=[find])
@@ -235,7 +262,7 @@ def _routing_variables() -> set[ContextVar[Any]]:
 
 
 def _without_routing(context: Context) -> Context:
-    """Copies a view's context but for its routing, which may lead to a call that has returned."""
+    """Returns a copy of a view's context that lacks asgiref's routing."""
     copy = Context()
     for variable in set(context) - _routing_variables():
         copy.run(variable.set, context[variable])
@@ -245,8 +272,17 @@ def _without_routing(context: Context) -> Context:
 class AsgiRequest:
     """The request of Django's ASGI handler that is reading a stream's body.
 
-    The producer's task starts in `context`, which has the view's variables, and takes the handler's
-    routing. Its sync calls then reach the request's thread, as those of a plain body do.
+    The producer's task has the view's context variables and the handler's routing. Its sync calls
+    then reach the request's thread and its connections, as those of a plain streaming body do.
+
+    If the client leaves during a write, Django ends the request without waiting for the body. A
+    connection that was then opened on the request's thread would never be closed. So the rest of
+    the producer's cleanup moves to another thread, whose connections are closed after it.
+
+    Attributes:
+        context: The context to start the producer's task in.
+        thread_context: The context for a sync producer on the request's thread. `entered` sets it.
+        has_ended: Whether Django has ended the request.
     """
 
     thread_context: Context
@@ -261,7 +297,7 @@ class AsgiRequest:
 
     @asynccontextmanager
     async def entered(self) -> AsyncIterator[None]:
-        """Surrounds all that the producer's task does."""
+        """Gives the producer's task the handler's routing. The whole task runs inside this."""
         routing = _routing_variables().intersection(self._handler_context)
         self._routing = [each.set(self._handler_context[each]) for each in routing]
         # This call also moves the view's `Local` values to the loop's thread as it returns.
@@ -273,23 +309,20 @@ class AsgiRequest:
                 await self.sync_to_async(close_django_connections)()
 
     def is_ending_here(self) -> bool:
-        """Says whether a `close` comes from the request's thread, and so is the request's end."""
+        """Tells whether the caller is on the request's thread, and if so notes the request's end.
+
+        The stream's `close` calls this. On that thread, only Django's handler closes a body.
+        """
         self.has_ended |= threading.current_thread() is self._thread
         return threading.current_thread() is self._thread
 
     async def wait_for_handler(self) -> None:
-        """Waits until the handler has given the request's thread up, once the request has ended.
-
-        A connection that was opened on that thread after the end would never be closed.
-        """
+        """Waits until the handler of a request that has ended has given up the request's thread."""
         self._routing.clear()  # asgiref now picks another thread, which the producer must keep.
         await self.sync_to_async(lambda: None)()
 
     async def leave_if_ended(self) -> None:
-        """Gives the producer's cleanup a thread that ends with it, if the request's has gone.
-
-        Django ends a request without waiting for its body if the client leaves during a write.
-        """
+        """Gives the producer's cleanup a thread of its own, if Django has ended the request."""
         if self.has_ended and self._routing:
             while self._routing:
                 token = self._routing.pop()

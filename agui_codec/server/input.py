@@ -26,7 +26,8 @@ from agui_codec.wire.json_payload import parse_value
 
 # A request carries the whole history, attachments included.
 DEFAULT_MAX_REQUEST_SIZE = 32 * 1024 * 1024
-# Three bytes can stand for a whole list, so size alone bounds neither time nor memory.
+# Three bytes can stand for a whole list, so size alone bounds neither time nor memory. A thread of
+# 1,000 messages holds about 6,000 values.
 MAX_REQUEST_VALUES = 500_000
 
 
@@ -37,9 +38,28 @@ def parse_run_input(
     max_size: int = DEFAULT_MAX_REQUEST_SIZE,
     on_warning: OnWarning | None = None,
 ) -> RunAgentInput:
-    """Parses and checks a request's body, and returns the run's input with camelCase keys.
+    """Parses and checks a request's body, and returns the run's input.
 
-    A bad request raises `RunInputError`, whose `status` is the HTTP status to answer with.
+    Like the official models, it accepts the snake_case spelling of each of the protocol's fields,
+    and drops optional fields that are null. It upgrades pre-1.0 `binary` parts, and strips unknown
+    fields. It never changes the keys within `state`, `forwardedProps` or other open JSON.
+
+    Args:
+        body: The request's body, which is JSON in UTF-8. It may have a BOM.
+        content_type: The request's `Content-Type`. Only `application/json` is accepted, since any
+            web page can post other types without the server's consent.
+        max_size: The most bytes that the body may have. The default is 32 MiB.
+        on_warning: Receives a `StreamWarning` for what is stripped, and for a newer
+            `protocolVersion`. By default the first few are logged.
+
+    Returns:
+        The input as a dict with camelCase keys.
+
+    Raises:
+        RunInputError: The request is bad, and `status` is the HTTP status to answer with. It is 415
+            for another content type, and 413 for a body that is over `max_size` or holds more than
+            500,000 JSON values. It is 400 for one that is not JSON in UTF-8, or is nested deeper
+            than 128 levels. It is 422 for a malformed field, to which `path` points.
     """
     check_content_type(content_type)
     data = body.encode(errors="surrogatepass") if isinstance(body, str) else body
@@ -94,6 +114,7 @@ def _normalize(value: Json, kind: Kind) -> None:
 
 
 def _union_member(members: JsonObject, union: Union) -> Record | None:
+    """Returns the record that an object's tag selects, or None if the tag is unknown."""
     tag = members.get(union.tag)
     if union is CONTENT_PART and tag == "binary":
         return _BINARY_PART

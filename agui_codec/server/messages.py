@@ -6,7 +6,12 @@ since whatever the model says after a result belongs behind that result. The id 
 the next message to come with it is sent with a number.
 
 Reasoning, and text without an id, are closed as soon as the agent turns to something else.
-Reasoning that has an id is opened again by that id, until a tool's result or the caller ends it.
+Reasoning that has an id is opened again by that id, until a tool's result or the caller ends it. So
+this module has two words: to *close* a message is to send its end event, and to *end* it is to make
+sure that nothing more goes into it.
+
+Model APIs often give a message's id and metadata before any content. The caller passes those with
+an empty delta, which *announces* the message. Nothing is sent for it until its first text or call.
 
 Every method checks its arguments before it changes anything, and returns events for the caller to
 fold and send.
@@ -22,7 +27,7 @@ from agui_codec.server.client_view import ClientView
 
 
 class Draft:
-    """A message that has not ended. An empty delta makes one that has not been sent either."""
+    """A message that has not ended. It has no wire id while it has only been announced."""
 
     def __init__(self, role: str) -> None:
         self.role = role
@@ -36,58 +41,62 @@ class Draft:
 
 
 class MessageWriter:
-    """Writes the text and reasoning messages of one agent."""
+    """Writes the text and reasoning messages of one agent.
+
+    Args:
+        client: The thread as the client holds it.
+        tag: The agent's `subagentRunId` as a field for its events, or nothing for the main agent.
+    """
 
     def __init__(self, client: ClientView, tag: JsonObject) -> None:
-        """`tag` holds the agent's `subagentRunId`, if it has one."""
         self._client, self._tag = client, tag
         # The open message that a delta without an id continues.
         self.current: Draft | None = None
         # The assistant message that a call without a message id joins.
         self._parent: Draft | None = None
-        # By role, the message that an empty delta has named for the next delta or call.
+        # For each role, the announced message, which the next delta or call goes into.
         self._announced: dict[str, Draft] = {}
-        # By role and provider's id.
+        # The messages that have a provider's id and have not ended, by role and then by that id.
         self._drafts: defaultdict[str, dict[str, Draft]] = defaultdict(dict)
-        # By provider's id, the wire id of the newest message.
+        # For each provider's id, the wire id of the newest message that had it.
         self._wire_ids: dict[str, str] = {}
 
     def write(
         self, role: str, delta: str, provider_id: str | None, name: str | None, given: Keywords
     ) -> list[JsonObject]:
-        """Adds a delta to a message other than the current one. An empty one announces it."""
+        """Adds a delta to a message other than the current one. An empty delta announces it."""
         draft = self._find(role, provider_id, name)
         if draft.deltas is not None:
             written = draft.deltas.write(delta, given)
             return [*(self._open(draft) if delta else self._announce(draft)), *written]
-        events = self._note(draft, provider_id, _start_fields(role, name, given))
+        events = self._identify(draft, provider_id, _start_fields(role, name, given))
         if not delta:
             return events + self._announce(draft)
         events += self._open(draft)
         return events + (draft.deltas.write(delta, {}) if draft.deltas else [])
 
     def parent_for_call(self, provider_id: str | None) -> tuple[Draft, list[JsonObject]]:
-        """Returns the message that a new call joins, with a wire id, and the events due first."""
+        """Returns the message that a new call joins, and the events to send before the call."""
         draft = self._find("assistant", provider_id, None)
         if provider_id is None and "assistant" not in self._announced:
             draft = self._parent or draft
-        # The reference client takes an empty parent id for none.
+        # The reference client reads an empty parent id as no parent, so the call gets a new one.
         if "" in (provider_id, draft.provider_id):
             draft, provider_id = Draft("assistant"), None
         elif self._is_of_earlier_turn(draft):
             draft = Draft("assistant")
-        events = self._note(draft, provider_id, {})
-        # Only a message's own start can carry these.
+        events = self._identify(draft, provider_id, {})
+        # A call's start cannot carry its message's name or metadata, so the message is started too.
         if draft.fields.keys() & {"name", "metadata"}:
             events += self._open(draft)
-        events += self.turn_away()
+        events += self.leave_current()
         self._give_id(draft)
         self._announced.pop("assistant", None)
         self._parent = draft
         return draft, events
 
     def target_of_value(self, provider_id: str | None) -> tuple[str, list[JsonObject]]:
-        """Returns the wire id that an encrypted value is for, and the events due first.
+        """Returns the wire id that an encrypted value is for, and the events to send before it.
 
         Reasoning ends with its value. A message that has not been sent is sent without text.
         """
@@ -98,13 +107,13 @@ class MessageWriter:
             if provider_id is not None and self._client.reducer.message(self.wire_id(provider_id)):
                 return self.wire_id(provider_id), []
             draft = self._find("reasoning", provider_id, None)
-        events = self._note(draft, provider_id, {}) + self._open(draft)
+        events = self._identify(draft, provider_id, {}) + self._open(draft)
         if draft.role == "reasoning":
             events += self.end(draft, {})
         return self._give_id(draft), events
 
     def unsent(self, provider_id: str | None) -> Draft | None:
-        """Returns the message with this id that only empty deltas have come for, if any."""
+        """Returns the message with this id that has been announced but not sent, if any."""
         for drafts in self._drafts.values():
             draft = None if provider_id is None else drafts.get(provider_id)
             if draft is not None and draft.wire_id is None:
@@ -122,21 +131,24 @@ class MessageWriter:
         self._wire_ids[provider_id] = wire_id = self._client.claim_id(provider_id)
         return wire_id
 
-    def turn_away(self) -> list[JsonObject]:
-        """Makes the next delta or call that has no message id begin a message of its own."""
+    def leave_current(self) -> list[JsonObject]:
+        """Leaves the current message, and closes it unless it is text with an id.
+
+        The next delta or call that has no message id then begins a message of its own.
+        """
         draft, self.current, self._parent = self.current, None, None
         if draft is None or (draft.provider_id is not None and draft.role != "reasoning"):
             return []
         return self._close(draft, {})
 
     def end_response(self) -> list[JsonObject]:
-        """Turns away at a tool's result, after which the model gives a new response."""
+        """Ends the model's response at a tool's result: its reasoning, and text without an id."""
         self._announced.clear()
         self._drafts.pop("reasoning", None)
-        return self.turn_away()
+        return self.leave_current()
 
     def end(self, draft: Draft, given: Keywords) -> list[JsonObject]:
-        """Ends a message for good, unless it has ended."""
+        """Closes a message if it is open, and forgets it, so that its id means a new message."""
         events = self._close(draft, given)
         drafts = self._drafts[draft.role]
         if draft.provider_id is not None and drafts.get(draft.provider_id) is draft:
@@ -156,7 +168,11 @@ class MessageWriter:
         return [event for draft in found for event in self.end(draft, given)]
 
     def end_all(self, given: Keywords) -> list[JsonObject]:
-        """Ends every message. If one is current, what has only been announced is yet to come."""
+        """Ends every message.
+
+        If a message is current, those that are only announced are kept. The caller has then named
+        the next message before ending this one.
+        """
         waiting = self._announced.values() if self.current else ()
         spared = [draft for draft in waiting if draft.wire_id is None]
         ending = [draft for draft in self._all() if draft not in spared]
@@ -186,15 +202,21 @@ class MessageWriter:
         return Draft(role) if draft.deltas is None and self._is_of_earlier_turn(draft) else draft
 
     def _is_of_earlier_turn(self, draft: Draft) -> bool:
-        """Tells whether the run has streamed a user message since. No start may then name it."""
+        """Tells whether the run has streamed a user message since this message began.
+
+        A client adds nothing to an earlier turn, so such a message cannot be started again.
+        """
         history = self._client.reducer.history
         entry = None if draft.wire_id is None else history.find(draft.wire_id)
         return entry is not None and not history.is_in_turn(entry)
 
-    def _note(
+    def _identify(
         self, draft: Draft, provider_id: str | None, fields: dict[str, Any]
     ) -> list[JsonObject]:
-        """Gives a message its provider's id and its fields. Another speaker's with the id ends."""
+        """Gives a message its provider's id and its fields.
+
+        If another speaker's message has that id, this returns the events that end it.
+        """
         if "metadata" in fields:
             fields["metadata"] = draft.fields.get("metadata", {}) | fields["metadata"]
         draft.fields |= fields
@@ -207,8 +229,9 @@ class MessageWriter:
         return events
 
     def _announce(self, draft: Draft) -> list[JsonObject]:
+        """Makes a message the target of the next delta of its role that has no id."""
         self._announced[draft.role] = draft
-        return self.turn_away() if self.current and self.current.role == draft.role else []
+        return self.leave_current() if self.current and self.current.role == draft.role else []
 
     def _give_id(self, draft: Draft) -> str:
         if draft.wire_id is None:
@@ -219,7 +242,7 @@ class MessageWriter:
         """Makes a message the current one, and starts it on the wire unless it is open."""
         if draft is self.current:
             return []
-        events = self.turn_away()
+        events = self.leave_current()
         self._announced.pop(draft.role, None)
         self.current, self._parent = draft, draft if draft.role == "assistant" else None
         if draft.deltas is None:

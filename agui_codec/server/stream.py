@@ -22,7 +22,7 @@ _LONGEST_KEEP_ALIVE = 24 * 3600
 DEFAULT_HEADERS = {
     "cache-control": "no-cache",
     "x-accel-buffering": "no",
-    # Compressing middleware would hold the events back, but leaves alone what names an encoding.
+    # Compressing middleware would hold the events back, unless the response names an encoding.
     "content-encoding": "identity",
 }
 
@@ -35,29 +35,78 @@ def checked_keep_alive(seconds: float | None) -> float | None:
 
 
 def _headers(own: Mapping[str, str] | None, content_type: str) -> dict[str, str]:
+    """Returns the response's headers. The caller's replace the defaults, but for the wire's."""
     headers = DEFAULT_HEADERS | {name.lower(): value for name, value in (own or {}).items()}
     headers["vary"] = f"{headers['vary']}, Accept" if "vary" in headers else "Accept"
     return headers | {"content-type": content_type}
 
 
 class EventStream:
-    """The response body that streams a run to its client. Iterate over it once, sync or async.
+    """The response body that streams a run to its client, on any server.
 
-    `source`, sync or async, gives events, official models, or lists of them. Each item is one
-    write. The wire is protobuf if `accept` names it, and SSE otherwise. An exception, or with
-    `check` an invalid run, is logged and ends the stream with a RUN_ERROR, whose message reveals
-    nothing unless `describe_error` gives one. Neither iterating nor `send_to` raises it,
-    except to code that holds the stream's Flask request open.
+    Make the stream in the view, and send it once: iterate it with `for` or `async for`, or await
+    `send_to`. If you leave a loop early, call `close` or `aclose`, as WSGI servers do for you.
+    Under Django's ASGI handler, give the response `aiter(stream)`.
 
-    Make the stream in the view, whose context variables the producer gets. Under a sync server, a
-    sync producer runs on the server's thread, so keep-alives go out only when it yields `[]`.
-    `own_thread=True` gives it a thread, and keep-alives while it blocks.
+    The *producer* is the `source` of the events. It has a copy of the view's context variables, is
+    paused while the client reads slowly, and is always closed. It runs where its framework would
+    run the generator of a plain streaming response:
+
+    - Under a sync server, a sync producer runs on the server's thread, and an async one on a loop
+      and a thread of its own.
+    - Under an async server, an async producer runs in a task of its own. A sync one has a thread of
+      its own for the whole run, or under Django the request's thread.
+
+    A run's own thread gets at most 64 KiB and one item ahead of the writes, and borrows nothing
+    from the request. So open and release anything that is bound to a thread inside the producer.
+
+    If the producer raises, the exception is logged on the `agui_codec` logger and kept in `error`.
+    The client gets one RUN_ERROR and a whole body. Its `code` is `upstream_<status>` for an
+    `HttpStatusError`, `upstream_unreachable` for any other `TransportError`, and `truncated` for a
+    `TruncatedRunError` or a producer that ends in the middle of a run. Flask's teardown functions
+    get the exception. Sending the stream does not raise it, except to code that itself holds the
+    stream's Flask request open, such as another `stream_with_context`.
+
+    A client that leaves is no failure. A sync producer is then closed at its next `yield`. An async
+    one is cancelled once if it is awaiting something, and its `finally` may await. After
+    RUN_FINISHED or RUN_ERROR, a producer may go on to its end or its next `yield`, for example to
+    save the thread. An async one is cancelled if that takes 60 seconds after the client has left.
+
+    Args:
+        source: An iterable, sync or async. Each item is an event, an official model or a list of
+            them, and is sent at once as one write.
+        accept: The request's `Accept` header. The wire is protobuf if it names that type, and
+            otherwise SSE.
+        check: Whether each event goes through a consumer's pipeline first. An event that a client
+            would reject then fails the run instead of being sent. On SSE, valid events go out as
+            given, except that an unknown text `role`, resume `status` or encrypted value's
+            `subtype` is stripped. On protobuf, the client gets the pipeline's output, with chunks
+            expanded and unknown material stripped. Repairs, misspelt names and frames over 8 MiB
+            are logged as warnings. `False` sends any event that the wire can carry.
+        protobuf: `False` always answers with SSE.
+        wildcards: `True` also sends protobuf for `application/*`, and for the `*/*` that curl and
+            `fetch` send.
+        keep_alive: The seconds of silence after which a keep-alive is sent, or None for none. A
+            sync producer on a sync server's thread lets one out only by yielding `[]`.
+        own_thread: `True` gives a sync producer a thread of its own under a sync server, so that
+            keep-alives go out while it blocks. It changes nothing elsewhere.
+        describe_error: Turns an exception into the RUN_ERROR's message, or into `(message, code)`.
+            By default the message is "The agent failed.", since an exception may hold a secret.
+        headers: Headers to add to the `headers` attribute.
+
+    Raises:
+        ConfigError: `keep_alive` is neither a positive number nor None.
     """
 
     content_type: str
     """The media type of the wire that was chosen."""
     headers: dict[str, str]
-    """The response's headers, by their names in lower case."""
+    """The headers to send, by their names in lower case.
+
+    They are `content-type`, `vary`, `cache-control`, `x-accel-buffering` for nginx, and
+    `content-encoding: identity`, which keeps gzip middleware from holding events back. The caller's
+    `headers` are added, and may replace the last three.
+    """
 
     def __init__(
         self,
@@ -90,7 +139,7 @@ class EventStream:
 
     @property
     def error(self) -> Exception | None:
-        """The exception for which the stream has failed, or None."""
+        """The producer's exception, or the error for an invalid or unfinished run, or else None."""
         return self._producer.body.error
 
     def __iter__(self) -> Generator[bytes, None, None]:
@@ -102,9 +151,18 @@ class EventStream:
         return _AsyncBodyIterator(self, iter_task_chunks(self._new_task))
 
     async def send_to(self, write: Write) -> None:
-        """Sends the whole stream by awaiting `write` with each chunk.
+        """Sends the whole stream, and closes the producer. This is much faster than `async for`.
 
-        An `OSError` from `write` means that the client has left, and is not raised.
+        It does not raise the producer's exception, which is left in `error`.
+
+        Args:
+            write: Is awaited with each chunk. It must raise `OSError` once the client has left, as
+                aiohttp's `response.write` does. ASGI's `send` need not, so under ASGI use
+                `EventStreamResponse`.
+
+        Raises:
+            RuntimeError: The stream has already been sent or closed.
+            Exception: Whatever `write` raised, other than an `OSError`.
         """
         task = self._new_task(write)
         task.start()
@@ -116,7 +174,11 @@ class EventStream:
             raise task.write_error
 
     def close(self) -> None:
-        """Stops the stream. After a sync iteration, it also waits until the producer is closed."""
+        """Stops the stream, and closes the producer. Calling it again does nothing.
+
+        After a sync iteration, it waits until the producer is closed. After an async one, it can be
+        called from any thread and does not wait.
+        """
         if self._task is not None:
             self._task.stop_from_thread()
         for chunks in list(self._iterators):

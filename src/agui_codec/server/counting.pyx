@@ -1,10 +1,10 @@
-"""Counts the values in JSON text without building any."""
+"""Counts the values in JSON text without building any. It is the native twin of `counting.py`."""
 
 from kernels.reading cimport Cursor, find_string_stop
 
 
 def has_more_values(bytes text not None, Py_ssize_t limit):
-    """Says whether `text` holds over `limit` values, at any depth. For invalid JSON, it guesses."""
+    """Tells whether `text` holds over `limit` values at any depth. For invalid JSON, it guesses."""
     cdef Cursor at = <Cursor>text
     cdef Cursor end = at + len(text)
     cdef Py_ssize_t values = 1, strings = 0
@@ -17,6 +17,7 @@ def has_more_values(bytes text not None, Py_ssize_t limit):
         if byte in b" \t\r\n":
             continue
         # Each value but the outermost comes after a comma, or is the first in its container.
+        # In ASCII, each closing bracket is two places after its opening one.
         values += (byte == c",") + (previous in b"[{" and byte != previous + 2)
         previous = byte
         if byte == c'"':
