@@ -23,7 +23,7 @@ from agui_codec.client.cancellation import (
 )
 from agui_codec.client.http.async_io import AsyncHttpRun, AsyncRequest
 from agui_codec.client.run_events import FoldingChecker, Reading, RunClosed, RunIterator, RunRecord
-from agui_codec.client.transport import AsyncTransport, Transport
+from agui_codec.client.transport import AsyncTransport, Transport, redactor_of
 from agui_codec.client.updates import (
     AsyncUpdateIterator,
     RunStatus,
@@ -148,7 +148,7 @@ class Run(BaseRun[Transport, RunIterator]):
                 self._connection = connection = self._transport.run(self.input)
             if not record.is_closed:
                 with connection as sent:
-                    record.mark_sent(self.input)
+                    record.mark_sent(self.input, redactor_of(connection))
                     checker = FoldingChecker(sent, record, self)
                     try:
                         yield checker, iter(sent)
@@ -258,7 +258,7 @@ class AsyncRun(BaseRun[AsyncTransport, AsyncGenerator[Event, None]]):
             sent = await stack.enter_async_context(connection)
         if self._record.is_closed:
             raise RunClosed
-        self._record.mark_sent(self.input)
+        self._record.mark_sent(self.input, redactor_of(connection))
         checker = FoldingChecker(sent, self._record, self)
         stack.callback(checker.release_decoder)
         if isinstance(connection, AsyncHttpRun):

@@ -26,12 +26,12 @@ cdef class RunRecord(Exclusive):
     cdef long long _checkpoint
     cdef dict _transcript
 
-    cpdef mark_sent(self, sent_input)
+    cpdef mark_sent(self, sent_input, redactor)
     cdef observe(self, event, int kind, results)
     cpdef end(self, status, error)
     cdef bint _take_turn(self) except -1
     cdef inline int _end_turn(self) except -1
-    cdef _begin(self, sent_input)
+    cdef _begin(self, sent_input, redactor)
     cdef _end(self, status, error)
 
 

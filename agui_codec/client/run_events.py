@@ -6,11 +6,10 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from threading import get_ident
 from time import monotonic, sleep
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from agui_codec._base.exclusive import Exclusive
 from agui_codec._base.reporting import OnWarning, quote
-from agui_codec.client.updates import RunStatus
 from agui_codec.conversation.editing import Listener
 from agui_codec.conversation.request import Request, not_sent
 from agui_codec.conversation.thread import ThreadState
@@ -26,11 +25,14 @@ from agui_codec.events import Event, Message, RunAgentInput, TokenUsage
 from agui_codec.pipeline import reader as readers
 from agui_codec.pipeline.adapters import decoder_behind
 from agui_codec.pipeline.chunks import ChunkedItem
-from agui_codec.pipeline.ordering import Ending, ending_of
+from agui_codec.pipeline.ordering import Ending, RunStatus, ending_of
 from agui_codec.pipeline.pipeline import Middleware
 from agui_codec.pipeline.reader import EventChecker
 from agui_codec.schema import event_kinds as kinds
 from agui_codec.wire.incremental import already_running
+
+if TYPE_CHECKING:
+    from agui_codec.client.http.endpoint import Redactor
 
 # In seconds. The fold may be waiting for its closer, such as a signal handler that interrupted it.
 _LONGEST_FOLD = 0.2
@@ -104,12 +106,15 @@ class RunRecord(Exclusive):
             finally:
                 self._end_turn()
 
-    def mark_sent(self, sent_input: RunAgentInput) -> None:
-        """Notes that the response has begun, which adds the request's new messages."""
+    def mark_sent(self, sent_input: RunAgentInput, redactor: Redactor | None) -> None:
+        """Notes that the response has begun, which adds the request's new messages to the thread.
+
+        `redactor` keeps the request's credentials out of the run's errors and warnings.
+        """
         if self._take_turn():
             try:
                 if not self.is_sent and self.status is None:
-                    self._begin(sent_input)
+                    self._begin(sent_input, redactor)
             finally:
                 self._end_turn()
 
@@ -125,6 +130,7 @@ class RunRecord(Exclusive):
         else:
             message = f"the agent failed: {quote(event['message'])}"
             self._ending, self.error = "failed", RunFailedError(message, code=event.get("code"))
+            self.pipeline.output.without_secrets(self.error)
             results.usage = event.get("usage", results.usage)
 
     def complete(self) -> None:
@@ -135,11 +141,12 @@ class RunRecord(Exclusive):
         """Records the error that ended the reading. Returns False if it must also be raised."""
         if isinstance(error, RunClosed) or self.is_closed:
             return True
+        if isinstance(error, TruncatedRunError):
+            self.pipeline._explain_truncation(error)
         if isinstance(error, CodecError):
             self.pipeline.output.without_secrets(error)  # A transport's error may quote the agent.
         if isinstance(error, TruncatedRunError):
-            self.pipeline._explain_truncation(error)
-            self.mark_sent(sent_input)
+            self.mark_sent(sent_input, None)
             self.end("truncated", error)
             return True
         is_breach = isinstance(error, (DecodeError, InvalidEventError, ProtocolError))
@@ -184,8 +191,11 @@ class RunRecord(Exclusive):
         self._holder = None
         self._release()
 
-    def _begin(self, sent_input: RunAgentInput) -> None:
+    def _begin(self, sent_input: RunAgentInput, redactor: Redactor | None) -> None:
         self.is_sent, self.input = True, sent_input
+        if redactor is not None:
+            self.pipeline.output._redactors = [*(self.pipeline.output._redactors or ()), redactor]
+            self.thread.reducer.editor.redact = redactor._hide_in_message
         tools = {tool["name"] for tool in sent_input.get("tools", ())}
         self.thread.begin_response(self._added, tools)
         self._checkpoint = self.thread.reducer.checkpoint()
@@ -209,7 +219,7 @@ class RunRecord(Exclusive):
                     self.thread.cut_run()  # It may warn, and the handler may raise.
         finally:
             if self.is_sent:
-                self.thread.reducer.editor.listener = None
+                self.thread.reducer.editor.listener = self.thread.reducer.editor.redact = None
                 self._left = self.thread.reducer.split_at(self._checkpoint)
             self.error, self.status = error, status
 

@@ -60,6 +60,11 @@ class AsyncTransport(Protocol):
         ...
 
 
+def redactor_of(run: Any) -> Any:
+    """Returns the `Redactor` for the credentials of an HTTP run, or None for any other run."""
+    return run._redactor() if hasattr(run, "_redactor") else None
+
+
 class Rewriter:
     """Changes what a transport sends and gives. Subclass it, and pass the transport to `wrap`.
 
@@ -115,6 +120,9 @@ class _RewrittenRun:
     def abort(self) -> None:
         if abort := getattr(self._run, "abort", None):
             abort()
+
+    def _redactor(self) -> Any:
+        return redactor_of(self._run)
 
     def __enter__(self) -> Iterable[_Sent]:
         with ExitStack() as stack:

@@ -30,7 +30,7 @@ cdef close_buffer(dict buffers, item_id)
 
 @cython.final
 cdef class Editor:
-    cdef public object on_warning, listener
+    cdef public object on_warning, listener, redact
 
     cdef int notify(self, change, message, call, added) except -1
     cdef copy(self, value, int levels, event, key)

@@ -101,6 +101,8 @@ class Editor:
     def __init__(self, on_warning: OnWarning) -> None:
         self.on_warning = on_warning
         self.listener: Listener | None = None
+        # While a run is read, this removes its request's credentials from a warning's message.
+        self.redact: Callable[[str], str] | None = None
 
     def notify(
         self, change: Change, message: Message | None, call: ToolCall | None, added: str
@@ -112,7 +114,10 @@ class Editor:
     def warn(self, event: Event, kind: str, path: Path, note: str) -> None:
         """Reports a problem at `path` in the event."""
         where = pointer(path)
-        self.on_warning(StreamWarning(kind, where, f"{event['type']} at {where}: {note}"))
+        message = f"{event['type']} at {where}: {note}"
+        if self.redact is not None:
+            message = self.redact(message)
+        self.on_warning(StreamWarning(kind, where, message))
 
     def warn_skipped(self, event: Event, key: str, noun: str) -> None:
         """Reports that the id in `event[key]` names nothing in the thread."""

@@ -25,6 +25,7 @@ from agui_codec.client.cancellation import (
     running_asyncio_loop,
     wait_of_this_task,
 )
+from agui_codec.client.http.endpoint import Redactor
 from agui_codec.client.http.exchange import AsyncResponse, Exchange, Inflater
 from agui_codec.client.transport import AsSent
 from agui_codec.errors import DecodeError
@@ -52,7 +53,8 @@ class AsyncHttpRun:
         self._events = adecode_events(_chunks_of(request), request.content_type, **self._options)
         return self._events
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, _: object, error: object, __: object) -> None:
+        self._request.hide_credentials(error)
         try:
             await self._events.aclose()
         finally:
@@ -64,6 +66,10 @@ class AsyncHttpRun:
         Entering then raises `TransportError`, and iterating raises `TruncatedRunError`.
         """
         self._request.abort()
+
+    def _redactor(self) -> Redactor:
+        """Returns what a session needs to keep the run's credentials out of its own messages."""
+        return self._request._exchange.redactor()
 
 
 async def _chunks_of(request: AsyncRequest) -> AsyncGenerator[bytes, None]:
@@ -137,7 +143,7 @@ class AsyncRequest:
         if response and (response.status == 204 or response.headers.get("content-length") == "0"):
             raise DecodeError(f"the response, with status {response.status}, has no body")
 
-    def hide_credentials(self, error: Exception) -> None:
+    def hide_credentials(self, error: object) -> None:
         """Takes the request's credentials out of an error that quotes the body."""
         self._exchange.hide_credentials(error)
 

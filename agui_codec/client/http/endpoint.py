@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from ipaddress import IPv4Address
 from urllib.parse import unquote, unquote_plus, urljoin, urlsplit
 
-from agui_codec.errors import ConfigError
+from agui_codec.errors import CodecError, ConfigError
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 
 _DOTTED_NUMBERS = re.compile(r"\d+(\.\d+){3}")
@@ -15,10 +15,13 @@ _HEADER_VALUE = re.compile(r"([!-~]([\t -~]*[!-~])?)?")
 _FRAMING_HEADERS = ("content-length", "transfer-encoding")
 
 _SECRET_NAME = re.compile("auth|cookie|credential|key|pass|secret|session|sig|token", re.IGNORECASE)
+_REDACTED = "[redacted]"
 # Replacing anything shorter would garble ordinary words.
 _SHORTEST_SECRET = 6
 _USER = re.compile(r'(?<=//)[^/?#\s"<>]*@')
 _QUERY = re.compile(r"(?<=\S)\?[^\s'\"]+")
+# `quote` and `label` put these dots where they have clipped a peer's text.
+_CLIP_MARK = re.compile(r"""(['"]?\.{3}(?!\.))""")
 # Errors about a malformed header quote it, escaped so that it would not be recognised.
 _MALFORMED_HEADER_ERRORS = ("LocalProtocolError", "InvalidHeader")
 
@@ -99,7 +102,7 @@ class Redactor:
         parameters = [pair.partition("=")[::2] for pair in query.split("&")]
         values = [value for name, value in (*headers, *parameters) if _SECRET_NAME.search(name)]
         found = {form for value in (*values, *auth) for form in _quotable_forms(value)}
-        found |= {form.replace("/", "\\/") for form in found}  # Some JSON writers escape slashes.
+        found |= {spelling for form in found for spelling in _escaped_forms(form)}
         secrets = (each for each in {*found, query} if len(each) >= _SHORTEST_SECRET)
         # The longest is replaced first, so that no part of it is left standing.
         self._secrets = sorted(secrets, key=len, reverse=True)
@@ -107,17 +110,12 @@ class Redactor:
     def redact(self, text: str) -> str:
         """Replaces the request's credentials, and removes the user and password of any URL."""
         for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
+            text = text.replace(secret, _REDACTED)
         return _USER.sub("", text)
 
     def excerpt(self, text: str, length: int) -> str:
         """Redacts and shortens `text`, which may itself stop in the middle of a secret."""
-        text = self.redact(text)[:length]
-        for secret in self._secrets:
-            for size in range(min(len(secret), len(text)), _SHORTEST_SECRET - 1, -1):
-                if text.endswith(secret[:size]):
-                    return text[:-size]
-        return text
+        return self._replace_cut_secret(self.redact(text)[:length], "")
 
     def describe(self, error: BaseException) -> str:
         """Returns the first message in the error's chain of causes that is not empty, redacted."""
@@ -127,13 +125,39 @@ class Redactor:
         """Tells whether a traceback may show the error and all of its causes."""
         return all(self._message_of(each) == str(each) for each in _with_causes(error))
 
+    # A pipeline calls these two on each of its redactors, as it does on a `SecretRedactor`.
+
+    def _hide_in_message(self, message: str) -> str:
+        """Redacts one of our own messages, whose quotations may be clipped inside a secret."""
+        pieces = _CLIP_MARK.split(self.redact(message))
+        for place in range(0, len(pieces) - 1, 2):
+            pieces[place] = self._replace_cut_secret(pieces[place], _REDACTED)
+        return "".join(pieces)
+
+    def _hide_in_error(self, error: Exception) -> Exception:
+        """Redacts the message and the text attributes of a `CodecError` in place."""
+        if isinstance(error, CodecError):
+            error.args = (self._hide_in_message(str(error)),)
+            for name, value in vars(error).items():
+                if isinstance(value, str):
+                    setattr(error, name, self._hide_in_message(value))
+        return error
+
+    def _replace_cut_secret(self, text: str, replacement: str) -> str:
+        """Replaces the start of a secret at the very end of `text`."""
+        for secret in self._secrets:
+            for size in range(min(len(secret), len(text)), _SHORTEST_SECRET - 1, -1):
+                if text.endswith(secret[:size]):
+                    return text[:-size] + replacement
+        return text
+
     def _message_of(self, error: BaseException) -> str:
         message = str(error)
         if type(error).__name__ in _MALFORMED_HEADER_ERRORS or message.startswith(
             "Invalid header "
         ):
             return "a header is malformed"
-        return _QUERY.sub("?[redacted]", self.redact(message))
+        return _QUERY.sub(f"?{_REDACTED}", self.redact(message))
 
 
 def _with_causes(error: BaseException | None) -> list[BaseException]:
@@ -150,3 +174,11 @@ def _quotable_forms(value: str) -> Iterator[str]:
     # A server may quote only the token behind a scheme such as Bearer, or one cookie's value.
     yield value.rpartition(" ")[2]
     yield from (cookie.partition("=")[2] for cookie in value.split(";"))
+
+
+def _escaped_forms(secret: str) -> Iterator[str]:
+    """Yields a secret as JSON with escaped slashes, `repr` and a JSON pointer would write it."""
+    for form in (secret, secret.replace("/", "\\/")):
+        yield form
+        yield repr(form)[1:-1]
+    yield secret.replace("~", "~0").replace("/", "~1")

@@ -23,10 +23,10 @@ from agui_codec._base.extras import MissingExtraError
 from agui_codec._base.reporting import quote
 from agui_codec.client.http.endpoint import Endpoint, Redactor, redirect_target
 from agui_codec.errors import (
+    CodecError,
     ConfigError,
     DecodeError,
     HttpStatusError,
-    InvalidEventError,
     TransportError,
     TruncatedRunError,
 )
@@ -53,6 +53,10 @@ _LONGEST_SSE_LINE_START = 10
 _FULL_HTTPX_POOL = (
     ", since the client's connection pool is full; "
     "raise max_connections in the client's Limits, or set it to None"
+)
+_INTERIM_RESPONSE = (
+    "that is an interim response, which urllib3 and requests take for the final one, "
+    "so the agent may be running; for this server, pass an httpx2 or httpx Client"
 )
 
 
@@ -142,6 +146,8 @@ class HttpResponse:
     ) -> None:
         self.status = status
         self.is_success = 200 <= status < 300
+        # urllib3 passes over 100 Continue only, and has no documented way to read on after others.
+        self.is_interim = status in range(102, 200)
         self.request = request
         self.is_inflated = is_inflated
         values: dict[str, list[str]] = {}
@@ -295,37 +301,44 @@ class Exchange:
         """Raises the decoder's error for a body that is not SSE, if that would quote a secret."""
         if self.may_be_text and (lines := self._excerpt.lstrip().splitlines()):
             line = lines[0].decode(errors="ignore")
-            shown = self._redactor().excerpt(line, STRAY_LINE_SIZE)
+            shown = self.redactor().excerpt(line, STRAY_LINE_SIZE)
             if shown != line:
                 raise not_sse(shown.encode())
 
     def refusal(self, response: HttpResponse) -> Exception:
         """Returns the error for a response that is not a stream of events."""
         self.has_timed_out = False  # The status is the cause, even if its body was late.
-        redactor = self._redactor()
+        redactor = self.redactor()
         body = redactor.excerpt(self._excerpt.decode(errors="replace"), _EXCERPT_LENGTH)
-        body_starts = f"the body starts with {quote(body)}" if body else "no body could be read"
+        detail = f"the body starts with {quote(body)}" if body else "no body could be read"
+        if response.is_interim:
+            detail = _INTERIM_RESPONSE
         if response.is_success:
-            return DecodeError(f"{response.format_problem()}; {body_starts}")
+            return DecodeError(f"{response.format_problem()}; {detail}")
         note = ""
         if 300 <= response.status < 400:
             target = redirect_target(self.endpoint.safe_url, response.headers.get("location"))
             note = f", which redirects to {redactor.redact(target)[:300]!r}" if target else ""
             note += " (redirects are not followed)"
         return HttpStatusError(
-            f"HTTP {response.status} from {self.endpoint.safe_url}{note}; {body_starts}",
+            f"HTTP {response.status} from {self.endpoint.safe_url}{note}; {detail}",
             status=response.status,
             headers={name: redactor.redact(value) for name, value in response.headers.items()},
             body=body,
         )
 
-    def hide_credentials(self, error: Exception) -> None:
-        """Redacts an error's message, whose quotation may have been clipped inside a credential."""
-        redactor = self._redactor()
-        text, clip_mark = re.findall(r"(?s)(.*?)(['\"]\.\.\.|)\Z", str(error))[0]
-        error.args = (redactor.excerpt(text, 2 * len(text)) + clip_mark,)
-        if isinstance(error, InvalidEventError):
-            error.payload = redactor.redact(error.payload)
+    def redactor(self, error: Exception | None = None) -> Redactor:
+        """Covers the credentials that the caller's own client added to the request, too."""
+        url, headers = self.endpoint.url, list(self.endpoint.headers.items())
+        with suppress(AttributeError, RuntimeError):
+            request = _request_of(error) if self._request is None else self._request
+            url, headers = str(request.url), [*headers, *request.headers.items()]
+        return Redactor(url, headers, self.endpoint.auth or ())
+
+    def hide_credentials(self, error: object) -> None:
+        """Redacts a `CodecError` in place, since it may quote the body. Others stay as they are."""
+        if isinstance(error, CodecError):
+            self.redactor()._hide_in_error(error)
 
     def fail_starting(self, error: Exception) -> NoReturn:
         """Raises our own error for one that came before the response's headers."""
@@ -360,7 +373,7 @@ class Exchange:
             self.on_new_deadline()
 
     def _fail(self, error_class: type[Exception], problem: str, error: Exception) -> NoReturn:
-        redactor = self._redactor(error)
+        redactor = self.redactor(error)
         cause = error if redactor.is_safe(error) and not self.is_stopped else None
         if self._may_be_sent and _has_passed(self._run_ends):
             message = f"the run did not end {self._time_out('timeout')}"
@@ -378,14 +391,6 @@ class Exchange:
         self.has_timed_out = True
         seconds, name = min((getattr(self.timeouts, name) or inf, name) for name in names)
         return "in time" if seconds == inf else f"within its {name} of {seconds:g} s"
-
-    def _redactor(self, error: Exception | None = None) -> Redactor:
-        """Covers the credentials that the caller's own client added to the request, too."""
-        url, headers = self.endpoint.url, list(self.endpoint.headers.items())
-        with suppress(AttributeError, RuntimeError):
-            request = _request_of(error) if self._request is None else self._request
-            url, headers = str(request.url), [*headers, *request.headers.items()]
-        return Redactor(url, headers, self.endpoint.auth or ())
 
 
 def _in(seconds: float | None) -> float:

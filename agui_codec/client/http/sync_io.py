@@ -18,6 +18,7 @@ from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from agui_codec.client.http.endpoint import Redactor
 from agui_codec.client.http.exchange import Exchange, SyncResponse
 from agui_codec.client.transport import AsSent
 from agui_codec.pipeline.adapters import DecoderOptions, decode_events
@@ -37,7 +38,8 @@ class HttpRun:
         self._events = decode_events(self._request.chunks(), response.content_type, **self._options)
         return self._events
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: object, __: object) -> None:
+        self._request._exchange.hide_credentials(error)
         with closing(self._request):
             self._events.close()
 
@@ -47,6 +49,10 @@ class HttpRun:
         Entering then raises `TransportError`, and iterating raises `TruncatedRunError`.
         """
         self._request.abort()
+
+    def _redactor(self) -> Redactor:
+        """Returns what a session needs to keep the run's credentials out of its own messages."""
+        return self._request._exchange.redactor()
 
 
 class BlockingRequest:
@@ -133,7 +139,10 @@ class BlockingRequest:
         if not exchange.accepts(response):
             with suppress(Exception):
                 pieces = _inflated(response, partial(self._call, response.read))
-                all(map(exchange.add_to_excerpt, pieces))
+                # Reading an interim response would return its connection to the pool, where the
+                # next request would receive this run's answer.
+                if not response.is_interim:
+                    all(map(exchange.add_to_excerpt, pieces))
             raise exchange.refusal(response)
         if (seconds := exchange.time_left()) is not None:
             self._timer = threading.Timer(seconds, self._stop)

@@ -16,17 +16,18 @@ from agui_codec import (
     DecodeError,
     FrameTooLargeError,
     HttpStatusError,
+    InvalidEventError,
     ProtocolError,
     TransportError,
     TruncatedRunError,
 )
-from agui_codec.client import AsyncHttpTransport
+from agui_codec.client import AsyncHttpTransport, Rewriter
 from agui_codec.client.http import async_io
 from agui_codec.starlette import EventStreamResponse
 from tests.client.http.conftest import CALLERS, only
 from tests.client.http.peer import CLOSE, END, FALLS_SILENT, RUN, SECRET, WHOLE_RUN, chunk, head
 from tests.support import PROTOBUF, RECORDINGS, both_wires, collect, portable_events, sse
-from tests.support.runs import STARTED, delta, run_input, user
+from tests.support.runs import FAILED, FINISHED, STARTED, delta, event, run_input, user
 from tests.support.server import eventually
 
 FOREVER = 3600
@@ -249,10 +250,58 @@ def test_200_with_an_error_text_hides_the_credentials_that_it_echoes(via, peer, 
 
 @pytest.mark.parametrize("start", [b"\xef\xbb\xbf", f"{SECRET}\n{'x' * 9000}\r".encode()], ids=len)
 def test_events_that_hold_a_credential_are_not_taken_for_an_error_text(via, peer, start):
-    event = delta("text", "m", SECRET)
-    body = sse(event)
+    echo = delta("text", "m", SECRET)
+    body = sse(echo)
     script = [head(content_type=None), chunk(start + body[:2]), 0.01, chunk(body[2:]), END]
-    assert via.collect(peer(script).url, headers={"x-token": SECRET}) == ([event], None)
+    assert via.collect(peer(script).url, headers={"x-token": SECRET}) == ([echo], None)
+
+
+# A token as long as a JWT is always clipped where a message quotes it.
+TOKEN = f"{SECRET}/{'x' * 200}"
+ECHOES = {
+    "invalid frame": b"data: bad token %b\n\n" % TOKEN.encode(),
+    "run error": sse(FAILED | {"message": f"bad token {TOKEN}", "code": TOKEN}),
+    "unknown error": sse({"type": "error", "message": f"bad token {TOKEN}"}),
+    "breach": sse(delta("text", TOKEN)),
+    "unknown field": sse(FINISHED | {TOKEN: 1}),
+    "failed patch": sse(event("STATE_DELTA", delta=[{"op": "remove", "path": f"/{TOKEN}"}])),
+}
+
+
+@pytest.mark.parametrize("wrap", [lambda same: same, Rewriter.wrap], ids=["plain", "wrapped"])
+@pytest.mark.parametrize("echo", ECHOES)
+def test_session_hides_the_credentials_that_a_stream_echoes(style, peer, echo, wrap):
+    server, warnings = peer([*FALLS_SILENT, chunk(ECHOES[echo]), END]), []
+    transport = style.transport(server.url, headers={"Authorization": f"Bearer {TOKEN}"})
+    run = style.session(wrap(transport), on_warning=warnings.append).send("Hello")
+    collect(style.each(run))
+    shown = [*map(repr, warnings)]
+    if run.error is not None:
+        shown += [*traceback.format_exception(run.error), repr(vars(run.error))]
+    assert "[redacted]" in str(shown)
+    assert SECRET[:6] not in str(shown)
+
+
+def test_error_that_leaves_a_transports_block_hides_the_credentials(style, peer):
+    server = peer([head(), chunk(ECHOES["invalid frame"]), END])
+    transport = style.transport(server.url, headers={"x-token": TOKEN})
+    with pytest.raises(InvalidEventError) as raised, style.run(transport) as events:
+        next(events)["type"]
+    assert SECRET[:6] not in str(raised.value)
+    assert raised.value.payload == "bad token [redacted]"
+
+
+@pytest.mark.parametrize("status", [102, 103])
+def test_interim_response_is_passed_over_or_named(via, peer, status):
+    interim = head(status, content_type=None, transfer_encoding=None)
+    is_late = via.library in ("own", "requests") and not via.call
+    server = peer([interim] if is_late else [interim, *WHOLE_RUN], WHOLE_RUN)
+    if is_late:
+        with pytest.raises(HttpStatusError, match=f"HTTP {status} .* interim response.* httpx"):
+            via.collect(server.url)
+    assert via.collect(server.url) == (RUN, None)
+    # On the same connection, a run could have read the late answer to the one before it.
+    assert len(server.connections) == 1 + is_late
 
 
 def test_a_corrupt_chunk_ends_the_run(via, peer, monkeypatch):
