@@ -81,7 +81,7 @@ class BaseRun(Generic[TransportT, IteratorT]):
         """Returns the queue of updates, which the reducer fills from now on."""
         if self._updates is None:
             self._updates = UpdateQueue(self._record.thread)
-            self._record.listen(self._updates.add)
+            self._record.listen(self._updates)
         return self._updates
 
     def _is_over(self) -> bool:
@@ -109,14 +109,14 @@ class Run(BaseRun[Transport, RunIterator]):
     """
 
     def __iter__(self) -> ClosingIterator[Event]:
-        return self._live_iterator() or self._hand_out(RunIterator(self._read(), self._stop))
+        return self._iterator()
 
     def updates(self) -> ClosingIterator[Update]:
         """Reads the run for what changes in the thread, in place of its events.
 
         The last update is always one `done`, which holds the run's error instead of raising it.
         """
-        return UpdateIterator(self, self.__iter__(), self._update_queue())
+        return UpdateIterator(self, self._iterator(), self._update_queue())
 
     def wait(self) -> "Run":
         """Reads the run to its end, and returns it."""
@@ -134,6 +134,9 @@ class Run(BaseRun[Transport, RunIterator]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _iterator(self) -> RunIterator:
+        return self._live_iterator() or self._hand_out(RunIterator(self._read(), self._stop))
 
     def _stop(self) -> None:
         self._record.abandon()

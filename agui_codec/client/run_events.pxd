@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 from agui_codec._base.exclusive cimport Exclusive
+from agui_codec.conversation.editing cimport Listener
 from agui_codec.conversation.thread cimport ThreadState
 from agui_codec.pipeline.adapters cimport decoder_behind
 from agui_codec.pipeline.chunks cimport ChunkedItem
@@ -22,7 +23,8 @@ cdef class RunRecord(Exclusive):
     cdef readonly object status, error
     cdef readonly object input
     cdef Pipeline pipeline
-    cdef object _added, _listener, _left, _run_id, _ending, _holder
+    cdef Listener _listener
+    cdef object _added, _left, _run_id, _ending, _holder
     cdef long long _checkpoint
     cdef dict _transcript
 
@@ -63,6 +65,7 @@ cdef class RunIterator(Exclusive):
     cdef object _connection, _sent, _on_closed
     cdef bint _is_closed
 
+    cdef next_event(self)
     cdef inline _step(self)
     cdef _let_go(self)
     cdef _disconnect(self)

@@ -86,7 +86,15 @@ class RunRecord(Exclusive):
         """Returns the text of the assistant messages that the run streamed."""
         if self.status is None:
             self.thread.reducer.flush()
-        return "\n\n".join(filter(None, map("".join, self._transcript.values())))
+        texts = []
+        for pieces in self._transcript.values():
+            # Keeping the joined text spares the next read, since a UI may read at every event.
+            count = len(pieces)
+            text = "".join(pieces[:count])
+            pieces[:count] = [text]
+            if text:
+                texts.append(text)
+        return "\n\n".join(texts)
 
     def new_messages(self) -> list[Message]:
         """Returns the messages that the agent has added."""
@@ -350,6 +358,13 @@ class RunIterator(Exclusive):
         return self
 
     def __next__(self) -> Event:
+        event = self.next_event()
+        if event is None:
+            raise StopIteration
+        return event
+
+    def next_event(self) -> Event | None:
+        """Returns the next event, or None once the run has ended."""
         event = None
         if self._try_to_claim():
             try:
@@ -360,8 +375,6 @@ class RunIterator(Exclusive):
                     self._disconnect()
         elif not self._is_closed:
             raise already_running()
-        if event is None:
-            raise StopIteration
         return event
 
     def close(self) -> None:
@@ -373,13 +386,15 @@ class RunIterator(Exclusive):
 
     def _step(self) -> Event | None:
         if self._checker is None:
-            self._checker, self._sent = next(self._connection)
+            self._checker, self._sent = next(self._connection, (None, _NOTHING))
+            if self._checker is None:
+                return None
         try:
             event = self._checker.next_from(self._sent)
         except BaseException as error:
             self._let_go()
             # It comes back if the collector has already closed the generator.
-            with suppress(RunClosed):
+            with suppress(RunClosed, StopIteration):
                 self._connection.throw(error)
             return None
         if event is None:

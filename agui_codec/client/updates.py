@@ -13,10 +13,11 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from agui_codec.client.partial_json import PartialJson, parse_so_far
-from agui_codec.conversation.editing import Change
+from agui_codec.client.run_events import RunIterator
+from agui_codec.conversation.editing import Change, Listener
 from agui_codec.conversation.thread import ThreadState
 from agui_codec.events import (
     ActivityMessage,
@@ -27,9 +28,6 @@ from agui_codec.events import (
     ToolMessage,
 )
 from agui_codec.pipeline.ordering import RunStatus as RunStatus
-
-if TYPE_CHECKING:
-    from agui_codec.pipeline.adapters import ClosingIterator
 
 
 class _GrowingText:
@@ -321,56 +319,84 @@ class _EndingRun(Protocol):
     def error(self) -> Exception | None: ...
 
 
-class UpdateQueue:
+class UpdateQueue(Listener):
     """Listens to a thread's reducer, and holds the updates that nobody has taken yet."""
 
     def __init__(self, thread: ThreadState) -> None:
-        self.waiting: deque[Update] = deque()
         self.is_done = False
-        # Looking these up for every delta would cost more than calling them.
-        self._put, self.take = self.waiting.append, self.waiting.popleft
+        # Most events give one update, which then never touches the deque.
+        self._first: Update | None = None
+        self._later: deque[Update] | None = None
         self._thread = thread
-        # By the `id()` of a message or a call, which is held so that no other gets that number.
+        # The key is the `id()` of a message or a call, which is held so that no other gets that id.
         self._texts: dict[int, tuple[object, _GrowingText]] = {}
         # Nearly every delta continues the message or the call of the one before it.
         self._last_item: object = None
         self._last_text: _GrowingText | None = None
-        # The SUBAGENT_STARTED of each active subagent.
+        # This holds the SUBAGENT_STARTED event of each active subagent.
         self._subagents: dict[str, Any] = {}
 
-    def add(self, change: Change, message: Any, call: ToolCall | None, delta: str) -> None:
-        """Takes a change from the reducer."""
-        update: Update
-        if change == "text":
-            text = self._text_of(message, message["content"], delta)
-            update = TextUpdate(message["id"], delta, message, text, text.length)
-        elif change == "tool_result":
+    def on_text(self, message: Any, call: ToolCall | None, added: str, whole: str) -> None:
+        if call is None:
+            text = self._text_of(message, whole, added)
+            update = TextUpdate.__new__(TextUpdate)  # Compiled, this is far cheaper than a call.
+            update._message_id, update._delta, update._message = message["id"], added, message
+            update._text, update._length = text, text.length
+            self._put(update)
+        else:
+            self._put_call(message, call, added, False)
+
+    def on_change(self, change: Change, message: Any, call: ToolCall | None) -> None:
+        if change == "tool_result":
             name = None if call is None else call["function"]["name"]
-            update = ToolResultUpdate(
-                change, message["toolCallId"], name, message["content"], message
-            )
+            call_id, content = message["toolCallId"], message["content"]
+            self._put(ToolResultUpdate(change, call_id, name, content, message))
         elif call is not None:
-            name, is_complete = call["function"]["name"], change == "tool_call_end"
-            text = self._text_of(call, call["function"]["arguments"], delta)
-            update = ToolCallUpdate(
-                call["id"], name, delta, is_complete, message, text, text.length
-            )
+            self._put_call(message, call, "", change == "tool_call_end")
         elif change == "state":
-            update = StateUpdate(change, self._thread.reducer.state)
+            self._put(StateUpdate(change, self._thread.reducer.state))
         elif change == "activity":
-            update = ActivityUpdate(change, message["id"], message)
+            self._put(ActivityUpdate(change, message["id"], message))
         else:
             self._texts.clear()
             self._last_item = self._last_text = None
-            update = MessagesUpdate("messages", self._thread)
-        self._put(update)
+            self._put(MessagesUpdate("messages", self._thread))
+
+    def take(self) -> Update | None:
+        """Returns the oldest update, or None if none is waiting."""
+        # A thread that closes the run may add an update meanwhile. Looking in this order is safe,
+        # since `_first` is never filled while the deque holds any.
+        later = self._later if self._later is not None and len(self._later) > 0 else None
+        update = self._first
+        if update is not None:
+            self._first = None
+        elif later is not None:
+            update = later.popleft()
+        return update
 
     def follow(self, run: _EndingRun, event: Event | None) -> None:
         """Takes the event that has just been read and folded, or None at the end of the run."""
         if event is None:
             self.finish(run, None)
-        elif len(self.waiting) == 0:
+        elif self._first is None:
             self._observe(event)
+
+    def _put(self, update: Update) -> None:
+        if self._first is None and (self._later is None or len(self._later) == 0):
+            self._first = update
+        elif self._later is None:
+            self._later = deque([update])
+        else:
+            self._later.append(update)
+
+    def _put_call(self, message: Message, call: ToolCall, added: str, is_complete: bool) -> None:
+        function = call["function"]
+        text = self._text_of(call, function["arguments"], added)
+        update = ToolCallUpdate.__new__(ToolCallUpdate)
+        update._tool_call_id, update._name, update._message = call["id"], function["name"], message
+        update._delta, update._is_complete = added, is_complete
+        update._text, update._length = text, text.length
+        self._put(update)
 
     def _observe(self, event: Any) -> None:
         """Makes the update, if there is one, for an event that has left the thread as it was."""
@@ -390,7 +416,8 @@ class UpdateQueue:
         if not self.is_done:
             self.is_done, status = True, run.status or "truncated"
             if status == "interrupted":
-                self.waiting += [InterruptUpdate("interrupt", e) for e in self._thread.interrupts]
+                for interrupt in self._thread.interrupts:
+                    self._put(InterruptUpdate("interrupt", interrupt))
             self._put(DoneUpdate("done", status, raised or run.error))
 
     def _text_of(self, item: object, whole: str, delta: str) -> _GrowingText:
@@ -434,7 +461,7 @@ class UpdateQueue:
 class UpdateIterator:
     """Reads a sync run for its updates. Dropping it abandons the run."""
 
-    def __init__(self, run: _EndingRun, events: ClosingIterator[Event], queue: UpdateQueue) -> None:
+    def __init__(self, run: _EndingRun, events: RunIterator, queue: UpdateQueue) -> None:
         self._run, self._events, self._queue = run, events, queue
 
     def __iter__(self) -> UpdateIterator:
@@ -442,18 +469,18 @@ class UpdateIterator:
 
     def __next__(self) -> Update:
         queue = self._queue
-        while len(queue.waiting) == 0:
+        while (update := queue.take()) is None:
             if queue.is_done:
                 raise StopIteration
             try:
-                event = next(self._events, None)
+                event = self._events.next_event()
             except Exception as error:
                 if self._run.status is None:
                     raise  # Somebody else is reading the run.
                 queue.finish(self._run, error)
             else:
                 queue.follow(self._run, event)
-        return queue.take()
+        return update
 
     def close(self) -> None:
         """Abandons the run, unless it has ended."""
@@ -477,7 +504,7 @@ class AsyncUpdateIterator:
 
     async def __anext__(self) -> Update:
         queue = self._queue
-        while len(queue.waiting) == 0:
+        while (update := queue.take()) is None:
             if queue.is_done:
                 raise StopAsyncIteration
             try:
@@ -488,7 +515,7 @@ class AsyncUpdateIterator:
                 queue.finish(self._run, error)
             else:
                 queue.follow(self._run, event)
-        return queue.take()
+        return update
 
     async def aclose(self) -> None:
         """Abandons the run, unless it has ended."""

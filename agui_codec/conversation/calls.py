@@ -92,7 +92,7 @@ class CallReducer:
         self._editor.merge_metadata(call.tool_call, event)
         self._open_buffer(call, call_id)
         if call_id not in self._held:
-            self._editor.notify("tool_call", call.parent.message, call.tool_call, "")
+            self._editor.notify("tool_call", call.parent.message, call.tool_call)
 
     def open_buffer(self, event: Any) -> DeltaBuffer | None:
         """Returns a new buffer for a call's arguments, or warns that there is no such call."""
@@ -134,7 +134,7 @@ class CallReducer:
         message: Any = result.message
         self._editor.replace_content(message, event)
         self._editor.merge_metadata(message, event)
-        self._editor.notify("tool_result", message, None if call is None else call.tool_call, "")
+        self._editor.notify("tool_result", message, None if call is None else call.tool_call)
 
     def take_snapshot(self, messages: list[Message], activity_types: Any, event: Any) -> None:
         """Replaces the messages, and counts the calls that this brings among those of the run."""
@@ -151,7 +151,7 @@ class CallReducer:
                 dropped.append(call)
             elif newest is not None and newest.parent.birth < call.parent.birth:
                 self._hold_if_open(call)
-        self._editor.notify("messages", None, None, "")
+        self._editor.notify("messages", None, None)
         if kept:
             note = f"it lacks the result of {quote(kept[0].tool_call['id'])}, which is kept"
             self._editor.warn(event, "missing-result", ("messages",), note)
@@ -307,7 +307,7 @@ class CallReducer:
         old.tool_call["function"] = {"name": held.call.name(), "arguments": arguments}
         old.scanner, self.of_run[new["id"]] = None, held.progress
         if held.restates:
-            self._editor.notify("messages", None, None, "")
+            self._editor.notify("messages", None, None)
             self._notify_end(old)
         if is_renamed:
             self._warn(held.start, "renamed-call", "the known call {} was renamed")
@@ -318,7 +318,9 @@ class CallReducer:
         call = held.call
         self.of_run[call.tool_call["id"]] = held.progress
         self._place(call, held.start)
-        self._editor.notify("tool_call", call.parent.message, call.tool_call, call.arguments())
+        if self._editor.listener is not None:
+            arguments = call.arguments()
+            self._editor.listener.on_text(call.parent.message, call.tool_call, arguments, arguments)
         self._notify_end(call)
 
     def _place(self, call: Call, start: Any) -> None:
@@ -352,7 +354,7 @@ class CallReducer:
 
     def _notify_end(self, call: Call) -> None:
         if self._editor.listener is not None and call.looks_complete() and self.is_complete(call):
-            self._editor.notify("tool_call_end", call.parent.message, call.tool_call, "")
+            self._editor.notify("tool_call_end", call.parent.message, call.tool_call)
 
     def _note_known_calls(self) -> list[Call]:
         """Updates `known` ahead of a snapshot, and returns the turn's newest calls that wait."""
@@ -394,7 +396,7 @@ class CallReducer:
         result = history.add_result(message, call)
         if call and old and old.message["id"].startswith(ANSWER_PREFIX):
             history.remove(call.results.pop(old.message["id"]))
-            self._editor.notify("messages", None, None, "")
+            self._editor.notify("messages", None, None)
         if own_id != event["messageId"]:
             self._editor.warn_renamed(event, "messageId", own_id)
         return result

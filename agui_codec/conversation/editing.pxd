@@ -5,6 +5,11 @@ from agui_codec._base cimport objects
 cdef int INPUT_FIELD_LEVELS, MESSAGE_LEVELS, CONTENT_LEVELS, _METADATA_LEVELS
 
 
+cdef class Listener:
+    cdef int on_change(self, change, dict message, dict call) except -1
+    cdef int on_text(self, dict message, dict call, str added, str whole) except -1
+
+
 @cython.final
 cdef class DeltaBuffer:
     cdef dict item, _message, _call, _fields
@@ -13,10 +18,10 @@ cdef class DeltaBuffer:
     cdef object _key
 
     cdef int add(self, delta) except -1
-    cdef flush(self)
+    cdef int flush(self) except -1
 
     @cython.locals(text=str)
-    cdef _append(self, str added)
+    cdef int _append(self, str added) except -1
     cdef str _take_text(self)
 
 
@@ -30,9 +35,11 @@ cdef close_buffer(dict buffers, item_id)
 
 @cython.final
 cdef class Editor:
-    cdef public object on_warning, listener, redact
+    cdef public object on_warning
+    cdef object redact
+    cdef Listener listener
 
-    cdef int notify(self, change, message, call, added) except -1
+    cdef int notify(self, change, message, call) except -1
     cdef copy(self, value, int levels, event, key)
     cdef merge_metadata(self, dict item, event)
     cdef replace_content(self, dict message, dict event)

@@ -26,10 +26,20 @@ _METADATA_LEVELS = MAX_DEPTH - 5
 
 # What the reducer has just done. "messages" stands for any change that no other name describes.
 Change: TypeAlias = Literal[
-    "text", "tool_call", "tool_call_end", "tool_result", "activity", "messages", "state"
+    "tool_call", "tool_call_end", "tool_result", "activity", "messages", "state"
 ]
-# It receives the change, the message and the call that it concerns, and the text that was added.
-Listener: TypeAlias = Callable[[Change, Any, ToolCall | None, str], None]
+
+
+class Listener:
+    """Is told of each change that a reducer has made. `run.updates()` has the one subclass."""
+
+    def on_change(self, change: Change, message: Any, call: ToolCall | None) -> None:
+        """Takes any change but added text, with the message and the call that it concerns."""
+        raise NotImplementedError
+
+    def on_text(self, message: Any, call: ToolCall | None, added: str, whole: str) -> None:
+        """Takes the text that was added to a call's arguments, or else to the message."""
+        raise NotImplementedError
 
 
 class DeltaBuffer:
@@ -69,9 +79,8 @@ class DeltaBuffer:
         self._fields[self._key] = text
         if self.transcript is not None:
             self.transcript.append(added)
-        if added and self._message is not None:
-            change: Change = "text" if self._call is None else "tool_call"
-            self._editor.notify(change, self._message, self._call, added)
+        if self._editor.listener is not None and added and self._message is not None:
+            self._editor.listener.on_text(self._message, self._call, added, text)
 
     def _take_text(self) -> str:
         """Removes the text from its item, since a string with one reference can grow in place."""
@@ -104,12 +113,10 @@ class Editor:
         # While a run is read, this removes its request's credentials from a warning's message.
         self.redact: Callable[[str], str] | None = None
 
-    def notify(
-        self, change: Change, message: Message | None, call: ToolCall | None, added: str
-    ) -> None:
+    def notify(self, change: Change, message: Message | None, call: ToolCall | None) -> None:
         """Tells the listener, if there is one, of a change that has been made."""
         if self.listener is not None:
-            self.listener(change, message, call, added)
+            self.listener.on_change(change, message, call)
 
     def warn(self, event: Event, kind: str, path: Path, note: str) -> None:
         """Reports a problem at `path` in the event."""

@@ -293,9 +293,9 @@ class History:
             self._by_id.setdefault(entry.message["id"], entry)
         # The snapshot's own order tells which call each result answers.
         self._reindex(placed)
-        renamed = self._renamed_turns(old_turns, first_birth) if dropped else {}
+        renamed = self._renamed_turns(old_turns, first_birth) if dropped and self.calls else {}
         is_in_order = self._keep_order_of_calls(placed, bool(renamed))
-        if self._gather_results(placed, is_in_order) or not is_in_order:
+        if (self.calls and self._gather_results(placed, is_in_order)) or not is_in_order:
             self._reindex(sorted(placed, key=_POSITION))
         return self._keep_results(old_calls, set(dropped), renamed) if dropped and old_calls else []
 

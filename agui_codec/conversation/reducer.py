@@ -91,7 +91,7 @@ class Reducer:
         elif kind == kinds.STATE_SNAPSHOT:
             levels = editing.INPUT_FIELD_LEVELS
             self.state = self.editor.copy(event["snapshot"], levels, event, "snapshot")
-            self.editor.notify("state", None, None, "")
+            self.editor.notify("state", None, None)
         elif kind in (kinds.RUN_STARTED, kinds.RUN_FINISHED, kinds.RUN_ERROR):
             self._fold_run_boundary(event)
         else:
@@ -259,7 +259,7 @@ class Reducer:
         if kind == "text":
             history.rename(other, reasoning_id)
             self._own_ids["reasoning", message_id] = reasoning_id
-            self.editor.notify("messages", None, None, "")
+            self.editor.notify("messages", None, None)
         note = f"reasoning and an answer share this id; the reasoning is {quote(reasoning_id)}"
         self.editor.warn(event, "shared-id", ("messageId",), note)
         return message_id if kind == "text" else own_id
@@ -306,7 +306,7 @@ class Reducer:
             if self.history.find(message["id"]) is None:
                 self.history.add(self.editor.copy(message, editing.MESSAGE_LEVELS, event, "input"))
         if self.history.count != count:
-            self.editor.notify("messages", None, None, "")
+            self.editor.notify("messages", None, None)
 
     def _replace_messages(self, event: MessagesSnapshotEvent) -> None:
         self._close_buffers()
@@ -330,7 +330,7 @@ class Reducer:
             self.history.regroup(entry)
             self.editor.replace_content(message, event)
         self.editor.merge_metadata(message, event)
-        self.editor.notify("activity", message, None, "")
+        self.editor.notify("activity", message, None)
 
     def _patch_activity(self, event: ActivityDeltaEvent) -> None:
         entry = self.history.find(self.history.id_for(event["messageId"], "activity"))
@@ -346,7 +346,7 @@ class Reducer:
         else:
             message["content"], message["activityType"] = content, event["activityType"]
             self.history.regroup(entry)
-            self.editor.notify("activity", message, None, "")
+            self.editor.notify("activity", message, None)
         self.editor.merge_metadata(message, event)
 
     def _patch_state(self, event: StateDeltaEvent) -> None:
@@ -356,7 +356,7 @@ class Reducer:
         except PatchError as error:
             self._warn_of_patch(event, "delta", error)
         else:
-            self.editor.notify("state", None, None, "")
+            self.editor.notify("state", None, None)
 
     def _warn_of_patch(self, event: Event, key: str, error: PatchError) -> None:
         note = f"the patch was skipped: {error.problem}"

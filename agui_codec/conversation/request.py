@@ -392,20 +392,21 @@ def resume_entries(
     for interrupt_id in (*answers, *cancel, *metadata):
         if interrupt_id not in pending:
             raise _refusal(interrupt_id, "is not pending")
+    payloads = cancel if isinstance(cancel, Mapping) else dict.fromkeys(cancel)
     return [
-        {**_resume_entry(interrupt, answers, cancel), "metadata": metadata.get(interrupt_id)}
+        {**_resume_entry(interrupt, answers, payloads), "metadata": metadata.get(interrupt_id)}
         for interrupt_id, interrupt in pending.items()
     ]
 
 
 def _resume_entry(
-    interrupt: Interrupt, answers: Mapping[str, object], cancel: Collection[str]
+    interrupt: Interrupt, answers: Mapping[str, object], cancel: Mapping[str, object]
 ) -> ResumeEntry:
     interrupt_id = interrupt["id"]
     if interrupt_id in cancel:
         if interrupt_id in answers:
             raise _refusal(interrupt_id, "is both answered and cancelled")
-        payload = cancel[interrupt_id] if isinstance(cancel, Mapping) else None
+        payload = cancel[interrupt_id]
         entry: ResumeEntry = {"interruptId": interrupt_id, "status": "cancelled"}
         return entry if payload is None else {**entry, "payload": payload}
     if interrupt_id not in answers:

@@ -4,7 +4,7 @@ import pytest
 from ag_ui.core import UserMessage
 
 from agui_codec import ConfigError, ProtocolError, TransportError
-from tests.client.test_session import TOOL, asks, calls, says, scripted
+from tests.client.scripts import TOOL, asks, calls, says, scripted
 from tests.support import sse
 from tests.support.runs import FAILED, FINISHED, STARTED, run_input, snapshot, user
 from tests.support.threads import call, outline, result

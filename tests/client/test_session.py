@@ -6,6 +6,7 @@ import pytest
 
 from agui_codec import ConfigError, ProtocolError, RunFailedError, TransportError, TruncatedRunError
 from agui_codec.client import AsyncSession, ReplayTransport, Session
+from tests.client.scripts import TOOL, asks, calls, says, scripted
 from tests.support import PROTOBUF, SSE, both_wires, collect, framed, sse
 from tests.support.conformance import check_events, check_session, every_stream, expectations
 from tests.support.protobuf_bytes import field
@@ -20,27 +21,6 @@ from tests.support.runs import (
     snapshot,
 )
 from tests.support.server import eventually
-
-TOOL = {"name": "bake", "description": "Bakes."}
-
-
-def says(text, message_id="m", ending=FINISHED):
-    return [STARTED, chunk("text", message_id, delta=text), ending]
-
-
-def calls(*names, **outcome):
-    started = [chunk("call", f"c-{name}", toolCallName=name, delta="{}") for name in names]
-    return [STARTED, *started, FINISHED | {"outcome": {"type": "success", **outcome}}]
-
-
-def asks(*interrupts):
-    listed = [{"reason": "approval", **each} for each in interrupts]
-    return FINISHED | {"outcome": {"type": "interrupt", "interrupts": listed}}
-
-
-def scripted(style, *runs, **options):
-    transport = ReplayTransport.with_runs(runs)
-    return style.session(transport, "t", **options), transport
 
 
 @every_stream

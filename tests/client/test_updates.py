@@ -18,7 +18,7 @@ from agui_codec.client import (
     ReplayTransport,
     Session,
 )
-from tests.client.test_session import asks, says, scripted
+from tests.client.scripts import asks, says, scripted
 from tests.support import CLEAN_RECORDINGS, sse
 from tests.support.runs import FAILED, FINISHED, STARTED, delta, end, event, snapshot, start, user
 from tests.support.server import eventually
@@ -155,6 +155,16 @@ def test_call_that_may_be_an_echo_is_shown_once_it_turns_out_to_be_new(style):
         ("[2]", "[2]", False),
         ("", "[2]", True),
     ]
+
+
+def test_message_and_run_text_are_up_to_date_at_every_update():
+    events = [STARTED, *text("a", "b", "c"), *text("d", "e", message_id="n"), FINISHED]
+    run, held, seen = Session(ReplayTransport(events)).send(), {}, []
+    for update in run.updates():
+        if update.kind == "text":
+            seen.append((held.setdefault(update.message_id, update.message)["content"], run.text))
+    assert seen[:3] == [("a", "a"), ("ab", "ab"), ("abc", "abc")]
+    assert seen[3:] == [("d", "abc\n\nd"), ("de", "abc\n\nde")]
 
 
 def test_deltas_add_up_to_the_thread():

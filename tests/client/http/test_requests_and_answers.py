@@ -258,13 +258,14 @@ def test_events_that_hold_a_credential_are_not_taken_for_an_error_text(via, peer
 
 # A token as long as a JWT is always clipped where a message quotes it.
 TOKEN = f"{SECRET}/{'x' * 200}"
+POINTER = "/" + TOKEN.replace("/", "~1")
 ECHOES = {
     "invalid frame": b"data: bad token %b\n\n" % TOKEN.encode(),
     "run error": sse(FAILED | {"message": f"bad token {TOKEN}", "code": TOKEN}),
     "unknown error": sse({"type": "error", "message": f"bad token {TOKEN}"}),
     "breach": sse(delta("text", TOKEN)),
     "unknown field": sse(FINISHED | {TOKEN: 1}),
-    "failed patch": sse(event("STATE_DELTA", delta=[{"op": "remove", "path": f"/{TOKEN}"}])),
+    "failed patch": sse(event("STATE_DELTA", delta=[{"op": "remove", "path": POINTER}])),
 }
 
 
