@@ -1,5 +1,8 @@
 """Lets one task, or a timer, end another task's wait for an agent, on asyncio and on trio.
 
+The waiting task must end its run normally, and not look cancelled to its caller. So a `Wait`
+cancels only the one `await` inside it, and turns that cancellation into `RunClosed`.
+
 Neither library is imported here. Whichever runs the task has been imported already.
 """
 
@@ -49,15 +52,17 @@ class _AsyncioWait(Wait):
         task, self._task = self._task, None
         if task is not None and self._is_interrupted:
             self._is_interrupted = False
-            # Someone else's cancellation goes on. Python 3.10 does not count them.
+            # If someone else has cancelled the task too, the cancellation is passed on. Python 3.10
+            # does not count cancellations, so there it cannot be told from ours.
             if sys.version_info < (3, 11) or task.uncancel() <= self._earlier_cancellations:
                 raise RunClosed from None
 
     def interrupt(self) -> bool:
         task = self._task
         if task is not None and task is self._current_task():
-            # A hook is asking. If the wait ended with no further pause, a cancellation that was
-            # made now would hit the caller's next `await`.
+            # The waiting task itself is calling, from a hook of the HTTP client. If the wait then
+            # ended without another pause, a cancellation made now would hit the caller's next
+            # `await`.
             task.get_loop().call_soon(self.interrupt)
         elif task is not None and not self._is_interrupted:
             self._earlier_cancellations = 0 if sys.version_info < (3, 11) else task.cancelling()
@@ -98,7 +103,7 @@ def running_asyncio_loop() -> AbstractEventLoop | None:
 
 
 def is_on_asyncio() -> bool:
-    """Asks for the task too, since trio may run as the guest of an asyncio loop."""
+    """Tells whether the caller is an asyncio task, and not trio's on an asyncio loop."""
     return bool(running_asyncio_loop() and sys.modules["asyncio"].current_task())
 
 

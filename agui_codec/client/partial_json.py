@@ -17,17 +17,18 @@ _TOKEN = re.compile(r'[ \t\n\r]*(?:([][{}:,"])|([^][{}:," \t\n\r]+)|\Z)')
 _STRING = re.compile(r'([^"\\]*(?:\\(?:u[0-9a-fA-F]{4}|[^u])[^"\\]*)*)("|(?:\\u?\w{0,3})?\Z)?')
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _ESCAPE_LENGTH = len(r"\ud83d")
-# What may come next is written as a string of marks, with these two among them.
+# What may come next is a string of punctuation marks, in which these two letters stand for a value
+# and a key.
 _VALUE, _KEY = "v", "k"
 
 
 class PartialJson:
-    """The start of a JSON text. `length` is the number of characters that it has been fed."""
+    """An incremental parser for unfinished JSON. `length` counts the characters fed to it."""
 
     def __init__(self) -> None:
         self.length = 0
-        # The arrays and objects that are open, behind a list that takes the whole value. Each has
-        # a key, which for an object is that of the member being read.
+        # These are the open arrays and objects, after a list that receives the whole value. For
+        # each object, `_keys` has the key of the member that is being read.
         self._open: list[Any] = [[]]
         self._keys = [""]
         self._expected = _VALUE

@@ -1,4 +1,15 @@
-"""One run of a session: how it is read and closed, and what it leaves behind."""
+"""One run of a session: how it is read and closed, and what it leaves behind.
+
+`Run` and `AsyncRun` open the transport and close it again. The work for each event, and the rules
+for how a run ends, are in `run_events`, which is compiled so that these can stay ordinary classes.
+
+A run holds its iterator only weakly. Leaving a `for` loop therefore drops the iterator, which
+closes the connection and abandons the run, without a `with` block.
+
+Over HTTP, an `AsyncRun` awaits the library's own read, and hands each chunk to its
+`FoldingChecker`. Only one Python frame then lies between the library and the caller's loop, which
+matters among a thousand streams. `_SentEvents` gives any other transport the same shape.
+"""
 
 import weakref
 from collections import deque
@@ -36,7 +47,7 @@ from agui_codec.pipeline.adapters import ClosingIterator
 
 TransportT = TypeVar("TransportT")
 IteratorT = TypeVar("IteratorT")
-# It takes a new piece of the response, or None, and returns the next event if there is one.
+# A fold function takes a new piece of the response, or None, and returns any next event.
 _Fold = Callable[[Any], Event | None]
 
 
@@ -49,7 +60,7 @@ class BaseRun(Generic[TransportT, IteratorT]):
         self.usage: list[TokenUsage] = []
         self._transport = transport
         self._record = record
-        # What the transport's `run` gave, while it is in use.
+        # This is the context manager that the transport's `run` returned, while it is in use.
         self._connection: object = None
         # The reference is weak, so that leaving a loop drops the iterator and its connection.
         self._events: Callable[[], IteratorT | None] | None = None
@@ -57,24 +68,43 @@ class BaseRun(Generic[TransportT, IteratorT]):
 
     @property
     def status(self) -> RunStatus | None:
-        """How the run ended, or None while it has not."""
+        """How the run ended, or None while it has not.
+
+        - "success", "interrupted" or "cancelled": the outcome of `RUN_FINISHED`.
+        - "failed": the agent sent `RUN_ERROR`.
+        - "truncated": the run was cut off, timed out or abandoned.
+        - "rejected": the stream broke the protocol.
+        - "unsent": no response began, so the session did not keep the new message. If the
+          connection broke, the agent may still have read the request.
+        """
         if self._record.status is None and self._has_lost_its_reader():
             self._record.abandon()
         return self._record.status
 
     @property
     def error(self) -> Exception | None:
-        """The error that kept the run from finishing, or None."""
+        """The error that kept the run from finishing, or None.
+
+        It is a `RunFailedError` for a failed run and a `TruncatedRunError` for a truncated one, and
+        reading the run raises neither. Any other error is also raised: the cause of a rejected or
+        unsent run, or an exception from a custom transport or a callback.
+        """
         return self._record.error if self.status else None
 
     @property
     def text(self) -> str:
-        """The text of the assistant messages that the run streamed, joined by blank lines."""
+        """The text of the assistant messages that the run has streamed, joined by blank lines.
+
+        Reasoning and the text of subagents are left out.
+        """
         return self._record.text()
 
     @property
     def new_messages(self) -> list[Message]:
-        """The messages that the agent added in this run, without those that the request sent."""
+        """The messages that the agent has added in this run.
+
+        Those that the request sent are left out, even if a snapshot has given them new ids.
+        """
         return [] if self.status == "unsent" else self._record.new_messages()
 
     def _update_queue(self) -> UpdateQueue:
@@ -92,7 +122,7 @@ class BaseRun(Generic[TransportT, IteratorT]):
         return self._events is not None and self._events() is None
 
     def _hand_out(self, events: IteratorT) -> IteratorT:
-        """Notes a new iterator, which is empty if the run has ended."""
+        """Remembers a new iterator. It gives nothing if the run has ended or lost its reader."""
         if self._record.status is not None or self._has_lost_its_reader():
             self._record.abandon()
         self._events = weakref.ref(events)
@@ -103,9 +133,17 @@ class BaseRun(Generic[TransportT, IteratorT]):
 
 
 class Run(BaseRun[Transport, RunIterator]):
-    """One run of a `Session`. Iterate it for its events, or call `wait`.
+    """One run of a `Session`. Iterate it for its checked events, iterate `updates()`, or call
+    `wait`.
 
-    Nothing is sent until then, and leaving the loop early abandons the run.
+    Nothing is sent until then, and a run can be read only once. Each event has been folded into the
+    session by the time you receive it. Leaving the loop early, or leaving a `with run:` block,
+    abandons the run and closes its connection. What had arrived stays in the session.
+
+    Attributes:
+        input: The request, as a `RunAgentInput`.
+        result: The `result` of `RUN_FINISHED`, or None.
+        usage: The token usage that the agent reported when the run ended.
     """
 
     def __iter__(self) -> ClosingIterator[Event]:
@@ -114,17 +152,33 @@ class Run(BaseRun[Transport, RunIterator]):
     def updates(self) -> ClosingIterator[Update]:
         """Reads the run for what changes in the thread, in place of its events.
 
-        The last update is always one `done`, which holds the run's error instead of raising it.
+        Returns:
+            An iterator of `Update`s, whose `kind` tells their class. The last is always one
+            `DoneUpdate`, even if the run is closed from elsewhere. It holds the run's error, which
+            is not raised. Closing or dropping the iterator abandons the run.
         """
         return UpdateIterator(self, self._iterator(), self._update_queue())
 
     def wait(self) -> "Run":
-        """Reads the run to its end, and returns it."""
+        """Reads the run to its end. A run that fails or is cut off raises nothing, so check
+        `status`.
+
+        Returns:
+            This run.
+
+        Raises:
+            TransportError: The run could not be started.
+            DecodeError, InvalidEventError, ProtocolError: The response is not a valid stream.
+        """
         deque(self, maxlen=0)
         return self
 
     def close(self) -> None:
-        """Abandons the run, unless it has ended. Any thread may call this."""
+        """Abandons the run and closes its connection, unless it has ended.
+
+        Any thread may call this, as for a stop button. The loop that reads the run ends, and the
+        run is "truncated", or "unsent" if no response had begun.
+        """
         if events := self._live_iterator():
             events.close()
         self._record.abandon()
@@ -167,9 +221,16 @@ class Run(BaseRun[Transport, RunIterator]):
 
 
 class AsyncRun(BaseRun[AsyncTransport, AsyncGenerator[Event, None]]):
-    """One run of an `AsyncSession`. Iterate it for its events, or await it.
+    """One run of an `AsyncSession`. Await it, or use `async for` on it or on `updates()`.
 
-    Nothing is sent until then, and leaving the loop early abandons the run.
+    Nothing is sent until then, and a run can be read only once. Each event has been folded into the
+    session by the time you receive it. Leaving the loop early, leaving an `async with run:` block,
+    or cancelling the reading task abandons the run. What had arrived stays in the session.
+
+    Attributes:
+        input: The request, as a `RunAgentInput`.
+        result: The `result` of `RUN_FINISHED`, or None.
+        usage: The token usage that the agent reported when the run ended.
     """
 
     def __init__(self, transport: AsyncTransport, record: RunRecord) -> None:
@@ -190,12 +251,24 @@ class AsyncRun(BaseRun[AsyncTransport, AsyncGenerator[Event, None]]):
     def updates(self) -> AsyncIterator[Update]:
         """Reads the run for what changes in the thread, in place of its events.
 
-        The last update is always one `done`, which holds the run's error instead of raising it.
+        Returns:
+            An async iterator of `Update`s, whose `kind` tells their class. The last is one
+            `DoneUpdate`, which holds the run's error instead of raising it. Only a cancellation of
+            the reading task leaves the loop without it. Dropping the iterator abandons the run.
         """
         return AsyncUpdateIterator(self, self.__aiter__(), self._update_queue())
 
     def wait(self) -> Coroutine[object, None, "AsyncRun"]:
-        """Reads the run to its end, and returns it. Awaiting the run does the same."""
+        """Reads the run to its end, as awaiting the run does. A run that fails or is cut off raises
+        nothing, so check `status`.
+
+        Returns:
+            A coroutine that gives this run.
+
+        Raises:
+            TransportError: The run could not be started.
+            DecodeError, InvalidEventError, ProtocolError: The response is not a valid stream.
+        """
         waiter = self._read_to_end()
         self._waiter = weakref.ref(waiter)
         return waiter
@@ -204,7 +277,11 @@ class AsyncRun(BaseRun[AsyncTransport, AsyncGenerator[Event, None]]):
         return self.wait().__await__()
 
     async def aclose(self) -> None:
-        """Abandons the run, unless it has ended. Any task may call this."""
+        """Abandons the run and closes its connection, unless it has ended.
+
+        Any task of the run's event loop may call this, as for a stop button. The loop that reads
+        the run ends, and the run is "truncated", or "unsent" if no response had begun.
+        """
         self._record.abandon()
         events = self._live_iterator()
         if events is not None and not getattr(events, "ag_running", False):
@@ -215,7 +292,8 @@ class AsyncRun(BaseRun[AsyncTransport, AsyncGenerator[Event, None]]):
             await self._disconnected.wait()
 
     async def __aenter__(self) -> "AsyncRun":
-        # Holding the iterator lets the end of the block close the connection, not the loop later.
+        # The iterator is held so that the block's end closes the connection at once. A dropped one
+        # would be closed only on a later turn of the event loop.
         self._held = aiter(self)
         return self
 
@@ -223,7 +301,11 @@ class AsyncRun(BaseRun[AsyncTransport, AsyncGenerator[Event, None]]):
         await self.aclose()
 
     def _has_lost_its_reader(self) -> bool:
-        """A reader that is cancelled or closed before its first step runs none of its own code."""
+        """Tells whether the iterator or the `wait` coroutine is gone or finished.
+
+        It looks at their frames, since one that is cancelled or closed before its first step runs
+        none of its own code.
+        """
         if self._events is not None:
             return getattr(self._events(), "ag_frame", None) is None
         return self._waiter is not None and getattr(self._waiter(), "cr_frame", None) is None
@@ -256,7 +338,8 @@ class AsyncRun(BaseRun[AsyncTransport, AsyncGenerator[Event, None]]):
         """Enters the transport's run. Returns what to read, and the function that folds that."""
         self._connection = connection = self._transport.run(self.input)
         self._wait = wait_of_this_task()
-        # A transport may leave a nursery open on trio, where a scope of ours could then not end.
+        # On trio, a transport may leave a nursery open, and a cancel scope around its entry could
+        # then not be left. So this wait can be interrupted only on asyncio.
         with self._wait if is_on_asyncio() else Wait():
             sent = await stack.enter_async_context(connection)
         if self._record.is_closed:

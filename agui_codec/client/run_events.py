@@ -1,4 +1,20 @@
-"""The compiled part of a session's run: how each event is folded, and how the run ends."""
+"""The compiled part of a session's run: how each event is folded, and how the run ends.
+
+`FoldingChecker` takes the events as they were sent, passes each through the pipeline, and folds it
+into the thread just before the caller receives it. So the thread never runs ahead of the caller's
+loop. Most events are *continuations*: deltas that only add text to the item of the event before
+them. The decoder recognizes those, and they skip the pipeline and go straight to the reducer's
+`append_delta`.
+
+`RunRecord` holds what the run has done to its thread, and decides its status. Another thread, a
+signal handler or a callback may close a run while it is being read, so the record is also a lock.
+The reader holds it for one event at a time, and never waits for it: it can be taken only by whoever
+is closing the run. A closer waits, unless it was called from inside the fold. The reader then ends
+the run itself, once the callback has returned.
+
+`RunIterator` drives a blocking run. It leaves opening and closing the transport to a generator in
+`run`, which it resumes only at the start and at the end, so that no Python frame runs for an event.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +50,8 @@ from agui_codec.wire.incremental import already_running
 if TYPE_CHECKING:
     from agui_codec.client.http.endpoint import Redactor
 
-# In seconds. The fold may be waiting for its closer, such as a signal handler that interrupted it.
+# A closer waits this many seconds for the lock. It cannot wait forever, since it may be a signal
+# handler that has interrupted the very fold that holds the lock.
 _LONGEST_FOLD = 0.2
 _NOTHING: Iterator[object] = iter(())
 
@@ -51,7 +68,8 @@ class _RunResults(Protocol):
 class RunRecord(Exclusive):
     """What one run has done to its thread, and the rules for how it ends.
 
-    It is also a lock, so the run's reader and whoever closes the run change the thread in turn.
+    It is also the lock that lets only one of the run's reader and closer change the thread at a
+    time.
     """
 
     def __init__(
@@ -66,16 +84,16 @@ class RunRecord(Exclusive):
         self.pipeline = readers.new_pipeline(middleware, on_warning)
         self.input = request.input
         self.is_closed = self.is_sent = False
-        # Whether a response without events is a success, as the replay of a new thread is.
+        # This says whether a response without events is a success, as a new thread's replay is.
         self.may_be_empty = False
         self.status: RunStatus | None = None
         self.error: Exception | None = None
         self._added = request.added
         self._listener: Listener | None = None
         self._checkpoint = 0
-        # This is the thread that holds the lock, wherever that may call `on_warning`.
+        # This identifies the OS thread that holds the lock, while that may call `on_warning`.
         self._holder: int | None = None
-        # The thread's messages when the run ended: those from before it, and the others.
+        # Once the run has ended, these are the messages from before it, and those that it added.
         self._left: tuple[list[Message], list[Message]] | None = None
         # These describe the latest run in the response, which may replay earlier ones first.
         self._run_id: str | None = None
@@ -127,7 +145,7 @@ class RunRecord(Exclusive):
                 self._end_turn()
 
     def observe(self, event: Any, kind: int, results: _RunResults) -> None:
-        """Takes a run's first or last event, from the reader that holds the lock."""
+        """Records a `RUN_STARTED`, `RUN_FINISHED` or `RUN_ERROR`. The caller holds the lock."""
         if kind == kinds.RUN_STARTED:
             self._run_id, self._transcript, results.usage = event["runId"], {}, []
             self._ending = self.error = results.result = None
@@ -176,7 +194,7 @@ class RunRecord(Exclusive):
                 self._end_turn()
 
     def end(self, status: RunStatus | None, error: Exception | None) -> None:
-        """Ends the run, unless it has ended."""
+        """Ends the run with this status and error, unless it has ended."""
         if self._take_turn():
             try:
                 self._end(status, error)
@@ -184,8 +202,9 @@ class RunRecord(Exclusive):
                 self._end_turn()
 
     def _take_turn(self) -> bool:
-        """Waits for the lock. Returns False to a closer that is inside a callback of the fold."""
-        # Nothing may fail between the claim and the caller's `try`, and this can run out of memory.
+        """Waits for the lock. Returns False if the run was closed from inside the fold."""
+        # `get_ident` allocates, so it is called first: an error between taking the lock and the
+        # caller's `try` would leave the lock taken.
         deadline, thread_id = None, get_ident()
         while not self._try_to_claim():
             deadline = deadline or monotonic() + _LONGEST_FOLD
@@ -214,7 +233,7 @@ class RunRecord(Exclusive):
     def _end(self, status: RunStatus | None, error: Exception | None) -> None:
         if self.status is not None:
             return
-        # Once the run that was asked for has ended, nothing is lost with the connection.
+        # A connection that breaks after the requested run has ended has lost nothing.
         is_cut = error is not None and isinstance(error, TruncatedRunError)
         if is_cut and self._ending and self._run_id in (self.input["runId"], None):
             status, error = self._ending, self.error
@@ -233,9 +252,9 @@ class RunRecord(Exclusive):
 
 
 class FoldingChecker(EventChecker):
-    """Checks the events of a response, and folds each as it is delivered.
+    """Checks the events of a response, and folds each into the thread as it is delivered.
 
-    If `sent` has a decoder, deltas that only continue the latest item skip the pipeline.
+    If `sent` came from `decode_events` or `adecode_events`, continuations skip the pipeline.
     """
 
     def __init__(self, sent: object, record: RunRecord, results: _RunResults) -> None:
@@ -284,7 +303,7 @@ class FoldingChecker(EventChecker):
         return event
 
     def release_decoder(self) -> None:
-        """Has the decoder give whole events again, since its transport may read on."""
+        """Stops the decoder from reporting continuations, since its transport may read on."""
         if self._decoder is not None:
             self._decoder._expect_no_continuation()
 
@@ -338,7 +357,8 @@ class FoldingChecker(EventChecker):
             self._record.observe(event, kind, self._results)
 
 
-# It yields a checker and the events as they were sent, once, and is then told how reading ended.
+# This generator opens the transport, and yields once: a checker, and the events as they were sent.
+# It is resumed when the events end, and any error from reading them is thrown into it.
 Reading: TypeAlias = Generator[tuple[FoldingChecker, Iterator[object]], None, None]
 
 
@@ -393,7 +413,8 @@ class RunIterator(Exclusive):
             event = self._checker.next_from(self._sent)
         except BaseException as error:
             self._let_go()
-            # It comes back if the collector has already closed the generator.
+            # The generator stops if it has recorded the error. `RunClosed` comes back if the
+            # garbage collector has already closed the generator.
             with suppress(RunClosed, StopIteration):
                 self._connection.throw(error)
             return None
@@ -406,7 +427,7 @@ class RunIterator(Exclusive):
         self._checker, self._sent = None, _NOTHING
 
     def _disconnect(self) -> None:
-        # Otherwise the step that is under way does this when it returns.
+        # If another thread is in `next_event`, that call disconnects when it returns.
         if self._try_to_claim():
             try:
                 self._let_go()

@@ -1,4 +1,8 @@
-"""Sessions: a thread of runs with one agent."""
+"""`Session` and `AsyncSession`, which hold a thread of runs with one agent.
+
+A session is a thin layer. `conversation.thread` keeps what the runs have left behind,
+`conversation.request` builds each run's input from that, and `run` reads the response.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
@@ -48,7 +52,6 @@ class _BaseSession(Generic[TransportT, RunT]):
     ) -> None:
         self.thread_id = new_id() if thread_id is None else thread_id
         self.conversation = Conversation(messages, state, on_warning=on_warning)
-        # These three go with every run, and may be changed between runs.
         self.tools = list(tools)
         self.context = list(context)
         self.forwarded_props: Any = forwarded_props
@@ -61,17 +64,27 @@ class _BaseSession(Generic[TransportT, RunT]):
         self._run: RunT | None = None
 
     def __getstate__(self) -> dict[str, object]:
-        """A run holds a connection, so a copy has none."""
+        """Leaves the current run out of a copy, since a run holds a connection."""
         return vars(self) | {"_run": None}
 
     @property
     def messages(self) -> list[Message]:
-        """A new list of the thread's messages, which are updated in place."""
+        """A new list of the thread's messages, in order and with their text up to date.
+
+        The messages are the session's own, and later events change them in place. They are plain
+        JSON. Save them whole, since keys in a call's `metadata` that start with `agui_codec.`, and
+        result ids that start with `agui-answer-`, tell a restored session which calls are pending.
+        While a run is being read, use this property only in the thread that reads it.
+        """
         return self._thread.messages()
 
     @property
     def state(self) -> Any:
-        """The state that the agent and the application share. You may set it between runs."""
+        """The state that the agent and the application share, which patches change in place.
+
+        You may assign to it between runs. The value is copied, and one that cannot be written as
+        JSON raises `ProtocolError`.
+        """
         return self._thread.reducer.state
 
     @state.setter
@@ -80,21 +93,30 @@ class _BaseSession(Generic[TransportT, RunT]):
 
     @property
     def interrupts(self) -> list[Interrupt]:
-        """The open interrupts, which `resume` must answer or cancel."""
+        """A new list of the agent's open questions, all of which `resume` must answer or cancel."""
         return list(self._thread.interrupts)
 
     @property
     def interrupted_run_id(self) -> str | None:
-        """The id of the run that left the open interrupts, or None. Save it with them."""
+        """The id of the run that left the open interrupts, or None if there are none.
+
+        Save it with the interrupts. A session that is restored without it resumes with no
+        `parentRunId`, which some servers refuse.
+        """
         return self._thread.interrupted_run_id if self._thread.interrupts else None
 
     @property
     def pending_tool_calls(self) -> list[ToolCall]:
-        """The calls that the application may carry out now, and must then `answer`.
+        """The tool calls that the application may carry out now, and must then `answer`.
 
-        They are the complete calls without a result that the last run made or declared, however it
-        ended, or that an open interrupt names. A call that awaits approval is not among them. If
-        the session has tools or an interrupt is open, nor is an undeclared call to another tool.
+        They are the complete calls without a result that the last run made or declared in
+        `pendingToolCallIds`, however it ended, and those that an open interrupt names. Two kinds of
+        call are left out:
+
+        - A call that awaits approval, which is an interrupt whose `reason` is "tool_call". After
+          the resume it is pending only if the agent streams or declares it again.
+        - An undeclared call to a tool that is not in `tools`, if the session has tools, an
+          interrupt is open, or the agent declared other calls.
         """
         return self._thread.pending_calls(tool_names(self.tools))
 
@@ -108,11 +130,34 @@ class _BaseSession(Generic[TransportT, RunT]):
         tools: Iterable[ObjectLike] | None = None,
         context: Iterable[ObjectLike] | None = None,
     ) -> RunT:
-        """Returns a run that sends something new or, after `answer`, no new message.
+        """Returns a run that sends a new message or, after `answer`, only the results.
 
-        `content` is the text or the content parts of a user message, a whole message, or a list of
-        messages. They join the thread once the run has started, so a failed start can be sent
-        again. The options hold for this run only.
+        Nothing is sent until the run is read. The new messages join the thread once the response
+        has begun, so after a failed start you can send them again.
+
+        The request carries the whole thread in a form that a model accepts, with a warning for each
+        kind of repair. Every complete call has its latest result right behind it, or one which says
+        that there was none. Only the turn that a request answers or resumes keeps its calls without
+        results. Activities, calls that were cut off and results without a call are left out.
+
+        Args:
+            content: The text or the content parts of a user message, a whole message, or a list of
+                messages. A dict without an `id` gets one. None sends no new message.
+            run_id: The run's id. The default is a new UUID.
+            parent_run_id: The request's `parentRunId`. By default it has none.
+            forwarded_props: Replaces the session's `forwarded_props` for this run.
+            tools: Replaces the session's `tools` for this run.
+            context: Replaces the session's `context` for this run.
+
+        Returns:
+            A `Run`, or an `AsyncRun` from an `AsyncSession`.
+
+        Raises:
+            ProtocolError: The input is malformed, the thread already has a message with a given id,
+                an interrupt is open, or a pending call needs an `answer` first. A call needs one if
+                it is declared or is to one of `tools`, but after a stopped run or a restore you may
+                send a new user message instead.
+            RuntimeError: The previous run has not ended.
         """
         self._check_idle()
         if self._thread.interrupts:
@@ -131,11 +176,27 @@ class _BaseSession(Generic[TransportT, RunT]):
         tools: Iterable[ObjectLike] | None = None,
         context: Iterable[ObjectLike] | None = None,
     ) -> RunT:
-        """Returns a run that settles every open interrupt, by its id in `answers` or in `cancel`.
+        """Returns a run that answers or cancels every open interrupt.
 
-        `cancel` lists ids, or maps each to a payload. `metadata` maps an id to the metadata of its
-        entry. The other options are those of `send`, but `parent_run_id` defaults to
-        `interrupted_run_id`.
+        Args:
+            answers: Maps an interrupt's id to its answer, which may be any JSON value.
+            cancel: The ids of the interrupts to cancel, or a mapping from each id to a payload.
+            metadata: Maps an interrupt's id to metadata that is sent with its answer.
+            run_id: The run's id. The default is a new UUID.
+            parent_run_id: The request's `parentRunId`. The default is `interrupted_run_id`.
+            forwarded_props: Replaces the session's `forwarded_props` for this run.
+            tools: Replaces the session's `tools` for this run.
+            context: Replaces the session's `context` for this run.
+
+        Returns:
+            A run like that of `send`, which sends nothing until it is read.
+
+        Raises:
+            ProtocolError: No interrupt is open, an id names none that is, or one is left out or
+                both answered and cancelled. It is also raised for an answer to an expired
+                interrupt, which can only be cancelled, and in the cases that `send` lists for the
+                input and for pending calls.
+            RuntimeError: The previous run has not ended.
         """
         self._check_idle()
         if not self._thread.interrupts:
@@ -148,12 +209,25 @@ class _BaseSession(Generic[TransportT, RunT]):
     def connect(
         self, transport: TransportT, *, run_id: str | None = None, forwarded_props: object = None
     ) -> RunT:
-        """Returns a run that loads the thread from an agent that replays it over `transport`.
+        """Returns a run that loads the thread from an agent that stores and replays it.
 
-        It is read like any run, and follows a run that is still going. Its status, text and result
-        are those of the last run in the replay, and an answer without events is an empty thread.
-        Later runs use the session's own transport. The options are those of `send`. Raises
-        `ProtocolError` if the session has messages, since the replay would add them again.
+        The run is read like any other, and follows a run of the agent's that is still going. Its
+        `status`, `text` and `result` are those of the last run in the replay, and its
+        `new_messages` are the whole thread. A response without events is an empty thread, and a
+        success. After a lost connection, connect a new session.
+
+        Args:
+            transport: The transport for the agent's replay endpoint. Later runs use the session's
+                own transport.
+            run_id: The request's run id. The default is a new UUID.
+            forwarded_props: Replaces the session's `forwarded_props` for this run.
+
+        Returns:
+            A run like that of `send`, which sends nothing until it is read.
+
+        Raises:
+            ProtocolError: The session has messages, which the replay would add again.
+            RuntimeError: The previous run has not ended.
         """
         self._check_idle()
         if self._thread.reducer.history.in_order():
@@ -161,12 +235,18 @@ class _BaseSession(Generic[TransportT, RunT]):
         return self._new_run(None, (), run_id, None, forwarded_props, None, None, transport)
 
     def answer(self, tool_call_id: str, content: object = ..., *, error: str | None = None) -> None:
-        """Gives the result of a frontend tool call, which the next `send()` carries to the agent.
+        """Adds the result of a frontend tool call, which the next `send()` carries to the agent.
 
-        `content` is text or a list of valid content parts. Any other value becomes JSON text.
-        `error` says why the call failed. It is the content too unless you give one, since many
-        agents show their model nothing else. Raises `ProtocolError` if no complete call with this
-        id is waiting for a result, and `TypeError` if there is neither content nor an error.
+        Args:
+            tool_call_id: The id of the call, usually one from `pending_tool_calls`.
+            content: Text, or a list of valid content parts. Any other value becomes JSON text.
+            error: Why the call failed. It is also the content unless you give one, since many
+                agents show their model nothing else.
+
+        Raises:
+            ProtocolError: No complete call with this id is waiting for a result.
+            EncodeError: The content cannot be written as JSON.
+            TypeError: Neither content nor an error was given.
         """
         if content is ... and error is None:
             raise TypeError("answer() needs the result's content, or an error")
@@ -180,16 +260,35 @@ class _BaseSession(Generic[TransportT, RunT]):
         self.conversation.add(message if error is None else {**message, "error": error})
 
     def rewind(self, message_id: str) -> None:
-        """Forgets a message and all after it, with their interrupts, to edit or regenerate them.
+        """Forgets a message and all after it, so that you can edit or regenerate them.
 
-        The state stays as it is, and no call becomes pending. Raises `ProtocolError` if no message
-        has this id.
+        To edit a question, rewind to it and send the new one. To regenerate an answer, rewind to
+        its first message and call `send()`.
+
+        An interrupt stays only if the call that it names does. A call that loses its result does
+        not become pending, since it may have been refused or carried out, but you can `answer` it.
+        The state is not rewound, and an agent that keeps its own history is not told.
+
+        Args:
+            message_id: The id of the first message to forget.
+
+        Raises:
+            ProtocolError: No message has this id.
+            RuntimeError: The previous run has not ended.
         """
         self._check_idle()
         self._thread.rewind(message_id, tool_names(self.tools))
 
     def drop_interrupts(self) -> None:
-        """Forgets the open interrupts without telling the agent, for one that has lost them."""
+        """Forgets the open interrupts without telling the agent, so that `send` works again.
+
+        This is for an agent that has lost its interrupts, as after a restart, and refuses every
+        resume. Try to cancel them first, since an agent that still holds them may refuse every new
+        message. No call becomes pending.
+
+        Raises:
+            RuntimeError: The previous run has not ended.
+        """
         self._check_idle()
         self._thread.drop_interrupts(tool_names(self.tools))
 
@@ -232,12 +331,53 @@ class _BaseSession(Generic[TransportT, RunT]):
 
 
 class Session(_BaseSession[Transport, Run]):
-    """Keeps the messages and state of one thread, and checks every run with the pipeline."""
+    """Holds a conversation with an agent: sends the thread with each run, checks the events that
+    come back, and folds them into `messages` and `state`.
+
+    A session has one run at a time. It copies the messages, state and interrupts that it is given,
+    and takes the official SDK's models in place of any dict.
+
+    To keep a thread, save `thread_id`, `messages`, `state`, `interrupts` and `interrupted_run_id`
+    as JSON at any moment, and pass them back here. Later releases open what you saved. A session
+    can also be deep-copied or pickled if its transport and callbacks can, and the copy treats a run
+    that is under way as stopped.
+
+    Args:
+        transport: What carries the runs, such as an `HttpTransport`.
+        thread_id: The thread's id. The default is a new UUID.
+        messages: The messages of a saved thread, or those to start with.
+        state: The shared state, which may be any JSON value. The default is `{}`.
+        interrupts: The open interrupts of a saved thread.
+        interrupted_run_id: The id of the run that left those interrupts.
+        tools: The frontend tools, which the application carries out.
+        context: The request's `context` entries.
+        forwarded_props: The request's `forwardedProps`. None sends `{}`.
+        middleware: Functions that may change, drop or add events before they are checked.
+        on_warning: Receives a `StreamWarning` for all that is dropped or repaired. By default, the
+            first 20 of each run go to the `agui_codec` logger.
+
+    Attributes:
+        thread_id: The id that every request carries.
+        conversation: The `Conversation` that holds the messages and the state.
+        tools, context, forwarded_props: These go with every run, and may be changed between runs.
+
+    Raises:
+        ProtocolError: A message or the state is malformed.
+        ConfigError: An interrupt is malformed.
+    """
 
     _RUN_CLASS = Run
 
 
 class AsyncSession(_BaseSession[AsyncTransport, AsyncRun]):
-    """A `Session` for an async transport. Its runs are awaited, or read with `async for`."""
+    """A `Session` for an async transport, on asyncio or trio. It takes the same arguments.
+
+    Its methods are not coroutines. `send`, `resume` and `connect` return an `AsyncRun`, which you
+    await or read with `async for`.
+
+    A task may be cancelled before it begins to read its run. So that this does not block the
+    session, the next run drops one that nobody has begun to read, provided that asyncio's loop has
+    had a turn since it was made. The dropped run is "unsent", and reading it raises `RuntimeError`.
+    """
 
     _RUN_CLASS = AsyncRun

@@ -32,7 +32,7 @@ from agui_codec.schema.protocol import RUN_AGENT_INPUT
 from agui_codec.wire.models import is_model
 from agui_codec.wire.values import as_dict
 
-# An event that has not been checked, or the error for a payload that is not an event.
+# This is an event that has not been checked, or the error for a payload that is not an event.
 AsSent: TypeAlias = Event | InvalidEventError
 # An exception in a script is raised in its turn, as a failing connection's would be.
 Script: TypeAlias = Iterable[ObjectLike | Exception]
@@ -40,23 +40,47 @@ Script: TypeAlias = Iterable[ObjectLike | Exception]
 
 @runtime_checkable
 class Transport(Protocol):
-    """Carries the runs of a `Session` to an agent."""
+    """Carries the runs of a `Session` to an agent. Any object with such a `run` method is one."""
 
     def run(
         self, input: RunAgentInput, /
     ) -> AbstractContextManager[Iterable[ObjectLike | InvalidEventError]]:
-        """Starts a run on entry, and gives its events as they were sent."""
+        """Returns a context manager for one run.
+
+        Entering it starts the run, or raises if that fails. It gives an iterable of the agent's
+        events, which need not be checked, and which raises if the connection fails later. Leaving
+        it closes the connection.
+
+        A blocked thread cannot be cancelled, so give the context manager an `abort()` method that
+        wakes the reader from any thread. Without one, a loop over a closed run ends only when the
+        next event arrives.
+
+        Args:
+            input: The run's checked input.
+        """
         ...
 
 
 @runtime_checkable
 class AsyncTransport(Protocol):
-    """Carries the runs of an `AsyncSession` to an agent."""
+    """Carries the runs of an `AsyncSession` to an agent. Any object with such a `run` is one."""
 
     def run(
         self, input: RunAgentInput, /
     ) -> AbstractAsyncContextManager[AsyncIterable[ObjectLike | InvalidEventError]]:
-        """Starts a run on entry, and gives its events as they were sent."""
+        """Returns an async context manager for one run.
+
+        Entering it starts the run, or raises if that fails. It gives an async iterable of the
+        agent's events, which need not be checked, and which raises if the connection fails later.
+        Leaving it closes the connection.
+
+        Closing the run cancels whatever the transport is awaiting. On trio that holds only once the
+        context manager has been entered. Before that, its `abort()` method is called if it has one,
+        and the run's loop ends when entering returns.
+
+        Args:
+            input: The run's checked input.
+        """
         ...
 
 
@@ -68,9 +92,15 @@ def redactor_of(run: Any) -> Any:
 class Rewriter:
     """Changes what a transport sends and gives. Subclass it, and pass the transport to `wrap`.
 
-    Each run gets an instance of its own, made from the run's input. What `input` holds after
-    `__init__` is sent. The other methods return or yield the events to pass on, and do no I/O, so
-    one subclass serves sync and async transports. An exception from one of them ends the run.
+    Each run gets an instance of its own. `start`, `rewrite` and `finish` return or yield the events
+    to pass on. They do no I/O, so one subclass serves sync and async transports. An exception from
+    one of them ends the run.
+
+    Args:
+        input: The run's input.
+
+    Attributes:
+        input: The input that is sent. A subclass's `__init__` may replace it.
     """
 
     def __init__(self, input: RunAgentInput) -> None:
@@ -78,9 +108,14 @@ class Rewriter:
 
     @classmethod
     def wrap(cls, transport: Transport | AsyncTransport, *args: Any) -> "_Rewriting":
-        """Returns a transport whose runs go through `cls(input, *args)`.
+        """Wraps a transport, so that each of its runs goes through an instance of this class.
 
-        It is sync or async as `transport` is, and passes `abort()` on to it.
+        Args:
+            transport: The transport that carries the runs.
+            *args: Further arguments for each instance, which is made as `cls(input, *args)`.
+
+        Returns:
+            A transport that is sync or async as `transport` is, and whose runs stop as promptly.
         """
         return _Rewriting(transport, cls, args)
 
@@ -89,11 +124,18 @@ class Rewriter:
         return ()
 
     def rewrite(self, event: dict[str, Any]) -> Iterable[ObjectLike]:
-        """Returns the events to give in place of one of the agent's, which is not yet checked."""
+        """Returns the events to give in place of one of the agent's. By default that is the event.
+
+        Args:
+            event: The event as a dict, which has not been checked yet.
+        """
         return (event,)
 
     def finish(self) -> Iterable[ObjectLike]:
-        """Returns the events to give at the response's end. A failed response has no such end."""
+        """Returns the events to give once the response has ended, after the agent's.
+
+        It is not called if the connection failed or the run was stopped.
+        """
         return ()
 
 
@@ -170,7 +212,7 @@ async def _arewritten(
 
 
 def _in_place_of(item: _Sent, rewriter: Rewriter) -> Iterable[_Sent]:
-    """A payload that is not an event goes on as it is, for the session to report."""
+    """Rewrites one item. The error for an invalid payload passes, for the session to report."""
     if isinstance(item, InvalidEventError):
         return (item,)
     event: Any = item if type(item) is dict else as_dict(item)
@@ -180,7 +222,15 @@ def _in_place_of(item: _Sent, rewriter: Rewriter) -> Iterable[_Sent]:
 class ReplayTransport:
     """A scripted agent for tests, which is both a `Transport` and an `AsyncTransport`.
 
-    `requests` holds the inputs that it was sent.
+    Args:
+        events: The script of its one run, as dicts or official models, which are copied. An
+            exception among them is raised at that point, as a failing connection's would be.
+
+    Attributes:
+        requests: A copy of each input that the transport was sent, in order.
+
+    Raises:
+        ConfigError: `events` is a single event.
     """
 
     def __init__(self, events: Script) -> None:
@@ -189,7 +239,14 @@ class ReplayTransport:
 
     @classmethod
     def with_runs(cls, runs: Iterable[Script]) -> "ReplayTransport":
-        """Makes a transport that answers each request with the next of `runs`."""
+        """Makes a transport that plays several runs.
+
+        Args:
+            runs: One script for each request, in order.
+
+        Raises:
+            ConfigError: A script is a single event.
+        """
         transport = cls(())
         transport._runs = deque(map(_steps, runs))
         return transport
@@ -200,7 +257,14 @@ class ReplayTransport:
         return len(self._runs)
 
     def run(self, input: ObjectLike) -> "_Replay":
-        """Returns the next scripted run, as a context manager that is both sync and async."""
+        """Returns the next scripted run, as a context manager that is both sync and async.
+
+        Args:
+            input: The run's input, which is added to `requests` on entry.
+
+        Raises:
+            TransportError: On entry, if no scripted run is left.
+        """
         return _Replay(lambda: self._begin(input))
 
     def _begin(self, run_input: ObjectLike) -> list[Event | Exception]:

@@ -5,7 +5,8 @@ nothing in the thread, so their updates are made from the events, as the iterato
 
 A UI may read the whole text or the arguments at every delta, or never, or long afterwards and on
 another thread. So an update holds no text of its own, only a length within a `_GrowingText` that
-all the updates of its message or call share.
+all the updates of its message or call share. Each read goes on from the one before it, which keeps
+reading at every delta cheap.
 """
 
 from __future__ import annotations
@@ -33,14 +34,15 @@ from agui_codec.pipeline.ordering import RunStatus as RunStatus
 class _GrowingText:
     """The text of one message or call, which can be read as it stood at any length.
 
-    What has been joined or parsed is kept for the next read. A reader takes it out of its list
-    while it works, so that a second thread finds none, and starts from the pieces.
+    What has been joined or parsed is kept for the next read. A reader takes that out of its list
+    while it works, so a second thread finds none, and starts again from the pieces.
     """
 
     def __init__(self, start: str) -> None:
         self.pieces, self.length = [start], len(start)
-        # Each has the text of the first pieces, and their number. A string grows in place only if
-        # nothing else holds it, and a UI holds the text that it shows. So two take turns.
+        # Each pair is the joined text of the first pieces, and their number. CPython extends a
+        # string in place only if nothing else refers to it, and a UI keeps the text that it shows.
+        # So two strings take turns, and the one that is extended is free again.
         self._joined = [("", 0), ("", 0)]
         self._parsers: list[PartialJson] = []
 
@@ -72,12 +74,13 @@ class _GrowingText:
         return value
 
 
-# One of these two is made for every delta. They are no dataclasses, so that they can be compiled.
+# A `TextUpdate` or a `ToolCallUpdate` is made for every delta. Unlike the other updates they are
+# not dataclasses, so that they can be compiled.
 class TextUpdate:
     """TextUpdate(message_id, delta, message, text, length)
 --
 
-    Text was added to a message, or to the agent's reasoning.
+    Text was added to a message, or to the agent's reasoning. Only `run.updates()` makes these.
     """  # fmt: skip
 
     def __init__(
@@ -94,7 +97,7 @@ class TextUpdate:
 
     @property
     def kind(self) -> Literal["text", "reasoning"]:
-        """Which of the two the message is."""
+        """This is "reasoning" for a reasoning message, and "text" for any other."""
         return "reasoning" if self._message["role"] == "reasoning" else "text"
 
     @property
@@ -109,12 +112,18 @@ class TextUpdate:
 
     @property
     def message(self) -> Message:
-        """The session's own message, which goes on changing."""
+        """The session's own message, which goes on changing. It has the role, and any
+        `subagentRunId`.
+        """
         return self._message
 
     @property
     def text(self) -> str:
-        """The whole text of the message, up to and including `delta`."""
+        """The whole text of the message, up to and including `delta`.
+
+        It stays the same whenever you read it, costs nothing until you do, and is cheap enough to
+        read at every update.
+        """
         return self._text.until(self._length)
 
 
@@ -123,6 +132,10 @@ class ToolCallUpdate:
 --
 
     A tool call began, got more of its arguments, or became complete.
+
+    Only `run.updates()` makes these, and they are for display. Carry out only the calls that are in
+    `session.pending_tool_calls` once the run has ended. A call that may repeat an earlier one is
+    reported only when its arguments have arrived and shown it to be new.
     """  # fmt: skip
 
     def __init__(
@@ -162,7 +175,7 @@ class ToolCallUpdate:
 
     @property
     def delta(self) -> str:
-        """The text that was added to the arguments, which is empty at the start and the end."""
+        """The text that was added to the arguments. It is empty if the call only began or ended."""
         return self._delta
 
     @property
@@ -182,9 +195,12 @@ class ToolCallUpdate:
 
     @property
     def arguments(self) -> Any:
-        """The arguments so far, closed and parsed, or None if they are not JSON.
+        """The arguments as they stood at this update, parsed as if their JSON had been closed.
 
-        Until the call is complete, its updates share the arrays and objects that have ended, so
+        `{"city":"Os` gives `{"city": "Os"}`, no text gives `{}`, and malformed text gives None. You
+        may read this at every update, since parsing goes on from the last read. Each read copies
+        only the arrays and objects that are still open, so it takes time in proportion to their
+        number of members. Until the call is complete, its updates share those that have ended, so
         copy one before you change it.
         """
         if self._is_complete:
@@ -199,7 +215,15 @@ def _described(update: object, *names: str) -> str:
 
 @dataclass(eq=False, slots=True)
 class ToolResultUpdate:
-    """The agent gave the result of a tool call. `name` is None if the thread lacks the call."""
+    """The agent gave the result of a tool call.
+
+    Attributes:
+        kind: Always "tool_result".
+        tool_call_id: The id of the call.
+        name: The name of the tool, or None if the thread lacks the call.
+        content: The result, as text or a list of content parts.
+        message: The session's own tool message.
+    """
 
     kind: Literal["tool_result"]
     tool_call_id: str
@@ -210,7 +234,11 @@ class ToolResultUpdate:
 
 @dataclass(eq=False, slots=True)
 class MessagesUpdate:
-    """Messages were replaced, moved or removed, as by a snapshot, so all must be drawn again."""
+    """Messages were replaced, moved or removed, as by a snapshot, so all must be drawn again.
+
+    Attributes:
+        kind: Always "messages".
+    """
 
     kind: Literal["messages"]
     _thread: ThreadState
@@ -223,7 +251,12 @@ class MessagesUpdate:
 
 @dataclass(eq=False, slots=True)
 class StateUpdate:
-    """The state changed. `state` is the session's own, which later patches change in place."""
+    """The shared state changed.
+
+    Attributes:
+        kind: Always "state".
+        state: The session's own state, which later patches change in place.
+    """
 
     kind: Literal["state"]
     state: Any
@@ -231,7 +264,13 @@ class StateUpdate:
 
 @dataclass(eq=False, slots=True)
 class ActivityUpdate:
-    """An activity appeared or changed. Later patches change `message` in place."""
+    """An activity appeared or changed.
+
+    Attributes:
+        kind: Always "activity".
+        message_id: The id of the activity's message.
+        message: The session's own message, which later patches change in place.
+    """
 
     kind: Literal["activity"]
     message_id: str
@@ -240,10 +279,23 @@ class ActivityUpdate:
 
 @dataclass(eq=False, slots=True)
 class SubagentUpdate:
-    """A subagent started or ended. A suspended one waits for the application, and may go on later.
+    """A subagent started or ended.
 
-    `result` is that of a finished subagent, and `error` and `code` those of a failed one. `name`,
-    `description` and the parents are from its start, and are None if the updates began after it.
+    The name, the description and the parents come from the subagent's start, and are None if the
+    updates began after it.
+
+    Attributes:
+        kind: Always "subagent".
+        subagent_run_id: The id that the subagent's events and messages carry.
+        status: "started", "finished", "failed" or "suspended". A suspended subagent waits for the
+            application, and may go on in a later run.
+        name: The subagent's name.
+        description: Its description, or None.
+        parent_subagent_run_id: The id of the subagent that started it, or None.
+        parent_tool_call_id: The id of the call that started it, or None.
+        result: The result of a finished subagent, or None.
+        error: The message of a failed subagent, or None.
+        code: The error code of a failed subagent, or None.
     """
 
     kind: Literal["subagent"]
@@ -260,7 +312,14 @@ class SubagentUpdate:
 
 @dataclass(eq=False, slots=True)
 class StepUpdate:
-    """A step of the agent, or of the subagent `subagent_run_id`, started or finished."""
+    """A step started or finished.
+
+    Attributes:
+        kind: Always "step".
+        name: The step's name.
+        status: "started" or "finished".
+        subagent_run_id: The id of the subagent whose step it is, or None for the agent's own.
+    """
 
     kind: Literal["step"]
     name: str
@@ -270,7 +329,14 @@ class StepUpdate:
 
 @dataclass(eq=False, slots=True)
 class CustomUpdate:
-    """The agent, or the subagent `subagent_run_id`, sent a `CUSTOM` event."""
+    """The agent sent a `CUSTOM` event.
+
+    Attributes:
+        kind: Always "custom".
+        name: The event's name.
+        value: The event's value.
+        subagent_run_id: The id of the subagent that sent it, or None for the agent itself.
+    """
 
     kind: Literal["custom"]
     name: str
@@ -280,7 +346,13 @@ class CustomUpdate:
 
 @dataclass(eq=False, slots=True)
 class InterruptUpdate:
-    """The run ended with this question for the application. Each interrupt has one update."""
+    """The run ended with a question for the application. Each open interrupt has one update, just
+    before the `DoneUpdate`.
+
+    Attributes:
+        kind: Always "interrupt".
+        interrupt: The question, which `session.resume` answers by its `id`.
+    """
 
     kind: Literal["interrupt"]
     interrupt: Interrupt
@@ -288,14 +360,20 @@ class InterruptUpdate:
 
 @dataclass(eq=False, slots=True)
 class DoneUpdate:
-    """The run has ended, with this `status` and `error`. It is always the last update."""
+    """The run has ended. This is always the last update.
+
+    Attributes:
+        kind: Always "done".
+        status: How the run ended, as in `run.status`.
+        error: The error that kept the run from finishing, or None. It is not raised.
+    """
 
     kind: Literal["done"]
     status: RunStatus
     error: Exception | None
 
 
-# One item of `run.updates()`. Its `kind` tells which class it has.
+# This is one item of `run.updates()`. Its `kind` tells which class it has.
 Update: TypeAlias = (
     TextUpdate
     | ToolCallUpdate
@@ -421,6 +499,10 @@ class UpdateQueue(Listener):
             self._put(DoneUpdate("done", status, raised or run.error))
 
     def _text_of(self, item: object, whole: str, delta: str) -> _GrowingText:
+        """Returns the text of a message or a call that `delta` has just extended to `whole`.
+
+        If the lengths show that it has changed in some other way, a new text begins.
+        """
         text = self._last_text
         if item is not self._last_item:
             text = self._texts[id(item)][1] if id(item) in self._texts else None
@@ -490,8 +572,8 @@ class UpdateIterator:
 class AsyncUpdateIterator:
     """Reads an async run for its updates.
 
-    It is no generator, so that dropping it abandons the run at once, and not on a later turn of the
-    event loop.
+    It is not a generator, so that dropping it abandons the run at once, and not on a later turn of
+    the event loop.
     """
 
     def __init__(

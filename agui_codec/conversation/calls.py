@@ -1,16 +1,22 @@
 """Folds tool calls and their results.
 
+Agents reuse call ids, and stream a call again after an approval or in a later run. Taking a
+repetition for a new call could make a payment twice, and taking a new call for a repetition would
+lose it. This module tells the two apart.
+
 A start looks only at the last turn's newest call with its id. If there is none, it begins a call,
 and if this run left that call unfinished, it continues it. Any other start may turn out to repeat a
 call, which only its arguments can tell. Such a call is *held* outside the thread until they are
-complete, and is then compared, once:
+complete. It is then *settled*, by the only comparison of content that folding makes. Two calls are
+equal if their names, and their arguments as JSON, are.
 
 - It *restates* a call without a result, if an earlier run made that call, or if the two are equal.
+  The call in the thread takes the new name and arguments.
 - It is an *echo* if it equals an answered call of an earlier run, and names no other parent. An
-  echo is dropped, so that nothing is carried out twice, unless the run's outcome asks for it.
-- Otherwise it is a new call.
+  echo is dropped with a warning, unless the run's outcome declares it pending or asks about it.
+- Otherwise it is a new call, and is *released* into the thread.
 
-So the thread never holds a call twice, and a repetition that is cut off changes nothing.
+So no call is ever taken out of the thread again, and a repetition that is cut off changes nothing.
 """
 
 from math import inf
@@ -24,13 +30,17 @@ from agui_codec.conversation.editing import DeltaBuffer, Editor
 from agui_codec.conversation.history import ANSWER_PREFIX, CUT_OFF, Call, Entry, History
 from agui_codec.events import Message, RunFinishedOutcome, ToolCallResultEvent
 
-# How far the latest run has got with a call. After a stop, and for a call that only a snapshot
-# showed, nothing but the message tells whether the arguments are complete.
+# These say how far the latest run has got with a call. It is unsure after a stop, and for a call
+# that only a snapshot showed. Only the message then tells whether the arguments are complete.
 _OPEN, _ENDED, _UNSURE = "open", "ended", "unsure"
 
 
 class _HeldCall:
-    """A call that is outside the thread, with what its start event said about its place."""
+    """A call that waits outside the thread, with the fields of its start event that place it.
+
+    `restates` says that this run had not streamed the id before, so the call may replace an earlier
+    run's.
+    """
 
     def __init__(self, call: Call, start: Any, restates: bool) -> None:
         self.call, self.restates, self.progress = call, restates, _OPEN
@@ -42,18 +52,20 @@ class CallReducer:
 
     def __init__(self, history: History, editor: Editor) -> None:
         self._history, self._editor = history, editor
-        # These go by call id, and describe the latest run. `of_run` has the calls that it made.
+        # These four describe the latest run, by call id. `of_run` has the progress of each call
+        # that the run made, and `_echoes` the dropped calls that its outcome may yet ask for.
         self.buffers: dict[str, DeltaBuffer] = {}
         self.of_run: dict[str, str] = {}
         self._held: dict[str, _HeldCall] = {}
         self._echoes: dict[str, _HeldCall] = {}
-        # How many of the turn's calls with the id were there before the run's first.
+        # For each id that the run has used again, this counts the turn's calls from earlier runs.
         self._earlier: dict[str, int] = {}
-        # The ids of the calls of each subagent.
+        # This maps each subagent's id to the ids of its calls.
         self._by_subagent: dict[str, list[str]] = {}
-        # By call id, how many of the turn's calls a snapshot may hold without bringing a new one.
+        # For each call id, a snapshot brings a new call only if its last turn has more than this.
         self.known: dict[str, float] = {}
-        # By call id, the list of calls that `_is_echo` has read, how far, and what it found.
+        # This is the cache of `_is_echo`. For each call id, it has the list of calls that was read,
+        # how many of them, and the names and signatures that were found.
         self._answered: dict[str, tuple[list[Call], int, set[object]]] = {}
         self._is_running = False
 
@@ -120,7 +132,7 @@ class CallReducer:
             self._settle(call_id)
 
     def add_result(self, event: ToolCallResultEvent) -> None:
-        """Adds a result, or updates the one with its id. A result of the session's makes way."""
+        """Adds a result, or updates the one with its id. It replaces one that the session made."""
         history, call_id = self._history, event["toolCallId"]
         if self._held or self._echoes:
             self._settle(call_id)
@@ -137,7 +149,7 @@ class CallReducer:
         self._editor.notify("tool_result", message, None if call is None else call.tool_call)
 
     def take_snapshot(self, messages: list[Message], activity_types: Any, event: Any) -> None:
-        """Replaces the messages, and counts the calls that this brings among those of the run."""
+        """Replaces the messages. A new call without a result counts as one that this run made."""
         history, waiting = self._history, self._note_known_calls()
         kept = history.take_snapshot(messages, activity_types)
         for call_id in history.calls_by_id:
@@ -160,7 +172,7 @@ class CallReducer:
             self._editor.warn(event, "dropped-call", ("messages",), note)
 
     def stop_subagent(self, subagent_id: str) -> None:
-        """Notes that a failed subagent closed its calls, however far their arguments had got."""
+        """Doubts that a failed subagent's calls are complete, since its failure ends them all."""
         for call_id in self._by_subagent.pop(subagent_id, ()):
             held = self._held.get(call_id)
             if (self.of_run.get(call_id) if held is None else held.progress) == _ENDED:
@@ -188,7 +200,7 @@ class CallReducer:
                     self.of_run[call_id] = _UNSURE
 
     def take_outcome(self, outcome: RunFinishedOutcome) -> None:
-        """Makes new calls of the echoes that the agent turns out to wait for."""
+        """Releases the echoes that a run's outcome declares pending or names in an interrupt."""
         fields: Any = outcome
         if self._echoes:
             asked = [each.get("toolCallId") for each in fields.get("interrupts", ())]
@@ -198,7 +210,7 @@ class CallReducer:
                     self._release(echo)
 
     def mark_open_calls(self) -> None:
-        """Marks the open calls whose text does not show that it is unfinished, until they end."""
+        """Sets `CUT_OFF` on open calls whose text looks complete, in case they are saved now."""
         for call_id, progress in self.of_run.items():
             call = self._history.newest_call(call_id) if progress == _OPEN else None
             if call is not None:
@@ -225,6 +237,7 @@ class CallReducer:
             self.of_run[call_id] = progress
 
     def _is_continued(self, call: Call, name: str) -> bool:
+        """Tells whether a start with this name continues a call that this run left unfinished."""
         call_id = call.tool_call["id"]
         is_of_run = self.of_run.get(call_id, _UNSURE) != _UNSURE and not call.results
         if not (call_id in self._held or (is_of_run and self._history.is_in_turn(call.parent))):
@@ -250,7 +263,7 @@ class CallReducer:
             self._place(call, start)
 
     def _settle(self, call_id: str) -> None:
-        """Decides what the held call with this id is, if there is one."""
+        """Decides whether the held call with this id, if any, restates, echoes or is a new call."""
         if call_id not in self._held:
             return
         held = self._held.pop(call_id)
@@ -273,9 +286,10 @@ class CallReducer:
             self._release(held)
 
     def _is_next_to_be_answered(self, call_id: str, signature: tuple[str, str]) -> bool:
-        """Of several calls that wait under one id, an agent streams each again before its result.
+        """Tells whether the signature is that of the first of several calls that wait under one id.
 
-        Such a start must not overwrite the newest of them, nor hand the others over.
+        An agent streams each of those again before its result. Such a start must neither overwrite
+        the newest of them, nor make the others pending.
         """
         first = self._history.call_for_result(call_id)
         if first is None or first is self._history.newest_call(call_id):
@@ -283,7 +297,11 @@ class CallReducer:
         return first.signature() == signature
 
     def _is_echo(self, likeness: object, start: Any) -> bool:
-        """Tells whether an earlier run has an answered call with this name, or this signature."""
+        """Tells whether an earlier run of the turn has an answered call like the one that started.
+
+        `likeness` is the call's name while its arguments are unknown, and its signature afterwards.
+        If the start names a parent, the earlier call must have that parent too.
+        """
         call_id, parent_id = start["toolCallId"], start.get("parentMessageId")
         calls = self._history.calls_of_turn(call_id)
         if call_id not in self._earlier:
@@ -299,6 +317,7 @@ class CallReducer:
         return (likeness, self._history.id_for(parent_id, "text") if parent_id else None) in keys
 
     def _restate(self, old: Call, held: _HeldCall, arguments: str) -> None:
+        """Gives a call in the thread the name and metadata of a held one, and these arguments."""
         new, is_renamed = held.call.tool_call, old.name() != held.call.name()
         old.set_mark(CUT_OFF, False)
         if "metadata" in new:
@@ -315,6 +334,7 @@ class CallReducer:
             self._warn(held.start, "repeated-call", "the call {} was streamed again")
 
     def _release(self, held: _HeldCall) -> None:
+        """Adds a held call to the thread as a new one, and reports all its arguments at once."""
         call = held.call
         self.of_run[call.tool_call["id"]] = held.progress
         self._place(call, held.start)
@@ -341,7 +361,11 @@ class CallReducer:
             self._warn(start, "reused-id", "another call has the id {}, and both are kept")
 
     def _new_parent(self, start: Any, free_id: str | None) -> Entry:
-        """Adds a message for a call, under the call's id unless its parent's gives a free one."""
+        """Adds an assistant message to hold a call.
+
+        It gets `free_id`, the unused id for the parent that the start names. It gets the call's id
+        if there is no such id, or if the start names a message that is not an assistant's.
+        """
         named = None if free_id is None else self._history.find(start["parentMessageId"])
         if free_id is None or (named is not None and named.message["role"] != "assistant"):
             free_id = self._history.unused_id(start["toolCallId"])
@@ -357,20 +381,23 @@ class CallReducer:
             self._editor.notify("tool_call_end", call.parent.message, call.tool_call)
 
     def _note_known_calls(self) -> list[Call]:
-        """Updates `known` ahead of a snapshot, and returns the turn's newest calls that wait."""
+        """Updates `known` before a snapshot. Returns the turn's newest calls without a result."""
         waiting = []
         for call_id, calls in self._history.calls_by_id.items():
             call = calls[-1]
             is_in_turn = self._history.is_in_turn(call.parent)
             count = len(calls) if is_in_turn else 0
-            # A snapshot never hands a waiting call over again, since it may have been refused.
+            # A snapshot never makes a waiting call pending again, since it may have been refused.
             self.known[call_id] = count if call.results else inf
             if is_in_turn and not call.results:
                 waiting.append(call)
         return waiting
 
     def _hold_if_open(self, call: Call) -> None:
-        """Keeps the deltas of a call that a snapshot dropped out of an earlier call with its id."""
+        """Holds a call that a snapshot dropped while it was still being streamed.
+
+        Its further deltas would otherwise go into an earlier call with the same id.
+        """
         call_id, message = call.tool_call["id"], call.parent.message
         if self.of_run.get(call_id) == _OPEN:
             start = {**message, "toolCallId": call_id, "parentMessageId": message["id"]}
@@ -378,6 +405,7 @@ class CallReducer:
             del self.of_run[call_id]
 
     def _result_to_update(self, event: ToolCallResultEvent, call: Call | None) -> Entry | None:
+        """Returns the existing result that the event replaces, or None if it brings a new one."""
         message_id = event["messageId"]
         known = self._history.find(message_id)
         if known is None or call is None:
@@ -402,6 +430,6 @@ class CallReducer:
         return result
 
     def _warn(self, start: Any, kind: str, note: str) -> None:
-        """`note` has `{}` where the call's id goes."""
+        """Warns about a call's start event. `note` has `{}` where the call's id goes."""
         key = "toolCallName" if kind == "renamed-call" else "toolCallId"
         self._editor.warn(start, kind, (key,), note.format(quote(start["toolCallId"])))

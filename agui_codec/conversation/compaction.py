@@ -1,4 +1,9 @@
-"""Shortens checked events so that they fold alike, onto any messages and any state."""
+"""Shortens checked events so that they fold alike, onto any messages and any state.
+
+The first pass joins the deltas of each message or call. It never moves a delta past an event that
+could change which message it goes into. The second pass merges each run's state changes, as far as
+that can be done without knowing the state that the run began with.
+"""
 
 import json
 from collections.abc import Iterable
@@ -39,10 +44,28 @@ _StateChange: TypeAlias = StateSnapshotEvent | StateDeltaEvent
 
 
 def compact_events(events: Iterable[ObjectLike]) -> list[Event]:
-    """Returns checked events with each item's deltas joined and each run's state changes merged.
+    """Shortens checked events for storage, so that they fold to the same messages and state.
 
-    The result folds to the same messages and state. Nothing that is given is changed, and the
-    events that needed no change are not copied.
+    The deltas of a message or a call become one, in the place of the first and with its
+    `timestamp`. Their `metadata` is merged, and their `rawEvent` dropped. A tool result, or a
+    snapshot of messages or of an activity, starts a new delta.
+
+    If a run has a `STATE_SNAPSHOT`, its state events become one snapshot, unless that would be
+    longer. Otherwise its patches are kept, but of successive ones that only replace one path with a
+    number, text, boolean or null, only the last. All other events are kept, in order.
+
+    A joined delta or a new snapshot stays within 1,048,576 characters, so that the default
+    `max_frame_size` admits it. A run whose patches use up the budget for copies may fold
+    differently afterwards.
+
+    Args:
+        events: Checked events, as from `read_events`, or their official models. None is changed.
+
+    Returns:
+        A new list of dicts. Those that needed no change are not copied.
+
+    Raises:
+        ProtocolError: An event is a `*_CHUNK`, which has to be expanded first.
     """
     joiner = _DeltaJoiner()
     for event in events:
@@ -87,9 +110,10 @@ class _DeltaJoiner:
 
     def __init__(self) -> None:
         self._output: list[Event | _JoinedDeltas] = []
-        # The items that were started since anything was replaced, and their latest deltas.
+        # This holds the latest deltas of each item that has started since the last replacing event.
         self._started: dict[_Key, _JoinedDeltas | None] = {}
-        # Any other item may have lost its message, and any start or end may give it another.
+        # This holds those of any other item. It may have lost its message, and any start or end may
+        # give it another, so those events clear this.
         self._unstarted: dict[_Key, _JoinedDeltas | None] = {}
         # Two ids can name one reasoning message, so its events keep their order. This has the
         # place of the last for each stem of an id.
@@ -183,7 +207,7 @@ def _final_snapshot(changes: list[_StateChange]) -> StateSnapshotEvent:
 
 
 def _hides(later: _StateChange, earlier: _StateChange) -> bool:
-    """Tells whether both only replace one value, and the later applies where the earlier does."""
+    """Tells whether a patch makes the one before it needless, since both replace the same path."""
     if later["type"] != "STATE_DELTA" or earlier["type"] != "STATE_DELTA":
         return False
     if len(later["delta"]) != 1 or len(earlier["delta"]) != 1:

@@ -14,10 +14,20 @@ _MAY_HOLD_MODELS = {"RUN_STARTED", "RUN_FINISHED", "MESSAGES_SNAPSHOT", "TOOL_CA
 
 
 class Conversation:
-    """Folds checked events into messages and state, with no I/O.
+    """Folds checked events into messages and state, with no I/O. A `Session` has one inside it.
 
-    It copies what it is given, and updates its own objects in place. Use `copy.deepcopy` on any
-    part of `messages` or `state` that has to stay as it is now.
+    It copies what it is given, and then updates its own messages and state in place, which keeps
+    folding linear. Use `copy.deepcopy` on any part that has to stay as it is now. A conversation
+    can be deep-copied or pickled if `on_warning` can.
+
+    Args:
+        messages: The messages to start with, as dicts or official models.
+        state: The state to start with, which may be any JSON value. The default is `{}`.
+        on_warning: Receives a `StreamWarning` for each event that cannot be folded as it is. By
+            default, the first 20 go to the `agui_codec` logger.
+
+    Raises:
+        ProtocolError: A message or the state is malformed.
     """
 
     def __init__(
@@ -37,7 +47,7 @@ class Conversation:
 
     @property
     def on_warning(self) -> OnWarning:
-        """The function that receives a warning for each event that cannot be folded as it is."""
+        """The function that receives the warnings of folding. You may set it."""
         return self._reducer.editor.on_warning
 
     @on_warning.setter
@@ -46,12 +56,19 @@ class Conversation:
 
     @property
     def messages(self) -> list[Message]:
-        """A new list of the conversation's messages, which are updated in place."""
+        """A new list of the messages, in order and with their text up to date.
+
+        The messages are the conversation's own, and later events change them in place.
+        """
         return self._reducer.messages()
 
     @property
     def state(self) -> Any:
-        """The state that the agent and the application share. You may set it."""
+        """The state that the agent and the application share, which patches change in place.
+
+        You may assign to it. The value is copied, and one that cannot be written as JSON raises
+        `ProtocolError`.
+        """
         return self._reducer.state
 
     @state.setter
@@ -59,7 +76,19 @@ class Conversation:
         self._reducer.state = _checked(self.on_warning, messages=[], state=state).get("state")
 
     def apply(self, event: ObjectLike) -> None:
-        """Folds one event from `read_events` or a `Pipeline`."""
+        """Folds one event into the messages or the state.
+
+        An event that names an unknown message or call is skipped with a warning. So is a patch that
+        fails, which leaves the old value whole. The patches of one run may copy 1,000,000 values,
+        and 64 more for each operation.
+
+        Args:
+            event: A checked event, as from `read_events` or a `Pipeline`, or its official model. It
+                is not checked again.
+
+        Raises:
+            ProtocolError: The event is a `*_CHUNK`, which has to be expanded first.
+        """
         plain = event if type(event) is dict else as_dict(event)
         if plain["type"] in _MAY_HOLD_MODELS:
             plain = as_dict(plain)
@@ -68,14 +97,26 @@ class Conversation:
         self._reducer.apply(plain)
 
     def add(self, message: ObjectLike) -> None:
-        """Adds a message of the application's own. A tool message goes behind its call."""
+        """Adds a message of the application's own.
+
+        Args:
+            message: A dict or an official model, which is copied. A tool message goes behind its
+                call, and any other at the end.
+
+        Raises:
+            ProtocolError: The message is malformed.
+        """
         for checked in _checked(self.on_warning, messages=[message])["messages"]:
             self._reducer.add(checked)
 
     def text_of(self, message_id: str) -> str:
-        """Returns a message's text so far, or its text parts joined.
+        """Returns a message's text so far, or its text parts joined. It is empty if there is none.
 
-        Raises `KeyError` if no message has this id.
+        Args:
+            message_id: The id of the message.
+
+        Raises:
+            KeyError: No message has this id.
         """
         message = self._reducer.message(message_id)
         if message is None:
@@ -86,7 +127,11 @@ class Conversation:
         return content if isinstance(content, str) else ""
 
     def unanswered_call(self, call_id: str) -> ToolCall | None:
-        """Returns the newest tool call with this id, unless a tool message has answered it."""
+        """Returns the newest tool call with an id, or None if there is none or it has a result.
+
+        Args:
+            call_id: The id of the call, whose arguments may still be unfinished.
+        """
         self._reducer.flush()
         call = self._reducer.history.newest_call(call_id)
         return None if call is None or call.results else call.tool_call

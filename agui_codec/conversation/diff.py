@@ -1,4 +1,10 @@
-"""Computes the JSON Patch from one value to another, in about linear time."""
+"""Computes the JSON Patch from one value to another, in about linear time.
+
+Objects are compared key by key. Two lists first lose their common prefix and suffix. Of the items
+between, those that occur once in each list and keep their order become *anchors*, as in patience
+diff, and only the gaps between anchors are patched. So inserting or removing an item costs one
+operation, and not one for every item after it.
+"""
 
 from bisect import bisect_left
 from collections import Counter
@@ -10,7 +16,7 @@ from agui_codec._base.objects import is_plain
 from agui_codec.conversation.content import json_copy
 from agui_codec.events import JsonPatchOperation
 
-# A linked list of pairs of indexes, from the last pair back to the first.
+# This is a linked list of pairs of indexes, from the last pair back to the first.
 _Chain: TypeAlias = "tuple[tuple[int, int], _Chain] | None"
 
 _ABSENT = object()
@@ -18,9 +24,22 @@ _FEW = 32
 
 
 def state_patch(old: object, new: object) -> list[JsonPatchOperation]:
-    """Returns the RFC 6902 operations that turn `old` into `new`, or none if both are equal JSON.
+    """Returns the JSON Patch (RFC 6902) that turns one state into another, for a `STATE_DELTA`.
 
-    Both are read as the encoders read them, and the patch shares nothing with either.
+    Both values are converted as the encoders convert them, and compared as JSON, so `1` equals
+    `1.0` but not `True`. That takes about linear time, and adding or removing one item of a list is
+    one operation. JavaScript clients refuse a path through `__proto__` or `constructor/prototype`,
+    so a change there replaces the object around it.
+
+    Args:
+        old: The state that the client has.
+        new: The state that it should have.
+
+    Returns:
+        The operations, which share nothing with either value. The list is empty if they are equal.
+
+    Raises:
+        EncodeError: A value cannot be written as JSON.
     """
     differ = _Differ(None)
     differ.compare(json_copy(old), json_copy(new), "")
@@ -28,9 +47,10 @@ def state_patch(old: object, new: object) -> list[JsonPatchOperation]:
 
 
 def diff_if_plain(old: object, new: object, levels: int) -> list[JsonPatchOperation] | None:
-    """Does the same from plain JSON without copying, so the operations hold parts of `new`.
+    """Returns the patch from `old`, which is plain JSON, to `new`, without copying either.
 
-    Returns None unless `new` is plain JSON within `levels` too. Only its changes need that check.
+    The operations therefore hold parts of `new`. Returns None unless `new` is plain JSON too,
+    within `levels` of nesting. Only its changed parts need that check.
     """
     differ = _Differ(levels)
     try:
@@ -101,7 +121,7 @@ class _Differ:
                 self.compare(held, value, _child_path(path, key))
 
     def _needs_forbidden_path(self, old: JsonObject, new: JsonObject, path: str) -> bool:
-        """JavaScript clients refuse a patch whose path leads into a prototype."""
+        """Tells whether a change lies under a key that JavaScript clients refuse in a path."""
         keys = ("__proto__", "prototype") if path.endswith("/constructor") else ("__proto__",)
         for key in keys:
             if key in old and key in new:

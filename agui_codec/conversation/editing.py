@@ -1,4 +1,8 @@
-"""Writes what events carry into messages and tool calls: deltas, content and metadata."""
+"""Writes what events carry into messages and tool calls: deltas, content and metadata.
+
+Values are copied on their way in, since the thread changes them in place and the caller keeps the
+event. The `Editor` also passes on the reducer's warnings, and tells a `Listener` of its changes.
+"""
 
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
@@ -24,7 +28,7 @@ MESSAGE_LEVELS = MAX_DEPTH - 2
 CONTENT_LEVELS = MAX_DEPTH - 3
 _METADATA_LEVELS = MAX_DEPTH - 5
 
-# What the reducer has just done. "messages" stands for any change that no other name describes.
+# This names what the reducer has just done. "messages" is any change that has no other name.
 Change: TypeAlias = Literal[
     "tool_call", "tool_call_end", "tool_result", "activity", "messages", "state"
 ]
@@ -45,21 +49,25 @@ class Listener:
 class DeltaBuffer:
     """The deltas of one message or tool call, joined when the text is read or the item ends.
 
-    Appending each delta to the text at once would take quadratic time.
+    Joining them once is much cheaper than extending the message's text at every delta.
     """
 
     def __init__(self, editor: "Editor", message: Any, call: ToolCall | None) -> None:
-        """The deltas are those of `call`, or else of the message. A held call has no message."""
+        """Collects the arguments of `call`, or else the text of `message`.
+
+        `message` is None for a call that is held outside the thread, whose deltas nobody is told
+        of.
+        """
         self.item: Message | ToolCall = message if call is None else call
         self.deltas: list[str] = []
-        # This list receives what is appended as well.
+        # If this list is set, it too receives the text that is appended, for `run.text`.
         self.transcript: list[str] | None = None
         self._editor, self._message, self._call = editor, message, call
         self._fields: Any = message if call is None else call["function"]
         self._key = "content" if call is None else "arguments"
 
     def add(self, delta: str) -> None:
-        """Takes a delta, which waits unless somebody listens for changes."""
+        """Takes a delta. It is appended at once only for a listener, who may show the message."""
         if self._editor.listener is None:
             self.deltas.append(delta)
         else:

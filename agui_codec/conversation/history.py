@@ -4,8 +4,17 @@ A *turn* is all that follows a user message, and an id belongs to its turn. A re
 with its id in the newest turn that has one: the first call without a result, or else the last. That
 depends on the messages alone, so a restored thread is paired as the live one was.
 
-A result goes behind its call however late it comes. So that this takes constant time, each message
-has a position, and the messages are sorted only when they are read.
+The messages stay plain dicts, which the application may save. What is known about them lives beside
+them, in an `Entry` for each message and a `Call` for each tool call.
+
+A result goes behind its call however late it comes. So that this takes constant time, messages are
+not kept in a list. Each belongs to a *block*, which is one message with the results and activities
+that follow it, and has a position that sorts by block first. Moving a result only changes its
+position, and the messages are sorted when they are read.
+
+A `MESSAGES_SNAPSHOT` replaces most messages, but may leave reasoning and activities alone. So that
+it need not visit those, the entries are also filed in *groups*: one for reasoning, one for each
+type of activity, and one for all the rest.
 """
 
 from __future__ import annotations
@@ -19,8 +28,8 @@ from agui_codec.conversation.arguments import BracketScanner, canonical
 from agui_codec.conversation.editing import DeltaBuffer
 from agui_codec.events import Message, ToolCall
 
-# These are part of the stored format. This key of a call's metadata says that its arguments were
-# cut off, although they look complete.
+# The next three constants are part of the stored format. This key of a call's metadata says that
+# its arguments were cut off, although they look complete.
 CUT_OFF = "agui_codec.cutOff"
 # The id of a result begins with the first of these if a session made it, and with the second if it
 # only says that there was no result.
@@ -37,11 +46,11 @@ class Entry:
     message: Message
     # Results and activities share the block of the message that they follow.
     block: int
-    # It sorts entries by their blocks, and then by when they were put there.
+    # The position sorts entries by their blocks, and then by when they were put there.
     position: int
-    # This tells how old the message is, wherever it moves.
+    # This is the history's `count` when the message was added. It stays if the message moves.
     birth: int
-    # For a result, the message that holds its call.
+    # For a result, this is the entry of the message that holds its call.
     holder: Entry | None
     group: str | None
     buffer: DeltaBuffer | None
@@ -51,12 +60,13 @@ class Call:
     """One tool call. It has a place in a thread once a `History` has indexed it."""
 
     parent: Entry
-    # The user message of its turn, its id, and how many calls of that turn had the id before it.
+    # These identify a call across snapshots: the user message of its turn, its id, and its rank,
+    # which is how many calls of that turn had the id before it.
     place: tuple[Entry | None, str, int]
 
     def __init__(self, tool_call: ToolCall) -> None:
         self.tool_call = tool_call
-        # By their message ids, with the latest last.
+        # This holds the call's results under their message ids, with the latest last.
         self.results: dict[str, Entry] = {}
         self.buffer: DeltaBuffer | None = None
         self.scanner: BracketScanner | None = None
@@ -100,7 +110,10 @@ class Call:
         return self._scanned().is_whole(self.arguments())
 
     def looks_complete(self) -> bool:
-        """Judges from the message alone, so that a restored thread comes to the same answer."""
+        """Tells whether the arguments are complete, as far as the message alone shows.
+
+        A restored thread therefore comes to the same answer.
+        """
         return not (self.has_mark(CUT_OFF) or self.is_unclosed())
 
     def latest_result(self) -> Entry | None:
@@ -120,10 +133,9 @@ class History:
         self.count = self._last_block = 0
         self._entries: dict[Entry, None] = {}
         self._is_sorted = True
-        # The first message with each id. Only a snapshot or a saved thread can repeat one.
+        # This holds the first message with each id. Only a snapshot or a saved thread repeats one.
         self._by_id: dict[str, Entry] = {}
-        # A snapshot replaces whole groups: the reasoning, each type of activity, and all the rest.
-        # They are made for the first snapshot.
+        # The groups are made when the first snapshot comes, since many threads never have one.
         self._groups: dict[str | None, dict[Entry, None]] | None = None
         self._reindex([self._new_entry(message) for message in messages])
 
@@ -173,7 +185,7 @@ class History:
         return calls[-1] if calls else None
 
     def calls_of_turn(self, call_id: str) -> list[Call]:
-        """Returns the last turn's calls with this id, without a copy."""
+        """Returns the last turn's calls with this id. The caller must not change the list."""
         call = self.newest_call(call_id)
         return self.calls_by_id[call_id] if call and self.is_in_turn(call.parent) else []
 
@@ -228,7 +240,7 @@ class History:
         return entry
 
     def make_latest(self, result: Entry, call: Call) -> None:
-        """Moves a result behind the call's others. Only their order tells which is the latest."""
+        """Makes a result the call's latest, by moving it behind the others."""
         latest = call.latest_result()
         is_apart = latest is not None and latest.block != call.parent.block
         _pair(result, call)
@@ -249,7 +261,7 @@ class History:
         entry.message["id"] = message_id
 
     def regroup(self, entry: Entry) -> None:
-        """Files an entry under its role, or under its type if it is an activity."""
+        """Files an entry in the group that its message now belongs to, if there are groups yet."""
         groups, message = self._groups, entry.message
         if groups is None:
             return
@@ -273,10 +285,12 @@ class History:
     def take_snapshot(
         self, snapshot: list[Message], activity_types: Collection[str] | None
     ) -> list[Call]:
-        """Replaces the messages. Known ids keep their places, new ones follow, and others go.
+        """Replaces the messages with a snapshot's. Known ids keep their places, and new ones
+        follow.
 
-        Reasoning goes only if the snapshot has some, and an activity only if its type is in
-        `activity_types` or that is None. Returns the calls that kept a result which it lacks.
+        A message that the snapshot lacks is removed. Reasoning is removed only if the snapshot has
+        some, and an activity only if its type is in `activity_types` or that is None. Returns the
+        calls that kept a result which the snapshot lacks.
         """
         old_calls, replaced = self.calls, self._replaced_by(snapshot, activity_types)
         old_turns, placed, first_birth = self._turns, [], self.count
@@ -300,7 +314,11 @@ class History:
         return self._keep_results(old_calls, set(dropped), renamed) if dropped and old_calls else []
 
     def _renamed_turns(self, old_turns: list[Entry], first_birth: int) -> dict[Entry | None, Entry]:
-        """Maps each user message that a snapshot has only given a new id to the one it replaces."""
+        """Maps each user message that a snapshot has only given a new id to the entry it replaces.
+
+        They are matched by position, so the snapshot must have as many user messages as the thread
+        had.
+        """
         renamed: dict[Entry | None, Entry] = {}
         if len(old_turns) == len(self._turns):
             for old, brought in zip(old_turns, self._turns, strict=True):
@@ -311,7 +329,7 @@ class History:
     def _replaced_by(
         self, snapshot: list[Message], activity_types: Collection[str] | None
     ) -> dict[str, list[Entry]]:
-        """Returns by id, the last first, the entries that a snapshot replaces or drops.
+        """Returns the entries that a snapshot replaces or drops, by id and with the last first.
 
         Those that stay are not even visited, which keeps a run with many snapshots linear.
         """
@@ -343,10 +361,10 @@ class History:
         return self._groups
 
     def _keep_order_of_calls(self, placed: list[Entry], renames_turns: bool) -> bool:
-        """Gives a snapshot its own order where its calls depend on that.
+        """Puts the entries into the snapshot's order, if the pairing of its calls depends on that.
 
-        Only order tells apart calls that share an id, and a renamed user message would go behind
-        the calls of its own turn. Returns whether the entries had that order already.
+        Only order tells apart calls that share an id, and a renamed user message would otherwise go
+        behind the calls of its own turn. Returns whether the entries had that order already.
         """
         is_in_order = True
         for previous, entry in pairwise(placed):
@@ -373,7 +391,11 @@ class History:
     def _keep_results(
         self, old_calls: list[Call], dropped: set[Entry], renamed: dict[Entry | None, Entry]
     ) -> list[Call]:
-        """An agent may be slow to store a result. Its call must not be carried out again."""
+        """Puts back the results that a snapshot dropped from calls that it kept. Returns those
+        calls.
+
+        An agent may be slow to store a result, and its call must not be carried out again.
+        """
         lost = {call.place: call.latest_result() for call in old_calls}
         kept = []
         for call in self.calls:
@@ -406,12 +428,13 @@ class History:
         self.count += 1
 
     def _reindex(self, entries: list[Entry]) -> None:
+        """Builds the index of turns, calls and results anew, from entries in this order."""
         self.calls: list[Call] = []
-        # By call id, the calls of the newest turn that has one.
+        # This maps a call id to its calls in the newest turn that has one.
         self.calls_by_id: dict[str, list[Call]] = {}
-        # By call id, the results of the last turn that came before any call with that id.
+        # This maps a call id to the last turn's results that came before any call with that id.
         self._early_results: dict[str, list[Entry]] = {}
-        # The user messages, and the last of them.
+        # These are the user messages. The last of them stands for the current turn.
         self._turns: list[Entry] = []
         self.turn: Entry | None = None
         for entry in entries:

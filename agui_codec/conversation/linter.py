@@ -1,6 +1,11 @@
 """Finds what a valid stream does wrong in its thread, such as reused ids and results of no call.
 
 The protocol allows all of it, so each finding is a warning. `agui-codec check` reports them.
+
+`StreamLinter` compares the ids of runs and threads. For each thread, a `_ThreadLinter` folds the
+events with the session's own reducer, passes on its warnings, and adds those that matter only to
+other clients. A recording may lack its request, so a finding that an unknown history or state could
+explain is left out.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -107,6 +112,7 @@ class StreamLinter(Generic[Where]):
         name: str,
         place: Where,
     ) -> None:
+        """Warns if the event's value under `key` differs from that of `other`, called `name`."""
         if event[key] != other[key]:
             note = f"it is {quote(str(event[key]))}, but {name} has {quote(str(other[key]))}"
             self._add_warning(_warning(str(event["type"]), "changed-id", f"/{key}", note), place)
@@ -125,15 +131,15 @@ class _ThreadLinter(Generic[Where]):
         self._knows_state = False
         # A resumed run opens with the results of calls that its recording does not show.
         self._may_refer_back = True
-        # The calls that the request resumed, and the place of the end of a run that finished.
+        # These are the calls that the request resumed, and the place where the last run finished.
         self._resumed: list[str] = []
         self._finished_at: Where | None = None
-        # The calls of this run whose arguments are yet to be judged, and where each last ended.
+        # This holds the run's calls whose arguments are yet to be judged, and where each ended.
         self._unjudged: dict[str, tuple[ToolCall | None, Where | None]] = {}
-        # What is wrong with the start of each open call, unless folding its end says more.
+        # This holds a warning about each open call's start. One from the reducer replaces it.
         self._suspicions: dict[str, tuple[StreamWarning, Where]] = {}
         self._open_with_text: set[tuple[str, str]] = set()
-        # The items that chunks have started in this run, as the type of the start and the id.
+        # These are the items that chunks have started in this run, as the start's type and the id.
         self._chunked: set[tuple[str, str]] = set()
 
     def take_request(self, request: RunAgentInput) -> None:
@@ -206,12 +212,16 @@ class _ThreadLinter(Generic[Where]):
         return warning.kind != "unknown-target" or not self._may_refer_back
 
     def _resumes_chunks(self, start_type: str, item_id: str) -> bool:
-        """Another event between two chunks ends their item, and the second starts it again."""
+        """Records a start that a chunk caused, and tells whether the item had one before.
+
+        Another event between two chunks ends their item, and the second starts it again.
+        """
         is_resumed = (start_type, item_id) in self._chunked
         self._chunked.add((start_type, item_id))
         return is_resumed
 
     def _suspect_call(self, event: ToolCallStartEvent, is_from_chunk: bool) -> None:
+        """Prepares a warning for a start that reuses a call's id, or resumes its chunks."""
         call_id = event["toolCallId"]
         call = self._thread.reducer.calls.streamed(call_id)
         is_resumed = is_from_chunk and self._resumes_chunks(event["type"], call_id)
@@ -306,7 +316,7 @@ class _ThreadLinter(Generic[Where]):
             self._add_warning(warning, self._place())
 
     def _judge_arguments(self, call_id: str, was_stopped: bool) -> None:
-        """Warns of arguments that are no JSON. The call's end is too early, as it may reopen."""
+        """Warns of arguments that are not JSON. A call's end is too early, as it may reopen."""
         call, end = self._unjudged.pop(call_id)
         arguments = call["function"]["arguments"] if call else ""
         if end is None or is_blank(arguments) or (was_stopped and is_unclosed_object(arguments)):

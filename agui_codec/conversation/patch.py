@@ -1,4 +1,11 @@
-"""RFC 6902 JSON Patch: in place, atomic, and at a cost that follows the patch, not the document."""
+"""RFC 6902 JSON Patch: in place, atomic, and at a cost that follows the patch, not the document.
+
+Copying the state before each patch would make a long run quadratic. So operations change the
+document itself, and each records how to undo it. If one fails, the steps are undone in reverse.
+
+The jsonpatch package is not used, since it takes time in proportion to the document for a removal
+or a failure, and its atomic mode needs Python 3.11. The tests compare the two.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -45,7 +52,7 @@ class Patcher:
         # With a holder above it, the root is a member like any other.
         self._holder: JsonObject = {}
         self._known_paths: dict[str, list[str]] = {}
-        # A container, a key, what was there, and whether that has to be inserted.
+        # Each step has a container, a key, the old value, and whether that has to be inserted.
         self._undo_steps: list[tuple[Any, str | int, object, bool]] = []
 
     def refill_budget(self) -> None:
@@ -59,9 +66,11 @@ class Patcher:
         levels: int,
         stays_object: bool,
     ) -> Any:
-        """Returns the patched document, which shares nothing with the patch and fits in `levels`.
+        """Patches a document in place, and returns it, or its replacement if the root changed.
 
-        If this raises `PatchError`, the document is as it was before.
+        The result shares nothing with the patch, and is nested at most `levels` deep. With
+        `stays_object`, it must be an object. If this raises `PatchError`, the document is as it
+        was.
         """
         self._holder[""] = document
         index = 0

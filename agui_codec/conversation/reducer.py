@@ -1,8 +1,17 @@
 """The reducer: what each checked event does to the messages and the state of a thread.
 
-Text, reasoning, activities and state are folded here, and tool calls in `calls`. Within a turn,
-text under a known id is appended. It never goes into an earlier turn or into another kind of
-message: `History.id_for` gives it an id of its own instead. No text is ever compared.
+Text, reasoning, activities and state are folded here, and tool calls in `calls`. `apply` takes any
+event, and dispatches on its *kind*, which is its type as a small integer. The reducer tells a
+listener of each change, from which `run.updates()` is made.
+
+Within a turn, text under a known id is appended. It never goes into an earlier turn or into another
+kind of message, and no text is ever compared. If its id is taken in one of those ways,
+`History.id_for` gives the message a new one. So a message has two ids, which are usually equal: the
+one in its events, and its *own id* in the thread.
+
+The deltas of each open message or call wait in a `DeltaBuffer`, and are joined only when the text
+is read or the item ends, which keeps a long message linear. In a session, a delta of an open item
+skips `apply` and goes to `append_delta`. A rule about deltas must therefore hold in both.
 """
 
 from collections.abc import Iterable
@@ -36,7 +45,7 @@ from agui_codec.schema.event_kinds import KINDS, EventView
 _KINDS = KINDS  # Compiled, this name is a C variable.
 # Where reasoning and an answer share an id, the answer keeps it, since calls refer to it.
 REASONING_SUFFIX = "-reasoning"
-# These are its type, its id and its text.
+# A delta event with only these keys has no metadata: its type, its id and its text.
 _KEYS_OF_A_BARE_DELTA = 3
 
 _MessageStart: TypeAlias = TextMessageStartEvent | ReasoningMessageStartEvent
@@ -55,17 +64,17 @@ class Reducer:
         self.editor = Editor(on_warning)
         self.patcher = Patcher()
         self.calls = CallReducer(self.history, self.editor)
-        # By the message id in the events.
+        # These hold the buffer of each open message, under the id that its events use.
         self._text_buffers: dict[str, DeltaBuffer] = {}
         self._reasoning_buffers: dict[str, DeltaBuffer] = {}
         # This is the buffer of the latest event, if that went through `append_delta`.
         self._continued: DeltaBuffer | None = None
         self._transcript: dict[str, list[str]] | None = None
-        # By its kind and its id in the events, the own id of each message that this run streamed.
+        # This maps the kind and the events' id of each message that the run streamed to its own id.
         self._own_ids: dict[tuple[str, str], str] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A copy indexes the messages anew, since the index is not made to be pickled."""
+        """Pickles the messages without their index, which a copy builds again."""
         arguments = self.messages(), self.state, self.editor.on_warning
         return Reducer, arguments, (self._own_ids, self.calls.save_state())
 
@@ -80,7 +89,7 @@ class Reducer:
         return kind
 
     def apply_as(self, event: Any, kind: int) -> None:
-        """Folds an event whose kind is known, and tells which `TypedDict` it is."""
+        """Folds an event whose kind the caller already knows."""
         if type(event) is not dict:
             event = dict(event)  # Compiled, only an exact dict is read without method calls.
         self._continued = None
@@ -98,9 +107,10 @@ class Reducer:
             self._fold_unstreamed(event, kind)
 
     def append_delta(self, view: EventView, event: Any, is_continuation: bool) -> bool:
-        """Folds a delta of the item that a view shows. Returns False if it needs `apply`.
+        """Folds a delta of the item that `view` names. Returns False if it needs `apply` instead.
 
-        A continuation is a delta of the same item as the event before it.
+        `is_continuation` says that the event before it was a delta of the same item, whose buffer
+        then need not be looked up again.
         """
         if not is_continuation or self._continued is None:
             self._continued = self._buffers_of(view.kind - kinds.DELTA).get(view.item_id)
@@ -136,7 +146,10 @@ class Reducer:
         return False
 
     def transcribe_into(self, transcript: dict[str, list[str]] | None) -> None:
-        """Collects by id the assistant text that the parent agent adds from now on."""
+        """Collects the assistant text that is added from now on, by message id, for `run.text`.
+
+        Subagents' text is left out. None stops the collecting.
+        """
         self._close_buffers()
         self._transcript = transcript
 
@@ -243,7 +256,11 @@ class Reducer:
         self.editor.merge_metadata(self._open_buffer(entry, message_id, kind).item, event)
 
     def _claim_id(self, event: _MessageStart, kind: str, other: Entry) -> str:
-        """Returns the own id for a start whose id `other` has, and warns if that is a new one."""
+        """Returns the own id of a message that starts under an id which `other` already has.
+
+        That is the id of the message to append to, or else a new one, with a warning. If reasoning
+        and an answer share an id, the reasoning gives way, even if it came first.
+        """
         history, message_id = self.history, event["messageId"]
         turn = history.turn
         streamed_id = self._own_ids.get((kind, message_id))
@@ -301,6 +318,7 @@ class Reducer:
                 self._add_unknown_messages(event)
 
     def _add_unknown_messages(self, event: RunStartedEvent) -> None:
+        """Adds the messages of a run's `input` that the thread lacks, as a replay needs."""
         count = self.history.count
         for message in event["input"]["messages"]:
             if self.history.find(message["id"]) is None:
@@ -379,9 +397,10 @@ class Reducer:
 
 
 def _activity_types_of(event: MessagesSnapshotEvent) -> list[str] | None:
-    """Returns the types of the activities that go if the snapshot lacks them, or None for all.
+    """Returns the types of activity that a snapshot removes if it lacks them, or None for all.
 
-    The reference client lets an agent declare them. A malformed declaration names none.
+    The reference client lets an agent declare those types in the event's metadata. A malformed
+    declaration names none. Without one, a snapshot that has any activity speaks for all types.
     """
     declaration = event.get("metadata", {}).get("@ag-ui/client", {})
     if not isinstance(declaration, dict):

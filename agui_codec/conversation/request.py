@@ -1,10 +1,19 @@
 """Makes the input of a run: a history that a model accepts, and the answers to interrupts.
 
-`repair` holds the rules of a request. It sees only what an application saves, its tools and what it
-adds, so a thread that was saved and restored makes the same request as the live one.
+Model providers refuse a history in which a call lacks a result, a result lacks a call, or the two
+are apart. A stopped run or a new question easily leaves a thread in such a state, so every request
+is repaired. `repair` holds the rules, for a session and for `repair_messages`. It sees only what an
+application saves, its tools and what it adds, so a thread that was saved and restored makes the
+same request as the live one.
 
 A request that resumes or answers *continues* the last turn. The agent may still be at work on that
-turn's calls, so they are sent as they are. Any other complete call without a result is given one.
+turn's calls, so they are sent as they are. Any other complete call without a result is *closed*,
+with a result that says only what is known. A call that was cut off is left out, and so is a result
+without a call. Of several results, the latest is sent, right behind its call. No call that a model
+should see is lost, and each kind of repair gives a warning.
+
+The repairs work on a `History` of their own, and leave the thread as it is. Only the new messages
+join it, with the results that close a turn, once the agent has begun to answer.
 """
 
 import re
@@ -34,7 +43,7 @@ from agui_codec.wire.models import is_model
 from agui_codec.wire.values import as_dict
 
 _CONFIRM_CHANGES = "confirm_changes"
-# The kind of each repair's warning, and what the warning says.
+# This maps the kind of each repair's warning to what the warning says.
 _REPAIRS = {
     "closed-call": "calls without a result are given one that says so",
     "unanswered-call": "a message's further `confirm_changes` calls are not sent",
@@ -66,7 +75,7 @@ def make_request(
     """Makes a thread's next request, and leaves the thread as it is.
 
     `content` is that of a new user message, a message, a list of messages, or None. `fields` has
-    the rest of the input, and is used up.
+    the rest of the input, and is changed in place.
     """
     history = thread.messages()
     given = _as_messages(content)
@@ -91,15 +100,24 @@ def make_request(
 
 
 def repair_messages(run_input: object, on_warning: OnWarning | None = None) -> list[Message]:
-    """Returns a copy of an input's messages as a session would send them to a model.
+    """Returns a copy of an input's messages, repaired as a session would before sending them.
 
-    `run_input` is a dict or an official model. Each call has its latest result right behind it, or
-    one which says that there was none. Activities, calls that were cut off, and results without a
-    call are left out. If the input resumes a run or answers a call, the calls of its last turn stay
-    as they are, since the agent has yet to finish them.
+    Other clients send a thread as it is, and after a stopped run a strict model refuses it. In the
+    result, each call has its latest result right behind it, or one which says that there was none.
+    Activities, calls that were cut off, and results without a call are left out. The last are kept
+    if there is no user or assistant message, as for an agent that stores its own history.
 
-    `on_warning` receives one warning for each kind of repair. Raises `ProtocolError` if the input
-    is malformed.
+    If the input continues its last turn, that turn's complete calls stay without results, since the
+    agent has yet to finish them. It does so if it has `resume`, if a call of that turn to one of
+    its `tools` has a result, or if it has no tools and ends with a result.
+
+    Args:
+        run_input: The run's input, as a dict or an official model. It is not changed.
+        on_warning: Receives one `StreamWarning` for each kind of repair. By default, they are
+            logged.
+
+    Raises:
+        ProtocolError: The input is malformed.
     """
     on_warning = handler_or_log(on_warning)
     checked = checked_input(run_input, on_warning)
@@ -127,8 +145,8 @@ def tool_names(tools: Any) -> set[str]:
 def outgoing_input(value: object, on_warning: OnWarning) -> RunAgentInput:
     """Checks an input that a transport was given, and puts each result behind its call.
 
-    It leaves out no call, and no result that lacks one: only the caller knows what the agent holds.
-    A `protocolVersion` of None declares no version, for an older server.
+    Unlike `repair`, it keeps every call, and results without a call, since only the caller knows
+    what the agent holds. A `protocolVersion` of None declares no version, for an older server.
     """
     run_input = checked_input(value, on_warning)
     repairs: dict[str, str] = {}
@@ -199,9 +217,10 @@ def _add_new(
     surplus: set[Call],
     repairs: dict[str, str],
 ) -> list[Message]:
-    """Adds the answers among the new messages, closes the turn if they end it, and adds the rest.
+    """Adds a request's new messages to `history`, and returns all that will join the thread.
 
-    It returns them all in an order in which the thread will pair them alike.
+    Answers to waiting calls come first. If a user message follows, the calls that still wait are
+    closed before it. In that order, the thread will pair results and calls as `history` did.
     """
     added, rest = [], []
     for message in new:
@@ -231,8 +250,9 @@ def _is_answering(history: History, new: list[Message], tools: Container[str]) -
 
 
 def _is_cut_off(call: Call, is_asked_about: bool) -> bool:
+    """Tells whether a call is left out because its arguments are unfinished."""
     if call.results:
-        # A result vouches for the arguments, unless it only reports that they were cut off.
+        # A call with a result is sent, unless its arguments are both marked and visibly unfinished.
         return call.has_mark(CUT_OFF) and call.is_unclosed()
     # If the agent asks about a call, any fault in its arguments is the model's own.
     return call.has_mark(CUT_OFF) or (call.is_unclosed() and not is_asked_about)
@@ -254,6 +274,7 @@ def _surplus_calls(history: History) -> set[Call]:
 
 
 def _close(history: History, call: Call, tools: Container[str], repairs: dict[str, str]) -> Message:
+    """Gives a call a result which says that it had none, and returns that result."""
     repairs.setdefault("closed-call", call.tool_call["id"])
     return history.add_result(no_result(history, call, tools), call).message
 
@@ -261,14 +282,17 @@ def _close(history: History, call: Call, tools: Container[str], repairs: dict[st
 def _in_order(
     history: History, left_out: set[int], keeps_strays: bool, repairs: dict[str, str]
 ) -> list[Message]:
-    """Returns the messages without activities, and with the latest result behind each call."""
+    """Returns the messages without activities, and with the latest result behind each call.
+
+    `left_out` has the `id()` of each call to drop. `keeps_strays` keeps results without a call.
+    """
     latest = set()
     for call in history.calls:
         if call.results and id(call.tool_call) not in left_out:
             latest.add(call.latest_result())
             if len(call.results) > 1:
                 repairs.setdefault("repeated-result", call.tool_call["id"])
-    # Each message that is sent, with the results that follow it.
+    # This holds each message that is sent, with the results that follow it.
     blocks: dict[Entry, list[Message]] = {}
     entries = history.in_order()
     for entry in entries:
@@ -307,9 +331,11 @@ def _warn_of(repairs: dict[str, str], on_warning: OnWarning) -> None:
 def not_sent(
     newer: list[Message], older: list[Message], sent: list[Message], streamed_ids: Container[str]
 ) -> list[Message]:
-    """Returns a run's newer messages, without those that only bring back one that it sent.
+    """Returns the messages that a run added, for `run.new_messages`.
 
-    A snapshot may bring one back under its own id, or put an equal message in its place.
+    Those are the `newer` ones, without any that only bring back a message that the request sent. A
+    snapshot may bring one back under its own id, or put an equal message with a new id in its
+    place.
     """
     held_keys = set(map(_key_of, older + newer))
     gone = Counter(map(_key_of, sent)) - Counter(map(_key_of, older))
@@ -421,7 +447,7 @@ def _refusal(interrupt_id: str, problem: str) -> ProtocolError:
 
 
 def _has_expired(interrupt: Interrupt) -> bool:
-    """A time that cannot be read never passes, and one without a zone is in UTC."""
+    """Tells whether `expiresAt` has passed. An unreadable time never does. No zone means UTC."""
     found = _INSTANT.fullmatch(interrupt.get("expiresAt", ""))
     try:
         return found is not None and _instant(found) <= datetime.now(timezone.utc)

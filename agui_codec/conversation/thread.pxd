@@ -13,7 +13,7 @@ cdef class ThreadState:
     cdef list _interrupts
     cdef dict _offered
     cdef set _not_resumed, _settled, _awaited
-    cdef bint _is_selective, _is_stopped, _is_running
+    cdef bint _marks_any_tool, _is_stopped, _is_running
     cdef object _tools
 
     cpdef list messages(self)
@@ -21,10 +21,10 @@ cdef class ThreadState:
     cpdef begin_response(self, list added, tools)
     cpdef int observe(self, event, int kind) except -1
     cdef _restore(self, list interrupts)
-    cdef _ask(self, list interrupts)
+    cdef _set_interrupts(self, list interrupts)
     cdef _finish(self, outcome, run_id)
     cdef _stop(self)
-    cdef bint _has_passed_calls(self) except -1
+    cdef bint _has_withheld_calls(self) except -1
     cdef dict _candidates(self)
 
     @cython.locals(call=Call)

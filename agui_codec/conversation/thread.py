@@ -1,8 +1,13 @@
 """What a thread's runs have left for the application: open interrupts and pending calls.
 
-A live thread knows which calls its last run made or declared. A restored one has only messages, so
-it takes the last turn's calls for those. Where that would be wrong, `ThreadState.messages` says so
-in the call's metadata before the application can save it.
+A call is pending if the application may carry it out now. That needs the last run to have *offered*
+it, by making it or by declaring it in `pendingToolCallIds`, or an open interrupt to name it. Any
+other call is *withheld*, so one that was refused in an earlier run is never pending by accident.
+
+A live thread knows which calls its last run offered. A restored one has only messages, so it takes
+the last turn's complete calls without a result for those. Where that would be wrong, a *mark* in
+the call's metadata says so. The marks are written when `ThreadState.messages` is read, which is
+before the application can save them, so a `RUN_FINISHED` costs only as much as its own run.
 """
 
 from collections import Counter
@@ -18,7 +23,8 @@ from agui_codec.events import Interrupt, Message, ToolCall, ToolMessage
 from agui_codec.schema import event_kinds as kinds
 
 # These keys of a call's metadata are part of the stored format. The first says that the last run
-# did not hand the call over, and the second that it did, although the tool is not the session's.
+# did not offer the call, and the second that it declared it, although the tool is not the
+# session's.
 NOT_PENDING, DECLARED = "agui_codec.notPending", "agui_codec.declared"
 # This one says that the agent has gone on from the call's approval without reporting a result, as
 # CopilotKit does. It refuses a request that lacks the result, even one that continues the turn.
@@ -38,29 +44,30 @@ class ThreadState:
         interrupted_run_id: str | None = None,
     ) -> None:
         self.reducer = reducer
-        # The id of the last run that ended with interrupts, if it is known.
+        # This is the id of the last run that ended with interrupts, if it is known.
         self.interrupted_run_id = interrupted_run_id
-        # The names of the last request's tools. Until there is one, the stored marks stay as is.
+        # These are the names of the last request's tools. Before any request, marks are left alone.
         self._tools: Collection[str] | None = None
-        # The ids of the calls that the last run made or declared, and whether it declared them.
+        # This maps the id of each call that the last run offered to whether it was declared.
         self._offered: dict[str, bool] = {}
-        # The ids of the turn's calls that are `NOT_RESUMED`.
+        # These are the ids of the turn's calls that get the mark `NOT_RESUMED`.
         self._not_resumed: set[str] = set()
-        # Whether calls to any tool are marked: after an interrupt, a declaration or another mark.
-        self._is_selective = self._is_running = False
+        # `NOT_PENDING` is usually written only on calls to the session's tools. Once the turn has
+        # an interrupt, a declaration or such a mark, `_marks_any_tool` extends that to all.
+        self._marks_any_tool = self._is_running = False
         self._restore(list(interrupts))
 
     def __reduce__(self) -> tuple[object, ...]:
         calls = self._offered, self._not_resumed, self._tools
         arguments = self.reducer, (), self.interrupted_run_id
-        flags = self._is_selective, self._is_stopped, self._is_running
+        flags = self._marks_any_tool, self._is_stopped, self._is_running
         return ThreadState, arguments, (self.interrupts, calls, flags)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         interrupts, calls, flags = state
-        self._ask(interrupts)
+        self._set_interrupts(interrupts)
         self._offered, self._not_resumed, self._tools = calls
-        self._is_selective, self._is_stopped, self._is_running = flags
+        self._marks_any_tool, self._is_stopped, self._is_running = flags
         if self._is_running:  # A run that is under way goes on in the original alone.
             self.cut_run()
 
@@ -68,14 +75,16 @@ class ThreadState:
     def interrupts(self) -> list[Interrupt]:
         """The open interrupts. One is settled once the agent has given its call a result."""
         if self._settled:
-            self._ask([e for e in self._interrupts if e.get("toolCallId") not in self._settled])
+            self._set_interrupts(
+                [e for e in self._interrupts if e.get("toolCallId") not in self._settled]
+            )
         return self._interrupts
 
     def messages(self) -> list[Message]:
         """Returns the messages, with the marks that a restored thread needs to read them right."""
         if self._is_running:
             self.reducer.calls.mark_open_calls()
-        if self._tools is not None and (self._tools or self._is_selective):
+        if self._tools is not None and (self._tools or self._marks_any_tool):
             self._update_marks(self._tools)
         return self.reducer.messages()
 
@@ -92,10 +101,12 @@ class ThreadState:
         return found
 
     def prepare_answer(self, call_id: str, tools: Collection[str]) -> None:
-        """Lets the next result reach the call that the application means, or raises if none waits.
+        """Makes sure that the next result with this id reaches the call that the application means.
 
-        Results go to calls in order. So the calls before it with its id are closed: those that were
-        cut off, and the agent's own if the application's call is to one of `tools`.
+        Results go to calls in order. So any earlier calls with the id are first given a result
+        which says that they had none: those that were cut off, and the agent's own if the
+        application's call is to one of `tools`. Raises `ProtocolError` if no complete call is
+        waiting.
         """
         history = self.reducer.history
         first, call = history.call_for_result(call_id), self._call_meant(call_id, tools)
@@ -132,9 +143,9 @@ class ThreadState:
         if self._not_resumed and has_user_message(added):
             self._not_resumed = set()
         # This comes from what can be saved, so that a restored thread goes on alike.
-        self._is_selective = self._has_passed_calls()
+        self._marks_any_tool = self._has_withheld_calls()
         if self._interrupts:
-            self._ask(self.interrupts)
+            self._set_interrupts(self.interrupts)
         # A null state was sent as absent, which the agent takes for an empty object.
         if self.reducer.state is None:
             self.reducer.state = {}
@@ -142,7 +153,7 @@ class ThreadState:
         self._tools, self._offered = tools, {}
 
     def observe(self, event: Any, kind: int) -> None:
-        """Takes an event that has been folded, with the kind that the reducer returned."""
+        """Updates the interrupts and the offered calls, after the reducer has folded an event."""
         if kind == kinds.RUN_STARTED:
             self._is_running, self._offered = True, {}
         elif kind == kinds.RUN_FINISHED:
@@ -164,9 +175,10 @@ class ThreadState:
             self._stop()
 
     def rewind(self, message_id: str, tools: Collection[str]) -> None:
-        """Forgets a message and all after it, with the interrupts of all that it forgets.
+        """Forgets a message and all after it, and every interrupt whose call does not remain.
 
-        That makes no call pending. One that loses its result may have been refused, or carried out.
+        That makes no call pending, since one that loses its result may have been refused or carried
+        out.
         """
         history, interrupts = self.reducer.history, self.interrupts
         asked = [history.newest_call(each.get("toolCallId", "")) for each in interrupts]
@@ -179,40 +191,45 @@ class ThreadState:
         self._restore([each for each, call in pairs if call and id(call.tool_call) in left])
         kept = [call["id"] for call in pending if id(call) in left]
         self._offered = {call_id: offered.get(call_id, False) for call_id in kept}
-        self._tools, self._is_selective = self._tools or (), True
+        self._tools, self._marks_any_tool = self._tools or (), True
 
     def drop_interrupts(self, tools: Collection[str]) -> None:
         """Forgets the open interrupts, which makes no call pending. Their run counts as stopped."""
         if self.interrupts:
             self._offered = {call["id"]: False for call in self.pending_calls(tools)}
             self._tools, self._is_stopped = self._tools or (), True
-            self._ask([])
+            self._set_interrupts([])
 
     def _restore(self, interrupts: list[Interrupt]) -> None:
-        """Derives all from the messages. Nothing tells how their last run ended."""
-        self._is_selective = self._has_passed_calls()
-        self._ask(interrupts)
+        """Derives the offered calls from the messages and their marks, as for a saved thread.
+
+        Nothing tells how the last run ended, so it counts as stopped unless there are interrupts.
+        """
+        self._marks_any_tool = self._has_withheld_calls()
+        self._set_interrupts(interrupts)
         self._is_stopped, history = not interrupts, self.reducer.history
         self._offered, self._not_resumed = {}, set()
         for call in history.last_calls():
             if call.has_mark(NOT_RESUMED):
                 self._not_resumed.add(call.tool_call["id"])
-            elif not (call.results or _is_passed(call)) and call.looks_complete():
+            elif not (call.results or _is_marked_withheld(call)) and call.looks_complete():
                 self._offered[call.tool_call["id"]] = call.has_mark(DECLARED)
 
-    def _ask(self, interrupts: list[Interrupt]) -> None:
+    def _set_interrupts(self, interrupts: list[Interrupt]) -> None:
         self._interrupts = interrupts
-        # The ids of the calls that have had a result since, and of those that still wait for one.
+        # Of the calls that the interrupts name, these hold the ids of those that have had a result
+        # since, and of those that had none when the interrupts came.
         self._settled: set[str] = set()
         self._awaited: set[str] = set()
         if interrupts:
-            self._is_selective = True
+            self._marks_any_tool = True
             for call_id in _calls_named_by(interrupts):
                 call = self.reducer.history.newest_call(call_id)
                 if call is not None and not call.results:
                     self._awaited.add(call_id)
 
     def _finish(self, outcome: Any, run_id: str) -> None:
+        """Takes the outcome of `RUN_FINISHED`, with its interrupts or its declared calls."""
         if self._interrupts and self.reducer.calls.of_run:
             # An agent that makes another call has finished with those that it asked about.
             callers = set(map(self._caller_of, self.reducer.calls.of_run))
@@ -220,9 +237,9 @@ class ThreadState:
             self._not_resumed.update([each for each in decided if self._caller_of(each) in callers])
         if "interrupts" in outcome:
             self.interrupted_run_id = run_id
-            self._ask(copied(outcome["interrupts"]))
+            self._set_interrupts(copied(outcome["interrupts"]))
         elif self._interrupts:
-            self._ask([])
+            self._set_interrupts([])
         self._stop()
         self._is_stopped = outcome.get("type") == "cancelled"
         if declared := outcome.get("pendingToolCallIds"):
@@ -231,9 +248,13 @@ class ThreadState:
             self._offered = dict.fromkeys([*declared, *others], False) | dict.fromkeys(
                 declared, True
             )
-            self._is_selective = True
+            self._marks_any_tool = True
 
     def _call_meant(self, call_id: str, tools: Collection[str]) -> Call | None:
+        """Returns the complete call without a result that an answer under this id is for.
+
+        A call to one of `tools` is preferred, since the agent may have used the id for its own too.
+        """
         history, complete = self.reducer.history, []
         first, calls = history.call_for_result(call_id), history.calls_by_id.get(call_id, [])
         is_any = not tools or self._offered.get(call_id)
@@ -251,6 +272,7 @@ class ThreadState:
         return None if call is None else call.parent.message.get("subagentRunId")
 
     def _stop(self) -> None:
+        """Ends the current run as stopped, and offers the calls that it made."""
         if self._is_running:
             for call_id in self.reducer.calls.of_run:
                 self._offered[call_id] = False
@@ -262,17 +284,18 @@ class ThreadState:
         named = [each["toolCallId"] for each in self.interrupts if "toolCallId" in each]
         return dict.fromkeys([*self._offered, *made, *named], False) | self._offered
 
-    def _has_passed_calls(self) -> bool:
+    def _has_withheld_calls(self) -> bool:
         history = self.reducer.history
-        return bool(history.calls) and any(map(_is_passed, history.last_calls()))
+        return bool(history.calls) and any(map(_is_marked_withheld, history.last_calls()))
 
     def _update_marks(self, tools: Collection[str]) -> None:
+        """Sets or clears the marks of the last turn's calls, which `_restore` will read."""
         candidates = self._candidates()
         for call in self.reducer.history.last_calls():
             is_declared, is_ours = candidates.get(call.tool_call["id"]), call.name() in tools
             is_waiting = not call.results and call.looks_complete()
-            is_passed = is_declared is None and (is_ours or self._is_selective)
-            call.set_mark(NOT_PENDING, is_waiting and is_passed)
+            is_withheld = is_declared is None and (is_ours or self._marks_any_tool)
+            call.set_mark(NOT_PENDING, is_waiting and is_withheld)
             call.set_mark(DECLARED, is_waiting and bool(is_declared and tools) and not is_ours)
             is_left = is_declared is None and call.tool_call["id"] in self._not_resumed
             call.set_mark(NOT_RESUMED, is_waiting and is_left)
@@ -295,7 +318,7 @@ def has_user_message(messages: list[Message]) -> bool:
     return "user" in [message["role"] for message in messages]
 
 
-def _is_passed(call: Call) -> bool:
+def _is_marked_withheld(call: Call) -> bool:
     return call.has_mark(NOT_PENDING) or call.has_mark(NOT_RESUMED)
 
 

@@ -1,9 +1,18 @@
 """The HTTP transports, which send runs through aiohttp, urllib3, requests, httpx2 or httpx.
 
-`endpoint` checks the URL and the headers, and `exchange` makes every decision about one request.
-`sync_io` and `async_io` do the waiting. Each `*_adapter` module speaks to one library, and is
-imported only when that library is used. An adapter passes its options with the one request, and
-changes nothing on a caller's client.
+`endpoint` checks the URL and the headers, and keeps their credentials out of errors. `exchange`
+makes every decision about one request, with no I/O, while `sync_io` and `async_io` do the waiting.
+`defaults` has the proxy, certificates and TCP keep-alive of the default clients.
+
+Each `*_adapter` module speaks to one library, and is imported only when that library is used. An
+adapter passes its options with the one request, and changes nothing on a caller's client.
+
+A transport's `_request` gives one run as a request whose body is read as decompressed bytes. The
+transport's own events are decoded from that, and `RelayResponse` and `agui-codec check URL` use it
+too.
+
+Two adapters rely on a detail that their library's manual does not promise, and say so at their top.
+`tests/client/http/test_library_internals.py` has a test for each.
 """
 
 from __future__ import annotations
@@ -66,7 +75,11 @@ class _BaseHttpTransport:
 
     @property
     def headers(self) -> Mapping[str, str]:
-        """The `headers` that go with each run, read-only. Assign a new mapping to replace them."""
+        """The headers that go with each run, as a read-only mapping.
+
+        To renew a token, assign a new mapping. A run that has begun keeps its own, and a header
+        that cannot be used raises `ConfigError`.
+        """
         return MappingProxyType(self._endpoint.given_headers)
 
     @headers.setter
@@ -82,16 +95,68 @@ class _BaseHttpTransport:
 
 
 class HttpTransport(_BaseHttpTransport):
-    """Sends each run to `url` as a POST request, and reads the events of the response.
+    """Sends each run as a POST request with a JSON body, and reads the events of the response.
 
-    `client` is a `requests.Session`, or an httpx2 or httpx `Client`. The transport never changes or
-    closes it, follows no redirect and retries nothing. Without one, each run connects through
-    urllib3. `timeout` bounds a whole run, `connect_timeout` the wait for a connection, and
-    `idle_timeout` each silence of the agent. An option that cannot be used raises `ConfigError`.
+    The transport follows no redirect, and retries nothing. It decompresses gzip and deflate itself,
+    in bounded pieces, and refuses other compression. A timeout before the request is sent raises
+    `TransportError`, and the request is then never sent. A later one gives `TruncatedRunError`.
+
+    Errors, warnings and reprs leave out the request's credentials, even if the server echoes them.
+    That covers the URL's password and query, and any header or query parameter with a name such as
+    `Authorization`, `Cookie` or `api_key`, from six characters up. Events are never altered. Nor is
+    an `InvalidEventError` that `run` gives in an event's place, unless it is raised from the block.
+
+    Without `client`, each run opens its own connection through urllib3, which needs the `http`
+    extra. It honours `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY`, and trusts the
+    certificates in `SSL_CERT_FILE`, or else `SSL_CERT_DIR`, or else the system's. urllib3, and so
+    requests too, cannot read past a 102 or 103 response, so a server that sends those needs an
+    httpx2 or httpx client.
+
+    Args:
+        url: The agent's `http://` or `https://` URL. A user and password in it are sent as basic
+            authentication, unless `headers` has `Authorization`.
+        headers: Headers for each run. `Accept` and `Content-Type` are always the transport's own.
+        protobuf: Whether to accept protobuf as well as SSE. The response's `Content-Type` decides
+            which is read.
+        timeout: The seconds that a whole run may take, or None for no limit.
+        connect_timeout: The seconds for all that comes before the request is sent: the wait for a
+            pool, the name lookup, connecting, a proxy's tunnel and TLS. None sets no limit.
+        idle_timeout: The seconds to wait for the response's headers, and then for any further
+            bytes, or None for no limit. The time that your code spends on an event does not count.
+        client: A `requests.Session`, or an httpx2 or httpx `Client` without HTTP/2, to reuse
+            connections. It is never changed or closed. Its headers, cookies, authentication, hooks
+            and proxies apply, but not its timeouts, redirects or decompression. Hooks and
+            authentication run on a helper thread, with a copy of your context variables.
+        max_frame_size: The most bytes that one frame may have.
+        on_warning: Receives the warnings of the decoder, and those about the input. By default,
+            they are logged.
+        keep_raw: Whether to keep `RAW` events and `rawEvent` fields.
+
+    Raises:
+        ConfigError: The URL, a header, the client or another option cannot be used.
     """
 
     def run(self, input: ObjectLike) -> HttpRun:
-        """Returns a context manager that starts the run, and gives its events as they were sent."""
+        """Returns a context manager that sends one run on entry, and gives its unchecked events.
+
+        Before it is sent, the input is checked, and loses unknown fields and activity messages.
+        Each call's latest result is put right behind it, and `protocolVersion` is added. To declare
+        no version to an older server, set that field to None.
+
+        Args:
+            input: The run's input, as a dict or an official model.
+
+        Returns:
+            A context manager for an iterator like that of `decode_events`. Leaving the block closes
+            the connection, and any thread may call its `abort()`.
+
+        Raises:
+            ProtocolError: On entry, if the input is malformed.
+            TransportError: On entry, if the run cannot be started. For a status outside 2xx, it is
+                an `HttpStatusError`.
+            DecodeError: The response is not a stream of events, or cannot be read any further.
+            TruncatedRunError: The connection was lost or timed out after the request was sent.
+        """
         return HttpRun(self._request(input), self._options)
 
     def _request(self, run_input: ObjectLike) -> BlockingRequest:
@@ -118,14 +183,29 @@ class HttpTransport(_BaseHttpTransport):
 
 
 class AsyncHttpTransport(_BaseHttpTransport):
-    """Does what `HttpTransport` does, under asyncio or trio.
+    """Does what `HttpTransport` does, under asyncio or trio, and takes the same arguments.
 
-    `client` is an `aiohttp.ClientSession`, or an httpx2 or httpx `AsyncClient`. Without one, each
-    run connects through aiohttp on asyncio, and through httpx2 on trio.
+    `client` is an `aiohttp.ClientSession`, or an httpx2 or httpx `AsyncClient` without HTTP/2. Each
+    run holds a connection until it ends, so the client's pool limits how many are open at once, by
+    default to 100.
+
+    Without a client, each run opens its own connection, and their number has no limit. That uses
+    aiohttp on asyncio, from the `http` extra, and httpx2 on trio, from the `trio` extra.
     """
 
     def run(self, input: ObjectLike) -> AsyncHttpRun:
-        """Returns an async context manager that starts the run, and gives its events as sent."""
+        """Returns an async context manager that sends one run on entry, and gives its unchecked
+        events.
+
+        The input is prepared as in `HttpTransport.run`, and the errors are the same.
+
+        Args:
+            input: The run's input, as a dict or an official model.
+
+        Returns:
+            An async context manager for an iterator like that of `adecode_events`. Leaving the
+            block closes the connection, and any task of the run's loop may call its `abort()`.
+        """
         return AsyncHttpRun(self._request(input), self._options)
 
     def _request(self, run_input: ObjectLike) -> AsyncRequest:
@@ -136,7 +216,7 @@ class AsyncHttpTransport(_BaseHttpTransport):
     def _relayed_request(
         self, run_input: ObjectLike, headers: Mapping[str, str] | None
     ) -> AsyncRequest:
-        """Does the same for a gateway, whose runs belong to different users and share no cookies.
+        """Returns a request for a gateway, whose runs are different users' and share no cookies.
 
         The input is checked at once, and is not repaired. `headers` go with this run alone, and
         replace the transport's of the same name.
@@ -145,7 +225,7 @@ class AsyncHttpTransport(_BaseHttpTransport):
         if headers:
             endpoint = endpoint.with_headers({**endpoint.given_headers, **headers})
         warn = handler_or_log(self._options.get("on_warning"))
-        # A long thread is then not held for as long as its run lasts.
+        # The exchange pops the body, so a long thread is not kept in memory for the whole run.
         take_body = [json_bytes(checked_input(run_input, warn))].pop
         exchange = Exchange(endpoint, take_body, self._timeouts, uses_cookie_jar=False)
         return AsyncRequest(self._post, exchange)
@@ -187,5 +267,5 @@ def _default_post(on_asyncio: bool) -> AsyncPost:
 
 
 def _is_instance(client: object, library: str, class_name: str) -> bool:
-    """Imports nothing, since a library that has not been imported has made no client."""
+    """Tests a client's class without importing its library, since one in use is imported."""
     return isinstance(client, getattr(sys.modules.get(library), class_name, ()))

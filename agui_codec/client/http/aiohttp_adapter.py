@@ -1,4 +1,9 @@
-"""The adapter for aiohttp, which is the default client on asyncio."""
+"""The adapter for aiohttp, which is the default client on asyncio.
+
+It relies on one detail that aiohttp's manual does not promise: `StreamReader.set_exception` can set
+an error aside until the buffer is empty. If a later version lacks that, the events that arrived
+just before a connection broke are lost, and the run is still truncated.
+"""
 
 import socket
 from collections.abc import Iterator, Mapping
@@ -26,7 +31,7 @@ class _NotifyingPayload(aiohttp.BytesPayload):
         self._exchange, self._content = exchange, exchange.body
 
     def __reduce__(self) -> tuple[type[bytes], tuple[bytes]]:
-        """A copy is plain bytes, which a recorder such as vcrpy can store."""
+        """Pickles as plain bytes, so that a recorder such as vcrpy can store the request."""
         return bytes, (self._content,)
 
     async def write_with_length(
@@ -37,6 +42,7 @@ class _NotifyingPayload(aiohttp.BytesPayload):
 
 
 async def post_on_own_session(exchange: Exchange, cleanup: AsyncExitStack) -> AsyncResponse:
+    """Sends the request through a new session, which serves this run alone."""
     proxy = defaults.proxy_for(exchange.endpoint)
     tls = defaults.tls_context(exchange.endpoint, proxy)
     connector = aiohttp.TCPConnector(
@@ -60,6 +66,7 @@ def _new_socket(address: Any) -> socket.socket:
 async def post(
     session: aiohttp.ClientSession, exchange: Exchange, cleanup: AsyncExitStack
 ) -> AsyncResponse:
+    """Sends the request, and returns once the response's headers have arrived."""
     endpoint = exchange.endpoint
     # Otherwise yarl rewrites the escapes, which breaks a signed URL.
     url = URL(endpoint.url, encoded=endpoint.url.isascii())
@@ -91,7 +98,10 @@ async def post(
 
 
 def _pool_advice(pool: aiohttp.BaseConnector | None) -> str | None:
-    """Only a trace on the session could tell the wait for its pool from a slow connection."""
+    """Names the pool's limits as a possible cause of a connect timeout.
+
+    Only a trace on the caller's session could tell a wait for the pool from a slow connection.
+    """
     limits = {"limit": pool.limit, "limit_per_host": pool.limit_per_host} if pool else {}
     if named := " and ".join(f"{name}={value}" for name, value in limits.items() if value):
         return f"; if the client's pool is full, raise {named} in its aiohttp.TCPConnector"
@@ -101,7 +111,7 @@ def _pool_advice(pool: aiohttp.BaseConnector | None) -> str | None:
 def _jar_overrides(
     session: aiohttp.ClientSession, url: URL, headers: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:
-    """A request cannot turn the session's jar off, but it can override each cookie in it.
+    """Yields a replacement for each cookie in the session's jar, which a request cannot turn off.
 
     The value is the one in the run's own `Cookie` header, or else empty. `post` takes what a run
     received out of the jar again, and this covers the moment before it has. It is a generator so
@@ -114,13 +124,16 @@ def _jar_overrides(
 
 
 def _close_if_lost(response: aiohttp.ClientResponse) -> None:
-    """After a corrupt HTTP chunk, aiohttp drops the connection but lets the reader wait forever."""
+    """Closes a response whose connection is gone, so that its reader wakes.
+
+    After a corrupt HTTP chunk, aiohttp drops the connection but lets the reader wait forever.
+    """
     if response.connection is not None and response.connection.transport is None:
         response.close()
 
 
 def _leftover(body: aiohttp.StreamReader) -> bytes:
-    """Once a connection has broken, aiohttp raises, even if bytes from before that are unread."""
+    """Returns the bytes that arrived before the connection broke, which aiohttp will not read."""
     if (error := body.exception()) is None:
         return b""
     body.set_exception(None)  # type: ignore[arg-type]

@@ -90,16 +90,18 @@ async def _read_or_recover(read: Read, recover: Callable[[Exception], bytes]) ->
 class AsyncRequest:
     """One run's request, whose body is read as decompressed bytes.
 
-    await request.send()
-    try:
-        while True:
-            try:
-                chunk = await request.read()  # It is empty at the end.
-            except Exception as error:
-                chunk = request.recover(error)
-            ...
-    finally:
-        await request.aclose()
+    It is used like this:
+
+        await request.send()
+        try:
+            while True:
+                try:
+                    chunk = await request.read()  # It is empty at the end.
+                except Exception as error:
+                    chunk = request.recover(error)
+                ...
+        finally:
+            await request.aclose()
     """
 
     content_type: str | None
@@ -187,6 +189,7 @@ class AsyncRequest:
             self.read = partial(self._read_start, self.read)
 
     async def _read_start(self, read: Read) -> bytes:
+        """Reads while the body may still be an error text, and then makes `read` the reader."""
         exchange = self._exchange
         if not (chunk := await read()):
             exchange.end_body()
@@ -222,11 +225,15 @@ class AsyncRequest:
             self._pieces = inflater.pieces(chunk)
 
     def _check_time(self) -> None:
-        """The timer cannot fire while reads succeed without waiting."""
+        """Raises if a deadline has passed. The timer cannot fire while reads never have to wait."""
         self._exchange.stop_if_late()
         self._exchange.check_not_stopped()
 
     def _set_timer(self, has_looked: bool = False) -> None:
+        """Sets the timer for the next deadline, or stops the run if that has passed.
+
+        A deadline that has passed gets one more short wait first, after which `has_looked` is true.
+        """
         exchange = self._exchange
         if self._cancel_timer is not None:
             self._cancel_timer()
@@ -236,7 +243,8 @@ class AsyncRequest:
             return
         if self._response is not None and self._response.cut_if_lost is not None:
             self._response.cut_if_lost()
-        # A silence may begin at any moment, and does not set the timer.
+        # A read moves the idle deadline without setting the timer, so the timer fires at least once
+        # in every `idle_timeout`.
         limits = seconds, exchange.timeouts.idle_timeout, _LONGEST_SLEEP if self._loop else None
         delay = _SECOND_LOOK if seconds == 0 else min(filter(None, limits), default=None)
         if delay is not None:

@@ -44,7 +44,7 @@ def proxy_for(endpoint: Endpoint) -> str | None:
 
 
 def _is_exempt(url: SplitResult, no_proxy: str) -> bool:
-    """urllib knows the hosts and domains in `NO_PROXY`, but not its networks and origins."""
+    """Tells whether `NO_PROXY` covers the URL. urllib knows none of its networks and origins."""
     host = str(url.hostname)
     for entry in no_proxy.lower().replace(",", " ").split():
         if entry in ("*", f"{url.scheme}://{host}", f"{url.scheme}://{url.netloc}"):
@@ -74,7 +74,7 @@ def tls_context(endpoint: Endpoint, proxy: str | None) -> ssl.SSLContext | None:
 
 @cache
 def _trusting(file: str | None, folder: str | None) -> ssl.SSLContext:
-    """Loading the certificates is slow, so a process does it once."""
+    """Returns a context for these certificates. It is cached, since loading them is slow."""
     return ssl.create_default_context(cafile=file, capath=folder)
 
 

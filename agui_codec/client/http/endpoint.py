@@ -1,4 +1,9 @@
-"""An agent's URL and headers, and the redaction that keeps their credentials out of errors."""
+"""An agent's URL and headers, and the redaction that keeps their credentials out of errors.
+
+Servers echo a token that they refuse, and HTTP libraries quote URLs and headers. Both would end up
+in logs, by way of our errors and warnings. A `Redactor` therefore collects a request's secrets, in
+each form in which they may be quoted, and replaces them in any such text.
+"""
 
 import re
 from base64 import b64encode
@@ -22,7 +27,7 @@ _USER = re.compile(r'(?<=//)[^/?#\s"<>]*@')
 _QUERY = re.compile(r"(?<=\S)\?[^\s'\"]+")
 # `quote` and `label` put these dots where they have clipped a peer's text.
 _CLIP_MARK = re.compile(r"""(['"]?\.{3}(?!\.))""")
-# Errors about a malformed header quote it, escaped so that it would not be recognised.
+# These errors quote a malformed header, with escapes that would hide it from the redactor.
 _MALFORMED_HEADER_ERRORS = ("LocalProtocolError", "InvalidHeader")
 
 
@@ -53,7 +58,7 @@ class Endpoint:
         self.given_headers = dict(headers or {})
         self._given_url, self._offers_protobuf = url, protobuf
         given = _checked_headers(self.given_headers)
-        # The adapters then turn off the client's own authentication.
+        # If the URL's user and password apply, the adapters turn the client's own auth off.
         self.uses_url_auth = self.auth is not None and "authorization" not in given
         if self.auth is not None:
             credentials = b64encode(":".join(self.auth).encode()).decode()
@@ -66,7 +71,7 @@ class Endpoint:
         }
 
     def with_headers(self, headers: Mapping[str, str]) -> "Endpoint":
-        """Returns a new endpoint, so that a run that is under way keeps what it has to redact."""
+        """Returns a new endpoint, since a run under way must still redact the old headers."""
         return Endpoint(self._given_url, headers, self._offers_protobuf)
 
 

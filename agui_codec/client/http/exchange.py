@@ -1,11 +1,19 @@
 """Makes every decision about one HTTP request and its response, with no I/O.
 
 This module tracks the timeouts, accepts or refuses the response, decompresses its body, and turns
-the failures of an HTTP library into our own errors.
+the failures of an HTTP library into our own errors. `sync_io` and `async_io` only wait, so every
+library and both styles behave alike.
+
+They call an `Exchange` in this order. `begin` encodes the input and starts the timeouts, and an
+adapter sends the request. If that fails, `fail_starting` raises our error. Otherwise `accepts`
+judges the response's headers. The start of a refused body goes to `add_to_excerpt`, and `refusal`
+makes the error. An accepted body is read to `end_body`, or until a failure that goes to
+`fail_reading`. During every wait, `time_left` says how long it may last.
 
 What a timeout means depends on whether the agent may have the request. Before that, the run is
 unsent and can be sent again. So an adapter calls `about_to_send` as its library starts to write,
 and that call raises if the run has been given up: a run reported as unsent is never sent later.
+Where a client may give no such sign, as under a mock, the adapter calls `assume_sent` first.
 """
 
 import re
@@ -61,7 +69,7 @@ _INTERIM_RESPONSE = (
 
 
 class RunStopped(Exception):
-    """The run was ended early. This is no `OSError`, since a library would retry after one."""
+    """The run was ended early. This is not an `OSError`, since a library would retry after one."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +108,7 @@ class Inflater:
         self._member = zlib.decompressobj(_GZIP_OR_ZLIB_HEADER)
 
     def pieces(self, chunk: bytes) -> Iterator[bytes]:
-        """Yields empty pieces too, so that the caller can check its deadline on any input."""
+        """Yields a chunk's pieces. Some are empty, so that the caller can check its deadline."""
         try:
             for start in range(0, len(chunk), _LARGEST_INPUT):
                 yield from self._inflate(chunk[start : start + _LARGEST_INPUT])
@@ -181,10 +189,14 @@ class HttpResponse:
 
 
 class SyncResponse(HttpResponse):
+    """The response of a blocking client."""
+
     read: Callable[[], bytes]
 
 
 class AsyncResponse(HttpResponse):
+    """The response of an async client, with what its library offers for ending a read."""
+
     read: Callable[[], Awaitable[bytes]]
     # This makes `read` raise. Without it, the task that reads has to be cancelled.
     cut: Callable[[], object] | None = None
@@ -209,16 +221,17 @@ class Exchange:
         self.endpoint = endpoint
         self.timeouts = timeouts
         self.uses_cookie_jar = uses_cookie_jar
-        # A run is stopped by a timeout, or by its caller, who has then aborted it.
+        # `is_stopped` is set by a timeout or by the caller, and `is_aborted` only by the caller.
         self.is_stopped = self.is_aborted = self.has_timed_out = False
-        # This ends the error for a run that found no connection, if the client has a pool.
+        # If the client has a pool, this advice is appended to the error for a connect timeout.
         self.pool_advice: str | None = None
-        # This ends the current wait: for a connection, for the agent, or for a refusal's body.
+        # These are the monotonic deadlines of the current wait and of the whole run. The wait is
+        # for a connection, for the agent, or for the body of a refusal.
         self.wait_ends = self._run_ends = inf
         self.on_new_deadline: Callable[[], object] | None = None
         self._encode_body = encode_body
         self._is_sent = self._may_be_sent = False
-        # A blocking client sends on one thread while another gives up.
+        # This lock orders sending, on a blocking client's helper thread, and giving up.
         self._sending = threading.Lock()
         self._request: _SentRequest | None = None
         # A body that is read as SSE may be an error text, until one of its lines is a field.
@@ -226,7 +239,10 @@ class Exchange:
         self._excerpt, self._tail = b"", b"\n"
 
     def begin(self, on_new_deadline: Callable[[], object]) -> None:
-        """Checks and encodes the input, and starts the timeouts."""
+        """Checks and encodes the input, and starts the timeouts.
+
+        `on_new_deadline` is called whenever the deadline of the current wait moves.
+        """
         self.body = self._encode_body()
         self._run_ends = _in(self.timeouts.timeout)
         self.wait_ends = self._connecting_ends = _in(self.timeouts.connect_timeout)
@@ -298,7 +314,7 @@ class Exchange:
             self.add_to_excerpt(piece)
 
     def end_body(self) -> None:
-        """Raises the decoder's error for a body that is not SSE, if that would quote a secret."""
+        """Raises the error for a body that is not SSE, if the decoder's would quote a secret."""
         if self.may_be_text and (lines := self._excerpt.lstrip().splitlines()):
             line = lines[0].decode(errors="ignore")
             shown = self.redactor().excerpt(line, STRAY_LINE_SIZE)
@@ -328,7 +344,11 @@ class Exchange:
         )
 
     def redactor(self, error: Exception | None = None) -> Redactor:
-        """Covers the credentials that the caller's own client added to the request, too."""
+        """Returns a redactor for the request's credentials, with any that the caller's client
+        added.
+
+        If no response has come, `error` may tell which request was sent.
+        """
         url, headers = self.endpoint.url, list(self.endpoint.headers.items())
         with suppress(AttributeError, RuntimeError):
             request = _request_of(error) if self._request is None else self._request
@@ -387,7 +407,7 @@ class Exchange:
         raise error_class(f"{problem}: {type(error).__name__}{detail}") from cause
 
     def _time_out(self, *names: str) -> str:
-        """Records that a timeout has ended the run, and words the shortest of those named."""
+        """Records a timeout, and returns a phrase about the shortest of the named ones."""
         self.has_timed_out = True
         seconds, name = min((getattr(self.timeouts, name) or inf, name) for name in names)
         return "in time" if seconds == inf else f"within its {name} of {seconds:g} s"
@@ -408,5 +428,5 @@ def _request_of(error: Any) -> _SentRequest:
 
 
 def _is_timeout(error: Exception) -> bool:
-    """Goes by the class's name, so that no library has to be imported for its errors."""
+    """Tells a library's timeout by its class's name, so that the library need not be imported."""
     return type(error).__name__.startswith(("Timeout", "ReadTimeout", "WriteTimeout"))

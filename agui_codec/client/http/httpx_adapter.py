@@ -3,6 +3,9 @@
 A run's request carries the `trace` extension, through which httpcore reports each step: connecting,
 sending, and over which version of HTTP. A mock reports nothing, and neither does the wait for the
 pool. So a run is assumed to be sent until a step, or the pool's own timeout, shows that it is not.
+
+httpcore's manual lists the names of those steps, but says that they may change. If they do, runs
+count as sent from the start, HTTP/2 is not refused, and a stop may not close the connection.
 """
 
 from __future__ import annotations
@@ -55,6 +58,7 @@ class _Trace:
 def post(
     client: Client, exchange: Exchange, disconnector: Disconnector, cleanup: ExitStack
 ) -> SyncResponse:
+    """Sends the request, and returns once the response's headers have arrived."""
     steps = _Trace(exchange)
     has_steps = False
 
@@ -71,7 +75,8 @@ def post(
     request = _request(client, exchange, trace, exchange.timeouts.longest_silence)
     response = client.send(request, **_send_options(exchange))
     cleanup.callback(response.close)
-    # Only the response names a connection that was used before. Its last step will free it again.
+    # A reused connection is known only from the response. The trace lets go of it again when the
+    # response is closed.
     if has_steps and not response.is_closed and response.http_version != "HTTP/2":
         steps.stream = response.extensions.get("network_stream")
         hold(steps.stream)
@@ -85,6 +90,7 @@ def post(
 async def post_on_own_client(
     client_class: type[AsyncClient], exchange: Exchange, cleanup: AsyncExitStack
 ) -> AsyncResponse:
+    """Sends the request through a new client, which serves this run alone."""
     proxy = defaults.proxy_for(exchange.endpoint)
     # httpx would load the certificates even for a run that needs none.
     tls = defaults.tls_context(exchange.endpoint, proxy) or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -96,6 +102,7 @@ async def post_on_own_client(
 async def async_post(
     client: AsyncClient, exchange: Exchange, cleanup: AsyncExitStack, is_own_client: bool = False
 ) -> AsyncResponse:
+    """Sends the request, and returns once the response's headers have arrived."""
     steps = _Trace(exchange)
 
     async def trace(step: str, info: Mapping[str, Any]) -> None:
@@ -114,7 +121,7 @@ async def async_post(
 
     @cleanup.push_async_callback
     async def close_stream() -> None:
-        """httpcore leaves a connection open if it is cancelled during the TLS handshake."""
+        """Closes the connection that httpcore leaves open if a TLS handshake is cancelled."""
         if steps.stream is not None:
             await steps.stream.aclose()
 
@@ -131,16 +138,17 @@ async def async_post(
 
 
 def _can_lose_cancellation() -> bool:
-    """anyio cancels the task that connects once it is connected, and swallows that cancellation.
+    """Tells whether connecting in the caller's task could swallow its `Task.cancel()`.
 
-    asyncio counts cancellations only from Python 3.11. Before that, a caller's `Task.cancel()` that
-    comes at the same moment is swallowed with it.
+    anyio cancels the task that connects once it is connected, and swallows that cancellation.
+    asyncio counts cancellations only from Python 3.11. Before that, one of the caller's that comes
+    at the same moment is swallowed with it.
     """
     return is_on_asyncio() and sys.version_info < (3, 11)
 
 
 async def _in_child_task(send: Any) -> Response:
-    """The group passes this task's cancellation on to the child, and repeats it until that ends."""
+    """Awaits `send` in a task group, which repeats any cancellation until the child ends."""
     import anyio
 
     outcomes: list[Response | Exception] = []
@@ -170,7 +178,10 @@ async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
 def _request(
     client: Client | AsyncClient, exchange: Exchange, trace: object, silence: float | None
 ) -> Request:
-    """The timeouts replace the client's own, and also end a call that nobody waits for any more."""
+    """Builds the request, with timeouts that replace the client's own.
+
+    They also end a call on the helper thread that nobody waits for any more.
+    """
     endpoint, timeouts = exchange.endpoint, exchange.timeouts
     # The pool has to give up before our own timer does, since only then is the run known as unsent.
     pool_limits = timeouts.connect_timeout, 0.9 * (timeouts.longest_silence or 0)

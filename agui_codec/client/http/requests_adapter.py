@@ -20,6 +20,7 @@ _POOL_ADVICE = "; if the client's pool is full, raise pool_maxsize in its HTTPAd
 def post(
     session: Session, exchange: Exchange, disconnector: Disconnector, cleanup: ExitStack
 ) -> SyncResponse:
+    """Sends the request, and returns once the response's headers have arrived."""
     endpoint, timeouts = exchange.endpoint, exchange.timeouts
     # A mock or another kind of adapter may answer without reading the body.
     if session.get_adapter(endpoint.url).send.__module__ != "requests.adapters":
@@ -50,7 +51,7 @@ def post(
 
 
 def _cut(body: Any) -> None:
-    """Spares a connection that is back in the pool, where the body's last read has put it."""
+    """Shuts the response's socket down, unless its last read has returned it to the pool."""
     if connection := body.connection:
         if sock := getattr(connection, "sock", None):
             shut_down(getattr(sock, "socket", sock))  # TLS inside a proxy's TLS wraps the socket.
@@ -60,11 +61,11 @@ def _cut(body: Any) -> None:
 
 
 def _close_on_exit(cleanup: ExitStack, response: Response, **_: object) -> None:
-    """Runs before the caller's hooks, which may raise."""
+    """Has the response closed at the end. This hook runs before the caller's, which may raise."""
     cleanup.callback(response.close)
 
 
 def _hide_redirect(response: Any, **_: object) -> None:
-    """Otherwise requests reads and inflates a redirect's whole body, even without following it."""
+    """Removes `Location`, or requests would read and inflate a redirect's whole body."""
     response.all_headers = list(response.headers.items())
     response.headers.pop("location", None)

@@ -67,7 +67,7 @@ class BlockingRequest:
         self._timer: threading.Timer | None = None
         self._context = copy_context()
         self._jobs: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
-        # A reply is a job's result and its error. None only says to look at the time again.
+        # A reply is a job's result and its error. None only wakes the caller to check its deadline.
         self._replies: SimpleQueue[tuple[Any, BaseException | None] | None] = SimpleQueue()
         self._is_helper_busy = self._is_closed = False
 
@@ -185,6 +185,7 @@ class BlockingRequest:
 
 
 def _serve(context: Any, jobs: SimpleQueue[Any], replies: SimpleQueue[Any]) -> None:
+    """Runs on the helper thread, and does each job in the caller's context until it gets None."""
     for job in iter(jobs.get, None):
         try:
             replies.put((context.run(job), None))
@@ -221,7 +222,7 @@ class Disconnector:
                 self.disconnect()
 
     def hold_socket(self, sock: object, awaits_tls: bool = False) -> None:
-        """Holds the run's own socket, or a copy while a TLS handshake takes the socket over."""
+        """Takes the run's socket, or a duplicate if a TLS handshake is about to take it over."""
         copy = sock.dup() if awaits_tls and type(sock) is socket.socket else None
         with self._lock:
             self.hold(partial(shut_down, copy or sock) if isinstance(sock, socket.socket) else None)

@@ -39,6 +39,7 @@ class NotifyingBody(bytearray):
 
 
 def post(exchange: Exchange, disconnector: Disconnector, cleanup: ExitStack) -> SyncResponse:
+    """Sends the request on a new connection, and returns once the headers have arrived."""
     endpoint, timeouts = exchange.endpoint, exchange.timeouts
     manager = cleanup.enter_context(_new_manager(exchange))
     pool = cleanup.enter_context(manager.connection_from_url(endpoint.url))
@@ -83,7 +84,10 @@ def _new_manager(exchange: Exchange) -> urllib3.PoolManager:
 
 
 def reader_of(body: Any) -> Callable[[], bytes]:
-    """Uses `read1`, since `stream` holds back a part of a chunk, and loses it on a disconnect."""
+    """Returns a function that reads whatever has arrived of a body, without decompressing it.
+
+    It uses `read1`, since `stream` holds back a part of a chunk, and loses it on a disconnect.
+    """
     if isinstance(body, urllib3.BaseHTTPResponse):
         return partial(body.read1, _READ_SIZE, False)
     return partial(getattr(body, "read1", body.read), _READ_SIZE)

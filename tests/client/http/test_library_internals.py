@@ -1,6 +1,6 @@
 """One test for each detail of a library that we rely on, and that its manual does not promise.
 
-docs/architecture.md lists them. A failure here means that a release has changed the one it names.
+Each adapter's docstring names its own. A failure here means that a release has changed one.
 """
 
 import threading
