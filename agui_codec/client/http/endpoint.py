@@ -145,7 +145,9 @@ class Redactor:
             error.args = (self._hide_in_message(str(error)),)
             for name, value in vars(error).items():
                 if isinstance(value, str):
-                    setattr(error, name, self._hide_in_message(value))
+                    # A payload is never clipped, and may be megabytes long.
+                    hide = self.redact if name == "payload" else self._hide_in_message
+                    setattr(error, name, hide(value))
         return error
 
     def _replace_cut_secret(self, text: str, replacement: str) -> str:
