@@ -14,12 +14,16 @@ from pathlib import Path
 import pytest
 
 from tests.support import CORPUS, ROOT, mock_agent
+from tests.support.pages import PAGES, PYTHON_BLOCK
 from tools import reference
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PYTHON_BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
 CONSOLE_BLOCK = re.compile(r"```console\n(.*?)```", re.DOTALL)
 DOCUMENTED_URL = "http://127.0.0.1:8000/"
+ALL_MARKDOWN = [*ROOT.glob("*.md"), *PAGES[1:], *CORPUS.glob("**/*.md")]
+
+every_markdown_file = pytest.mark.parametrize(
+    "page", sorted(ALL_MARKDOWN), ids=lambda page: page.relative_to(ROOT).as_posix()
+)
 
 
 def pages_with(pattern):
@@ -35,7 +39,8 @@ def url():
 
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
-    (tmp_path / "corpus").symlink_to(CORPUS)
+    for name in ("corpus", "examples"):
+        (tmp_path / name).symlink_to(ROOT / name)
     monkeypatch.chdir(tmp_path)
 
 
@@ -60,13 +65,13 @@ def test_console_examples(page, url):
             assert printed.decode()[: len(output)] == output
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
+@every_markdown_file
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
+@every_markdown_file
 def test_links_to_sections_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text("utf-8"))
     targets = [(page.parent / file if file else page, anchor) for file, anchor in links]

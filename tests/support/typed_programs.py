@@ -1,6 +1,9 @@
-"""Users' programs for a type checker: one that is annotated throughout, and the manual's."""
+"""Users' programs for a type checker: one written for it, some examples, and the manual's."""
 
-from tests.test_docs import PAGES, PYTHON_BLOCK
+import shutil
+
+from tests.support import ROOT
+from tests.support.pages import PAGES, PYTHON_BLOCK
 
 PROGRAM = """
 # pyright: strict
@@ -62,6 +65,8 @@ BRIEF = "# mypy: allow-untyped-defs, allow-untyped-calls, allow-incomplete-defs\
 
 def write_programs(folder):
     (folder / "program.py").write_text(PROGRAM, "utf-8")
+    for name in ("only_new_messages.py", "terminal_chat.py", "websocket_transport.py"):
+        shutil.copy(ROOT / "examples" / name, folder)
     for page in PAGES:
         blocks = [code for code, _ in PYTHON_BLOCK.findall(page.read_text("utf-8"))]
         name = f"page_{page.stem.replace('-', '_')}.py"
