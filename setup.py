@@ -1,7 +1,8 @@
 """Builds the native engine and the page for PyPI. All the rest is in pyproject.toml.
 
 AGUI_CODEC_BUILD chooses what is built: `auto` (the default) compiles on CPython when a C compiler
-works, `native` fails otherwise, and `pure` compiles nothing.
+works, `native` fails otherwise, and `pure` compiles nothing. `profiled` is `native` for a release:
+it needs GCC, and compiles twice, the second time with a profile of `tools/training.py`.
 
 The engine is one shared object. It holds a module for each .pyx under src/, and for each .py of
 the package that has a .pxd beside it.
@@ -12,6 +13,7 @@ The release workflow sets it, and the page's links lead there.
 
 import os
 import re
+import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -37,6 +39,16 @@ DIRECTIVES = {
     "cdivision": True,
     "freethreading_compatible": True,
 }
+FOR_PROFILE = ["-O3", "-fprofile-generate"]
+WITH_PROFILE = [
+    "-O3",
+    "-fprofile-use",
+    # GCC would otherwise optimize for size whatever the training does not reach.
+    "-fprofile-partial-training",
+    "-Wno-missing-profile",
+    # With a profile, GCC 12 takes Cython's constant arrays of argument names to be uninitialized.
+    "-Wno-maybe-uninitialized",
+]
 # Code is matched too, so that nothing in it is taken for a link.
 CODE_OR_RELATIVE_LINK = re.compile(
     r"```.*?```|`[^`]*`|(?P<image>!?)\[(?P<text>[^][]*)\]\((?!\w+:|#)(?P<path>[^)\s]+)\)", re.DOTALL
@@ -47,11 +59,27 @@ class BuildWhereCompilerWorks(build_ext):
     """Asks the compiler first, so that a real compile error is never taken for its absence."""
 
     def build_extensions(self) -> None:
-        if self.compiler_works() or MODE == "native":
+        if MODE == "profiled":
+            self.build_with_profile()
+        elif self.compiler_works() or MODE == "native":
             super().build_extensions()
         else:
             self.warn("no working C compiler or Python headers: installing the Python engine only")
             self.extensions = []
+
+    def build_with_profile(self) -> None:
+        (extension,) = self.extensions
+        self.force = True
+        extension.extra_compile_args = extension.extra_link_args = FOR_PROFILE
+        super().build_extensions()
+        # GCC keeps each object's counts beside it, and would add to those of an earlier build.
+        for counts in Path(self.build_temp).rglob("*.gcda"):
+            counts.unlink()
+        self.run_command("build_py")
+        environment = {**os.environ, "PYTHONPATH": self.build_lib, "AGUI_CODEC_PURE": "0"}
+        subprocess.run([sys.executable, "-B", "tools/training.py"], env=environment, check=True)
+        extension.extra_compile_args, extension.extra_link_args = WITH_PROFILE, []
+        super().build_extensions()
 
     def compiler_works(self) -> bool:
         with tempfile.TemporaryDirectory() as folder:
@@ -83,7 +111,7 @@ class BuildWhereCompilerWorks(build_ext):
                 [source],
                 self.build_temp,
                 include_dirs=extension.include_dirs,
-                extra_postargs=self.extra_flags(),
+                extra_postargs=[*self.extra_flags(), *extension.extra_compile_args],
             )
         return target
 
@@ -103,11 +131,11 @@ def write_module_list(names: list[str]) -> Path:
 
 
 def is_pure() -> bool:
-    if MODE not in ("auto", "native", "pure"):
-        raise SystemExit(f"AGUI_CODEC_BUILD must be auto, native or pure, not {MODE!r}")
+    if MODE not in ("auto", "native", "profiled", "pure"):
+        raise SystemExit(f"AGUI_CODEC_BUILD must be auto, native, profiled or pure, not {MODE!r}")
     # The kernels read CPython's own objects.
     is_cpython = sys.implementation.name == "cpython"
-    if MODE == "native" and not is_cpython:
+    if MODE in ("native", "profiled") and not is_cpython:
         raise SystemExit(f"the native engine needs CPython, not {sys.implementation.name}")
     return MODE == "pure" or not is_cpython
 
