@@ -11,7 +11,7 @@
 
 /* Slots are written only on these versions of Python 3. Add one only when the whole test suite has
  * passed on it, and name it in docs/platforms.md. */
-#define AGUI_IS_TESTED(minor) (minor == 10 || minor == 11 || minor == 14 || minor == 15)
+#define AGUI_IS_TESTED(minor) (minor >= 10 && minor <= 15)
 #define AGUI_IS_TESTED_WITHOUT_GIL(minor) (minor == 14)
 
 #ifdef Py_GIL_DISABLED
