@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib.util import find_spec
 
@@ -28,6 +29,12 @@ def pytest_configure():
     meant = "native" if os.environ.get("AGUI_CODEC_PURE", "") in ("", "0") else "python"
     if meant != ENGINE:
         raise pytest.UsageError("the native engine is not built; run `make build`")
+
+
+def pytest_collection_finish():
+    # Many tests run the collector, which would walk all that the test modules have imported.
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_addoption(parser):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.packaging.test_installs import RECORDING, built
+from tests.packaging import RECORDING, built
 
 CORE_APP = Path(__file__).with_name("frozen_app.py").read_text()
 COMMAND_APP = "import sys; from agui_codec.cli import main; sys.exit(main())"

@@ -8,39 +8,51 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CORPUS, ROOT
+from tests.packaging import RECORDING, built
+from tests.support import ROOT
 
 HERE = Path(__file__).parent
-RECORDING = CORPUS / "recordings" / "langgraph-tools-state-custom.sse"
 PROGRAM = f"{(HERE / 'both_wires.py').read_text()}\ncheck({RECORDING.read_bytes()!r})"
 
 
-def built(pattern):
-    (path,) = (ROOT / "dist").glob(pattern)
-    return path
+def git_url(folder):
+    """Commits the checkout's files to a new repository, and returns the URL to install it from.
+
+    The checkout itself will not do. A workflow's checkout is shallow, and pip's partial clone of a
+    shallow repository starts `git fetch` without end.
+    """
+    repository = folder / "repository"
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run(
+        [*git, "checkout-index", "--all", f"--prefix={repository}/"], cwd=ROOT, check=True
+    )
+    for command in (["init"], ["add", "--all"], ["commit", "--no-gpg-sign", "--message=Copy"]):
+        subprocess.run([*git, *command], cwd=repository, check=True)
+    return f"git+{repository.as_uri()}"
 
 
 def output_of(command, folder, **environment):
-    options = {"cwd": folder, "env": os.environ | environment, "text": True}
+    options = {"cwd": folder, "env": os.environ | environment, "text": True, "timeout": 1200}
     return subprocess.check_output(command, input=PROGRAM, **options)
 
 
 @pytest.mark.parametrize(
     ("source", "environment", "engine"),
     [
-        (lambda: built("*linux*.whl"), {}, "native"),
-        (lambda: built("*.tar.gz"), {}, "native"),
-        (lambda: f"git+{ROOT.as_uri()}", {}, "native"),
-        (lambda: built("*none-any.whl"), {}, "python"),
-        (lambda: built("*.tar.gz"), {"CC": "/no/compiler"}, "python"),
-        (lambda: f"git+{ROOT.as_uri()}", {"CC": "/no/compiler"}, "python"),
+        (lambda _: built("*linux*.whl"), {}, "native"),
+        (lambda _: built("*.tar.gz"), {}, "native"),
+        (git_url, {}, "native"),
+        (lambda _: built("*none-any.whl"), {}, "python"),
+        (lambda _: built("*.tar.gz"), {"CC": "/no/compiler"}, "python"),
+        (git_url, {"CC": "/no/compiler"}, "python"),
     ],
     ids=["wheel", "sdist", "git", "pure wheel", "sdist, no compiler", "git, no compiler"],
 )
 def test_install(tmp_path, source, environment, engine):
     subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
     python = tmp_path / "bin" / "python"
-    output_of([python, "-m", "pip", "install", "--no-cache-dir", source()], tmp_path, **environment)
+    install = [python, "-m", "pip", "install", "--no-cache-dir", source(tmp_path)]
+    output_of(install, tmp_path, **environment)
     assert output_of([python, "-"], tmp_path) == f"{engine} 94\n"
     assert f"({engine} engine)" in output_of([tmp_path / "bin/agui-codec", "--version"], tmp_path)
 

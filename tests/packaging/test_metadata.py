@@ -77,8 +77,10 @@ def test_links_lead_to_the_given_revision(project, tmp_path):
     ]
     page = metadata.get_payload()
     assert relative_targets(page) == []
-    assert f"{REPOSITORY}/raw/0123abc/docs/speed.svg" in targets(page)
-    assert f"{REPOSITORY}/blob/0123abc/docs/client.md" in targets(page)
+    assert relative_targets(README)
+    for path in relative_targets(README):
+        view = "raw" if path.endswith(".svg") else "blob"
+        assert f"{REPOSITORY}/{view}/0123abc/{path}" in targets(page)
     assert re.sub(f"{REPOSITORY}/(blob|raw)/0123abc/", "", page) == README
 
 

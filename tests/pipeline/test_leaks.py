@@ -11,7 +11,7 @@ import pytest
 from agui_codec import CodecError, decode_events, read_events
 from agui_codec.client import Session
 from agui_codec.server import parse_run_input
-from tests.pipeline.test_memory import SHARED, collect_garbage, counts_blocks
+from tests.pipeline.memory import SHARED, collect_garbage, counts_blocks
 from tests.server.doors import async_source, by_aiter, by_iter, by_send_to, sent, sync_source
 from tests.support import CLEAN_RECORDINGS, both_wires, collect, portable_events
 from tests.support.runs import FAILED, FINISHED, STARTED, delta, end, event, snapshot, start, user

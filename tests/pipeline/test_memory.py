@@ -1,4 +1,3 @@
-import gc
 import json
 import sys
 import tracemalloc
@@ -10,10 +9,9 @@ import pytest
 
 from agui_codec import ENGINE, CodecError, EventDecoder, FrameDecoder, SseDecoder, read_events
 from agui_codec.sdk import EventEncoder, read_models, to_model
+from tests.pipeline.memory import EVENTS, SHARED, collect_garbage, counts_blocks
 from tests.support import (
-    CORPUS_EVENTS,
     IS_FREE_THREADED,
-    IS_SANITIZED,
     MIB,
     PROTOBUF,
     both_wires,
@@ -25,17 +23,6 @@ from tests.support import (
     sse,
 )
 from tests.support.runs import FAILED, FINISHED, STARTED, delta, end, event, snapshot, start, user
-
-counts_blocks = pytest.mark.skipif(IS_SANITIZED, reason="Python's own allocator is off")
-EVENTS = [case["event"] for case in CORPUS_EVENTS]
-# What the package keeps for good, and so would pile references on.
-SHARED = [None, True, False, "", sys.intern("type"), sys.intern("TEXT_MESSAGE_CONTENT"), *EVENTS]
-
-
-def collect_garbage():
-    # Without the GIL, what one collection frees is only counted after the next.
-    gc.collect()
-    gc.collect()
 
 
 def check_no_leak(work, rounds):
