@@ -16,13 +16,18 @@ OLD_SDKS := 0.1.10 0.1.22
 OLDEST_PYDANTIC := 2.11.2
 BUILDING_MODELS := tests/wire/test_model_builder.py tests/pipeline/test_model_reader.py
 
-.PHONY: demo build test lint bench generate interop live test-deployed sanitize fuzz leaks test-cross dist test-dist clean
+.PHONY: demo build profiled test lint bench generate interop live test-deployed sanitize fuzz leaks test-cross dist test-dist clean
 
 demo: build
 	$(BIN)/agui-codec decode corpus/recordings/pydantic-ai-interrupt.sse
 	@$(BIN)/agui-codec --version
 
 build: $(VENV)/.built
+
+# Builds the engine in place as a release does, so `make profiled bench` measures what users get.
+profiled: $(VENV)/.installed
+	AGUI_CODEC_BUILD=profiled $(BIN)/python setup.py --quiet build_ext --inplace
+	touch $(VENV)/.built
 
 test: build $(VENV)/.group-test
 	AGUI_CODEC_PURE=0 $(BIN)/python -m pytest -q $(WORKERS)
@@ -114,10 +119,10 @@ fuzz: $(VENV)/.group-fuzz
 test-cross: build $(VENV)/.group-cross
 	$(BIN)/python -m tools.cross $(TARGETS)
 
-# On Linux. The wheels are built from the sdist, which proves that it is complete.
+# On Linux, with GCC. The wheels are built from the sdist, which proves that it is complete.
 dist: $(VENV)/.group-dist
 	rm -rf dist build/unrepaired && mkdir -p build
-	AGUI_CODEC_BUILD=native $(BIN)/python -m build --outdir build/unrepaired >build/dist.log
+	AGUI_CODEC_BUILD=profiled $(BIN)/python -m build --outdir build/unrepaired >build/dist.log
 	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --strip -w dist build/unrepaired/*.whl
 	cp build/unrepaired/*.tar.gz dist
 	AGUI_CODEC_BUILD=pure $(PIP) wheel --no-deps --no-cache-dir -w dist dist/*.tar.gz

@@ -1,14 +1,16 @@
 """Builds the native engine and the page for PyPI. All the rest is in pyproject.toml.
 
 AGUI_CODEC_BUILD chooses what is built: `auto` (the default) compiles on CPython when a C compiler
-works, `native` fails otherwise, and `pure` compiles nothing. `profiled` is `native` for a release:
-it needs GCC, and compiles twice, the second time with a profile of `tools/training.py`.
+works, `native` fails otherwise, and `pure` compiles nothing. `profiled` makes the Linux wheels of a
+release. It needs GCC 10 or later, and compiles twice: first with counters, which
+`tools/training.py` fills, and then optimized for the branches that were counted.
 
 The engine is one shared object. It holds a module for each .pyx under src/, and for each .py of
 the package that has a .pxd beside it.
 
 AGUI_CODEC_SOURCE_URL is where this revision is published, as `https://HOST/OWNER/NAME/tree/COMMIT`.
-The release workflow sets it, and the page's links lead there.
+The release workflow sets it, and the relative links of the README lead there on PyPI. A wheel that
+is built from an sdist keeps the sdist's URL. With no URL, each link becomes the name of its file.
 """
 
 import os
@@ -45,6 +47,8 @@ WITH_PROFILE = [
     "-fprofile-use",
     # GCC would otherwise optimize for size whatever the training does not reach.
     "-fprofile-partial-training",
+    # Without the GIL, threads may race on the counters.
+    "-fprofile-correction",
     "-Wno-missing-profile",
     # With a profile, GCC 12 takes Cython's constant arrays of argument names to be uninitialized.
     "-Wno-maybe-uninitialized",
@@ -78,6 +82,8 @@ class BuildWhereCompilerWorks(build_ext):
         self.run_command("build_py")
         environment = {**os.environ, "PYTHONPATH": self.build_lib, "AGUI_CODEC_PURE": "0"}
         subprocess.run([sys.executable, "-B", "tools/training.py"], env=environment, check=True)
+        if not any(Path(self.build_temp).rglob("*.gcda")):
+            raise SystemExit("the training left no profile; a profiled build needs GCC")
         extension.extra_compile_args, extension.extra_link_args = WITH_PROFILE, []
         super().build_extensions()
 

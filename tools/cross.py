@@ -1,4 +1,4 @@
-"""Builds the native engine for other platforms, and tests it there. See docs/platforms.md.
+"""Builds the native engine for other platforms, and tests it there. See CONTRIBUTING.md.
 
 Usage: python -m tools.cross [TARGET ...]
 

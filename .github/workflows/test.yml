@@ -35,7 +35,7 @@ jobs:
         include:
           - { os: ubuntu-24.04-arm, python: "3.13" }
           - { os: macos-latest, python: "3.13" }
-          - { os: ubuntu-22.04, python: "3.10", constraints: tests/lowest.txt }
+          - { os: ubuntu-24.04, python: "3.10", constraints: tests/lowest.txt }
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2

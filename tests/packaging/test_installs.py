@@ -73,15 +73,8 @@ def test_wheel_passes_the_tests_that_cibuildwheel_runs(tmp_path):
 
 
 def test_release_build_fails_without_a_compiler(tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "pip",
-        "wheel",
-        "--no-deps",
-        "--no-cache-dir",
-        built("*.tar.gz"),
-    ]
+    options = ["--no-deps", "--no-cache-dir"]
+    command = [sys.executable, "-m", "pip", "wheel", *options, built("*.tar.gz")]
     with pytest.raises(subprocess.CalledProcessError):
         output_of(command, tmp_path, CC="/no/compiler", AGUI_CODEC_BUILD="native")
 
