@@ -67,7 +67,7 @@ test-deployed: build $(VENV)/.group-deployed
 # A copy of the tree, so that an instrumented build never replaces the ordinary one.
 define build-copy
 	rm -rf build/$(1) && mkdir -p build/$(1)
-	tar -c --format=posix --exclude='*.so' $(TREE) $(wildcard build/cython) | tar -x -C build/$(1)
+	tar -c --format=posix --exclude='*.so' --exclude=__pycache__ $(TREE) $(wildcard build/cython) | tar -x -C build/$(1)
 	cd build/$(1) && AGUI_CODEC_BUILD=native $(2) $(abspath $(BIN))/python setup.py --quiet build_ext --inplace
 endef
 
