@@ -7,6 +7,7 @@ import pytest
 
 from agui_codec import Relay, decode_events, read_events
 from benchmarks.peers import by_hand, looping_over
+from benchmarks.test_recordings import long_recordings, same_once_checked
 from benchmarks.workloads import RECORDINGS, TOKENS, chunked, events_of
 
 EVENTS = events_of(TOKENS)
@@ -118,26 +119,25 @@ ADDED_FIELDS = {
 every_added_field = pytest.mark.parametrize("name", ADDED_FIELDS)
 
 
-def with_added_fields(name):
-    """The tokens, with the fields after each event's type, where AgentScope Java has them."""
-    return chunked(written({"type": each["type"], **ADDED_FIELDS[name], **each} for each in EVENTS))
+def with_added_fields(events, name):
+    """Puts the fields after each event's type, where AgentScope Java has them."""
+    return chunked(written({"type": each["type"], **ADDED_FIELDS[name], **each} for each in events))
 
 
+@long_recordings
 @every_added_field
 @pytest.mark.parametrize("on_warning", [None, bool], ids=["logged", "handled"])
-def test_irregular_traffic(race, name, on_warning):
-    def agrees(ours, theirs):
-        return ours == EVENTS and [ADDED_FIELDS[name] | each for each in ours] == theirs
-
-    chunks = with_added_fields(name)
+def test_irregular_traffic(race, recording, name, on_warning):
+    chunks = with_added_fields(events_of(recording.body), name)
     ours = looping_over(read_events, chunks, on_warning=on_warning)
     work = f"`read_events`, {name} in every event{', with `on_warning`' if on_warning else ''}"
-    race(work, ours, by_hand(chunks, agrees=agrees))
+    race(work, ours, by_hand(chunks, agrees=same_once_checked), recording=recording)
 
 
+@long_recordings
 @every_added_field
-def test_relay_of_irregular_traffic(race, name):
-    chunks = with_added_fields(name)
+def test_relay_of_irregular_traffic(race, recording, name):
+    chunks = with_added_fields(events_of(recording.body), name)
     ours = looping_over(lambda: Relay().stream(chunks))
     peer = by_hand(chunks, agrees=lambda ours, theirs: events_of(b"".join(ours)) == theirs)
-    race(f"`Relay`, {name} in every event", ours, peer, events_in_a_round=len(EVENTS))
+    race(f"`Relay`, {name} in every event", ours, peer, recording=recording)

@@ -6,6 +6,7 @@ cdef Py_ssize_t _SHOWN_OF_A_NAME, _SHOWN_KEYS
 cdef class BoundedWarnings:
     cdef object _show
     cdef Py_ssize_t _count
+    cdef set _shown_fields
 
 
 cdef class _LoggedWarnings(BoundedWarnings):
@@ -14,6 +15,7 @@ cdef class _LoggedWarnings(BoundedWarnings):
 
 cpdef handler_or_log(on_warning)
 cpdef label(name)
+cdef bint is_log(on_warning) except -1
 
 
 @cython.locals(log=_LoggedWarnings)

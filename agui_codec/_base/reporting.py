@@ -1,4 +1,4 @@
-"""How problems are reported: a stream's warnings, and a peer's text made safe to show."""
+"""Reports problems: a stream's warnings, and a peer's text in a form that is safe to show."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeAlias
@@ -14,7 +14,14 @@ _SHOWN_KEYS = 24
 class StreamWarning(NamedTuple):
     """Says what was dropped or repaired in a stream that goes on.
 
-    `kind` is a stable name. `path` points into the event, and is empty for the event as a whole.
+    An `on_warning` function receives every warning, up to 20 for one event. Without one, a
+    stream's first 20 go to the `agui_codec` logger, which names each unknown or null field once.
+
+    Attributes:
+        kind: A stable name for the problem, such as `unknown-field`.
+        path: A JSON pointer into the event. It is empty if the warning is about the whole event.
+        message: The description for people, which `str()` gives too. A peer's text in it is clipped
+            and escaped.
     """
 
     kind: str
@@ -30,30 +37,47 @@ OnWarning: TypeAlias = Callable[[StreamWarning], object]
 
 
 class BoundedWarnings:
-    """A warning handler that shows one stream's first warnings, and then says there are more."""
+    """Shows one stream's first warnings, and then says once that there are more.
+
+    Some producers put the same unknown or null field into every event. Such a field is shown once,
+    since its repeats would crowd out every other warning.
+    """
 
     def __init__(self, show: Callable[[str], object]) -> None:
         self._show = show
         self._count = 0
+        self._shown_fields: set[tuple[str, str]] | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._show,)
 
     def __call__(self, warning: StreamWarning) -> None:
+        if self._count > MAX_SHOWN_WARNINGS:
+            return
+        if warning.kind in ("unknown-field", "null-field"):
+            self._shown_fields = self._shown_fields or set()
+            if (field := (warning.kind, warning.path)) in self._shown_fields:
+                return
+            self._shown_fields.add(field)
         self._count += 1
         if self._count <= MAX_SHOWN_WARNINGS:
             self._show(warning.message)
-        elif self._count == MAX_SHOWN_WARNINGS + 1:
+        else:
             self._show("further warnings about this stream are not shown")
 
 
 class _LoggedWarnings(BoundedWarnings):
-    """The handler of a stream whose caller gave none."""
+    """Logs the warnings of a stream whose caller gave no handler."""
 
 
 def handler_or_log(on_warning: OnWarning | None) -> OnWarning:
     """Returns the caller's handler, or else one that logs a stream's first warnings."""
     return _LoggedWarnings(_log) if on_warning is None else on_warning
+
+
+def is_log(on_warning: OnWarning) -> bool:
+    """Tells whether a result of `handler_or_log` is the log, and not the caller's handler."""
+    return isinstance(on_warning, _LoggedWarnings)
 
 
 def is_full_log(on_warning: OnWarning) -> bool:

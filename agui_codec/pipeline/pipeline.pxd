@@ -24,7 +24,7 @@ cdef class Pipeline(Exclusive):
     cdef object _failure
     cdef bint has_more
     cdef str _dropped_error
-    cdef tuple skipped_keys
+    cdef tuple skipped_keys, _logged_keys
 
     cpdef feed(self, event)
     cpdef finish(self)

@@ -2,7 +2,16 @@
 """`Pipeline`, which takes each event through the stages in their fixed order.
 
 The stages are compatibility, the caller's middleware, enforcement, chunk expansion and ordering.
-An event that the native engine finds clean skips compatibility and enforcement.
+The last three read the event through one `EventView`, which holds its kind, id and delta, so that
+no stage has to look them up in the dict again.
+
+An event is *clean* if it has only known fields, of the right types. Compatibility and enforcement
+would leave it as it is, so it skips them. Only the native engine finds events clean: its decoder
+knows by the end of a payload, and `schema/clean.pyx` answers for a dict from anywhere else.
+
+`feed` is for users. A reader or a session owns its pipeline, and calls `_put` and then `_take`,
+which spares it a list for each event. Either way a failure is kept, and is raised only after the
+events that came before it.
 """
 
 from __future__ import annotations
@@ -35,7 +44,16 @@ class Pipeline(Exclusive):
     """Pipeline(*, middleware=(), on_warning=None)
 --
 
-    Checks the events of one stream, whatever carried them. It never changes what it is fed.
+    Checks the events of one stream, one at a time, whatever carried them.
+
+    A pipeline does no I/O, and never changes the events that it is fed. It translates pre-1.0
+    forms, runs the middleware, strips what the protocol does not describe, expands `*_CHUNK` events
+    and checks the order of events. After an error, every call raises that error again.
+
+    Args:
+        middleware: Functions that change, drop or add events before they are checked. Each takes
+            an event, and returns an event or an iterable of events. It returns `[]` to drop one.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
     """  # fmt: skip
 
     def __init__(
@@ -66,13 +84,24 @@ class Pipeline(Exclusive):
         self.has_more = False
         # This says what the run's latest error event of an unknown type reported, if there was one.
         self._dropped_error = ""
-        # The owner sets this to the keys that a decoder skipped in the event that it has shown.
+        # The owner sets this to the keys that a decoder left out of the event in the view.
         self.skipped_keys: tuple[str, ...] | None = None
+        # The log has named these skipped keys, and so would ignore further warnings of them.
+        self._logged_keys: tuple[str, ...] | None = None
 
     def feed(self, event: object) -> Iterable[hints.Event]:
         """Checks one event, and returns the checked events that it amounts to.
 
-        A breach raises `ProtocolError`: at once, or after the events that came before it.
+        Args:
+            event: A dict with the protocol's camelCase keys, or an official model.
+
+        Returns:
+            No event if this one was dropped, and several if it was a chunk that opens or ends an
+            item. If the event breaks a rule after yielding others, iterating the result raises.
+
+        Raises:
+            ProtocolError: The event is malformed or out of order.
+            RuntimeError: Another thread or a middleware is feeding this pipeline.
         """
         if not self._try_to_claim():
             raise already_running()
@@ -89,7 +118,12 @@ class Pipeline(Exclusive):
         return delivered
 
     def finish(self) -> None:
-        """Marks the end of the stream. Raises `TruncatedRunError` unless a run has just ended."""
+        """Marks the end of the stream.
+
+        Raises:
+            TruncatedRunError: The last event was neither RUN_FINISHED nor RUN_ERROR. If a server
+                sent an error event of its own, which was dropped as unknown, this quotes its text.
+        """
         self._raise_failure()
         if not self._verifier.is_complete():
             if self.output.holds_half_a_character():
@@ -147,7 +181,7 @@ class Pipeline(Exclusive):
             raise self._failure.with_traceback(None)
 
     def _process(self, event: object) -> None:
-        # A decoder may have shown it already.
+        # A native decoder fills the view itself if it finds the event clean.
         is_shown = event is not None and self.view.event is event
         if not (is_shown or clean.show_if_clean(self.view, event)):
             self._pass_through(self._translated(event), 0)
@@ -163,8 +197,10 @@ class Pipeline(Exclusive):
 
     def _warn_of_skipped(self, keys: tuple[str, ...]) -> None:
         """Warns as compatibility and enforcement would have, had they stripped these fields."""
-        if reporting.is_full_log(self.output.on_warning):
+        if keys == self._logged_keys:
             return
+        if reporting.is_log(self.output.on_warning):
+            self._logged_keys = keys
         if "rawEvent" in keys:
             self._compatibility_stage()._report_null((self.view.type, "rawEvent"))
         for key in keys:
@@ -172,9 +208,9 @@ class Pipeline(Exclusive):
                 self.output.warn("unknown-field", (key,), UNKNOWN_FIELD)
 
     def _quiet_keys(self) -> tuple[str, ...] | None:
-        """Returns `skipped_keys`, if nobody would be warned of them in another such event."""
+        """Returns `skipped_keys` if another event with those keys would give no warning."""
         keys = self.skipped_keys
-        if keys is None or reporting.is_full_log(self.output.on_warning):
+        if keys is None or keys == self._logged_keys:
             return keys
         # A null is reported once in a run.
         return keys if keys == ("rawEvent",) else None
@@ -212,7 +248,7 @@ class Pipeline(Exclusive):
             self._order()
 
     def _enforce(self, event: object) -> bool:
-        """Tells whether anything is left of the event, which the view then shows."""
+        """Strips the event and puts it in the view. Returns False if it was dropped whole."""
         self._note_type(event)
         kept = enforce(event, EVENT, self.output.warn)
         if kept is not None:

@@ -42,9 +42,23 @@ def test_handler_is_warned_of_every_field():
 
 
 def test_log_takes_the_first_warnings(caplog):
-    assert list(read_events(sse(*WITH_IDS))) == RUN
-    first = [str(each) for each in read(sse(*WITH_IDS)).warnings[:20]]
+    body = sse(STARTED, *(each | {f"k{n}": 1} for n, each in enumerate(TEXT)), FINISHED)
+    assert list(read_events(body)) == RUN
+    first = [str(each) for each in read(body).warnings[:20]]
     assert caplog.messages == [*first, "further warnings about this stream are not shown"]
+
+
+def test_log_names_a_field_once_and_so_has_room_for_other_warnings(caplog):
+    text = [each | IDS | {"rawEvent": None} for each in TEXT]
+    text[-2] |= {"mood": "keen"}
+    unknown = event("ACME_PING")
+    assert list(read_events(sse(STARTED, *text, unknown, unknown, FINISHED))) == RUN
+    assert [each.partition(":")[0] for each in caplog.messages] == [
+        *(f"event 1 (TEXT_MESSAGE_START) at /{key}" for key in ["rawEvent", *IDS]),
+        "event 31 (TEXT_MESSAGE_CONTENT) at /mood",
+        "event 33 (ACME_PING)",
+        "event 34 (ACME_PING)",
+    ]
 
 
 def test_null_is_reported_once_for_each_type_in_each_run():
@@ -102,7 +116,7 @@ def test_engines_agree_on_odd_fields(members, options):
 
 @needs_both_engines
 @pytest.mark.parametrize("opening", OPENINGS.values(), ids=OPENINGS)
-def test_engines_agree_once_the_log_is_full(opening, caplog):
+def test_engines_agree_on_what_is_logged(opening, caplog):
     def logged(engine, body):
         caplog.clear()
         relay = engine.Relay(to=PROTOBUF.content_type)
