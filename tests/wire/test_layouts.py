@@ -61,6 +61,20 @@ def test_dicts_of_any_size_behave_like_any_other(wire, count):
         assert list(value) == list(range(99))
 
 
+@pytest.mark.parametrize("space", [" ", "  ", "\t", "\n  "], ids=repr)
+@pytest.mark.parametrize("after", ["{", ",", ":", '"}'])
+def test_spacing_changes_no_event_and_hides_no_line_end(space, after):
+    sent = delta("text", "m") | {"metadata": {"a": "b", "c": "d"}}
+    spaced = after + space if len(after) == 1 else f'"{space}}}'
+    payload = json.dumps(sent, separators=(",", ":")).replace(after, spaced)
+    as_data = "data: {}\n\n".format
+    body = as_data(payload.replace("\n", "\ndata: ")) * USES + as_data(payload) * USES
+    found = list(decode_events(body.encode()))
+    assert found[:USES] == [sent] * USES
+    # Without its own `data:`, the rest of a payload is on a line that SSE ignores.
+    assert [isinstance(each, InvalidEventError) for each in found[USES:]] == ["\n" in space] * USES
+
+
 @both_wires
 def test_cycle_through_a_decoded_dict_is_collected(wire):
     class Witness:

@@ -1,4 +1,9 @@
-"""Finds the payloads in the chunks of a body, on either wire."""
+"""Finds the payloads in the chunks of a body, on either wire.
+
+A payload that lies within one chunk is given in place. Only one that spans chunks, or several
+`data` lines, is copied into a buffer. The Python engine's counterparts are `wire/sse.py` and
+`wire/length_prefix.py`, whose functions word the errors here too.
+"""
 
 from libc.stdint cimport uint32_t
 from libc.string cimport memcmp
@@ -43,7 +48,7 @@ cdef int read_payload(Framer framer, Span* payload) except -1:
 
 
 cdef int read_last_payload(Framer framer, Span* payload) except -1:
-    """Does the same at the end of the body."""
+    """Does what `read_payload` does, for what is left at the end of the body."""
     if framer.held.size and not framer.is_sse:
         raise cut_frame(framer.next_offset)
     if framer.held.size:
@@ -133,7 +138,7 @@ cdef int read_lines(Framer framer, Span* payload) except -1:
 
 
 cdef inline bint read_plain_frame(Framer framer, Span* payload) noexcept:
-    """Nearly every frame is one data line and a blank one, and lies within its chunk."""
+    """Reads a frame of one data line and a blank one within the chunk, as nearly all are."""
     cdef int high = 0
     if not payload_ahead(framer, payload):
         return False
@@ -158,7 +163,7 @@ cdef inline void skip_split_crlf(Framer framer) noexcept:
 
 
 cdef inline void pass_line_end(Framer framer, Cursor stop) noexcept:
-    """A CR ends its line at once; whether an LF follows may only be known from the next chunk."""
+    """Moves past a line end. After a chunk's final CR, an LF may start the next chunk."""
     framer.at = stop + 1
     if stop[0] == c"\r":
         if framer.at == framer.end:

@@ -1,8 +1,16 @@
 """Reads a JSON payload into an event, and checks each value against its rule as it goes.
 
-What is in doubt is left to the `json` module, which words the error. In these functions, `at` is
-before the end, `levels` says how deep containers may still go, and `guess` points to where the
-first layout of an object in this place is remembered.
+The reader finds the event's type first, which gives it a record of the protocol table. For each
+key, it then compares the next bytes with the layout that came next last time (see `layouts.pyx`),
+reads the value by that layout's rule, and pushes it. At the closing brace, one copy of the layout's
+template makes the dict. A repeated or escaped key, a 33rd key, or an unknown key that is not
+skipped sends the rest of that object to a general walk, which takes any JSON.
+
+The reader never raises for bad input. It returns None for whatever it is not sure of, and the
+`json` module then reads that payload and words the error. So both engines agree.
+
+In these functions, `at` is before the end, `levels` says how deep containers may still go, and
+`guess` points to where the first layout of an object in this place is remembered.
 """
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
@@ -33,6 +41,7 @@ from agui_codec.wire.json_tokens cimport (
     BIG_INTEGER,
     SMALL_INTEGER,
     NumberKind,
+    is_space,
     scan_number,
     scan_rest_of_string,
     scan_word,
@@ -41,7 +50,14 @@ from agui_codec.wire.json_tokens cimport (
     skip_value,
     unescape,
 )
-from agui_codec.wire.layouts cimport ALWAYS, Layout, layout_if_null, layout_with_literal, root_of
+from agui_codec.wire.layouts cimport (
+    ALWAYS,
+    Layout,
+    layout_if_null,
+    layout_with_key,
+    layout_with_literal,
+    root_of,
+)
 from agui_codec.wire.walk cimport (
     Walk,
     begin_event,
@@ -246,7 +262,7 @@ cdef inline Cursor follow_layouts(
     """Reads members for as long as there are layouts for them, and pushes only their values."""
     cdef Layout* layout = reached[0]
     cdef Layout* step
-    cdef Cursor end = walk.end
+    cdef Cursor end = walk.end, value = NULL
     while at != NULL and at < end and at[0] != c"}":
         step = guess[0]
         if (
@@ -254,13 +270,18 @@ cdef inline Cursor follow_layouts(
             or step.parent != layout
             or not starts_with(at, end, step.literal, step.literal_size)
         ):
-            step = layout_ahead(walk, at, layout)
+            if is_space(at[0]):
+                at = skip_space(walk, at)
+                continue
+            step = layout_ahead(walk, at, layout, &value)
             if step == NULL:
                 break
             guess[0] = step
+        else:
+            value = at + step.literal_size
         if step.when_skipped == ALWAYS and not walk.skips_fields:
             break
-        at = skip_space(walk, at + step.literal_size)
+        at = skip_space(walk, value)
         if at == end:
             at = NULL
         elif step.when_skipped:
@@ -287,18 +308,23 @@ cdef Cursor read_or_skip(Walk* walk, Cursor at, Layout** step, int levels) noexc
     return after if after != NULL and is_utf8(at, after) else NULL
 
 
-cdef Layout* layout_ahead(Walk* walk, Cursor at, Layout* parent) noexcept:
-    """Returns the layout for the member that follows, unless its key or spacing is unusual."""
-    cdef Cursor end = walk.end, key = at + 1
-    if at[0] != (c"," if parent.key_count else c"{"):
-        return NULL
-    key += key < end and key[0] == c" "
-    if key == end or key[0] != c'"':
+cdef Layout* layout_ahead(Walk* walk, Cursor at, Layout* parent, Cursor* value) noexcept:
+    """Returns the layout for the member that follows, and sets `value` to just after its colon.
+
+    The result is NULL for a key that has an escape, or a space before its colon.
+    """
+    cdef Cursor end = walk.end, key = skip_space(walk, at + 1)
+    if at[0] != (c"," if parent.key_count else c"{") or key == end or key[0] != c'"':
         return NULL
     cdef Cursor key_end = find_string_stop(walk.start, key + 1, end)
     if end - key_end < 2 or key_end[0] != c'"' or key_end[1] != c":":
         return NULL
-    return layout_with_literal(walk.table, parent, at, key_end + 2 - at, key + 1, key_end)
+    value[0] = key_end + 2
+    if key == at + 1 or (key == at + 2 and at[1] == c" "):
+        return layout_with_literal(walk.table, parent, at, value[0] - at, key + 1, key_end)
+    # No literal holds a line end, since a match would then hide it from `saw_line_end`. So indented
+    # JSON takes the layouts of compact JSON, and looks each one up.
+    return layout_with_key(walk.table, parent, key + 1, key_end - key - 1)
 
 
 cdef inline Cursor read_object(
@@ -316,7 +342,7 @@ cdef inline Cursor end_object(Walk* walk, Cursor at, Layout* layout, int levels)
 
 
 cdef Cursor read_other_members(Walk* walk, Cursor at, Layout* layout, int levels) noexcept:
-    """This is the general walk, which takes any key and any spacing, and checks no rule."""
+    """Reads the rest of an object by the general walk, which takes any key and checks no rule."""
     cdef Layout* guess = NULL
     cdef bint is_first = layout.key_count == 0
     at = skip_space(walk, at + is_first)
@@ -450,7 +476,7 @@ cdef inline Cursor read_string(Walk* walk, Cursor at, int role) noexcept:
 
 
 cdef Cursor read_unplain_string(Walk* walk, Cursor at, Cursor stop, int role) noexcept:
-    """The string has an escape or a byte that is not ASCII, at `stop`."""
+    """Reads a string whose first escape, or first byte that is not ASCII, is at `stop`."""
     stop = find_string_stop(walk.start, stop, walk.end)
     if stop < walk.end and stop[0] == c'"':
         return stop + 1 if push_text(walk, at + 1, stop, role, is_ascii=False) else NULL

@@ -20,15 +20,19 @@ cdef enum:
     MAX_DIGITS = 640
 
 
+cdef inline bint is_space(unsigned char byte) noexcept nogil:
+    return byte <= c" " and byte in b" \t\n\r"
+
+
 cdef inline Cursor skip_space(Walk* walk, Cursor at) noexcept nogil:
-    while at < walk.end and at[0] <= c" " and at[0] in b" \t\n\r":
+    while at < walk.end and is_space(at[0]):
         walk.saw_line_end |= at[0] in b"\n\r"
         at += 1
     return at
 
 
 cdef inline Cursor skip_digits(Cursor at, Cursor end) noexcept nogil:
-    """There must be at least one."""
+    """Passes over one digit or more."""
     cdef Cursor after = find_non_digit(at, end)
     return after if after > at else NULL
 
@@ -52,7 +56,7 @@ cdef inline Cursor scan_string(Cursor start, Cursor at, Cursor end) noexcept nog
 
 
 cdef inline Cursor scan_rest_of_string(Cursor start, Cursor at, Cursor end) noexcept nogil:
-    """`at` is the string's first stop, and the bytes from `start` on are readable."""
+    """Goes on from a string's first quote or escape. The bytes from `start` on are readable."""
     while at < end and at[0] == c"\\":
         at = skip_escape(at, end)
         if at == NULL:

@@ -2,15 +2,20 @@
 
 Objects on the wire repeat a few sequences of keys. For each sequence, a layout holds the bytes to
 expect, the rule that the protocol has for the value, and a template of the dict. Layouts form a
-tree, in which a reader takes one step for each key.
+tree, in which a reader takes one step for each key. So a key costs a comparison, and a dict costs
+a copy. The speed comes from the protocol's table, and not from remembering a stream's last events,
+so no stream can push another off its fast path for good.
 
 Some producers put a field of their own, or a null `rawEvent`, into every event. The stages would
 only strip those, so an event's layout may have them as keys to skip. It then names the layout of
-the other keys, from which the event is built.
+the other keys, from which the event is built, and the pipeline only warns of the skipped ones. An
+event that proves unclean for another reason is read again, whole.
 
-A layout never changes once made, holds no value, and serves every stream. Of a peer's own keys it
-holds only short ones. The layouts of open JSON have a pool of their own. A pool that is full is
-emptied before the next event, so no peer can grow it or keep it.
+A layout never changes once made, holds no value, and serves both wires and every stream. It holds
+a peer's own keys of up to 44 bytes, which may outlive their stream, as they do in orjson and
+msgspec. The protocol's records and open JSON each have a pool of 1,536 layouts. A pool that is full
+is emptied before the next event, so no peer can grow it or keep it. Without the GIL, each thread
+has its own table.
 """
 
 cimport cython
@@ -67,7 +72,7 @@ cdef TableOwner shared = TableOwner()
 
 
 cdef LayoutTable* table_of_this_thread() except NULL:
-    """Under the GIL, one table serves all threads. Without it they would contend for templates."""
+    """Returns the shared table, or without the GIL the thread's own, so that none contend."""
     if not IS_FREE_THREADED:
         return shared.table
     # Unlike a `threading.local`, this touches no object that other threads use.
@@ -87,7 +92,7 @@ cdef void start_tree(Layout* root, Rule* record) noexcept:
 
 
 cdef void empty_full_pools(LayoutTable* table) noexcept:
-    """This is only called between events, when no reader holds a layout."""
+    """Empties each pool that is full. It runs only between events, when no walk holds a layout."""
     table.has_full_pool = False
     if table.of_protocol.count == POOL_SIZE:
         empty(&table.of_protocol)
@@ -97,7 +102,7 @@ cdef void empty_full_pools(LayoutTable* table) noexcept:
 
 
 cdef void empty(Pool* pool) noexcept:
-    """Guesses and buckets may still point here. With no parent, these layouts match nothing."""
+    """Frees a pool's layouts. Guesses may still point to them, but none matches with no parent."""
     cdef int i
     for i in range(pool.count):
         pool.layouts[i].parent = NULL
@@ -198,7 +203,10 @@ cdef Layout* new_layout(
 
 
 cdef bint may_skip(Rule* record, Name* name) noexcept:
-    """Only an event skips keys. A null `subagentRunId` has a warning of its own, in any event."""
+    """Tells whether an unknown key may be skipped, which only an event's own keys may.
+
+    `subagentRunId` never is, since a null there has a warning of its own in every event.
+    """
     cdef Member* tag = member_at(record, type_name)
     return tag != NULL and tag.role == TYPE and name != subagent_name
 

@@ -1,12 +1,26 @@
 # What the readers of both wires share: the state of a stream and of one walk over an event, and
 # how that walk builds.
 #
+# A walk is one pass over one payload. It pushes values on a stack, and replaces them with their
+# dict or list at the end of each container. It also notes whether the event is clean, which means
+# that no stage would translate, strip or refuse any of it. A clean event is put straight into the
+# pipeline's `EventView`, and a continuation (see `pipeline/reader.py`) skips the pipeline.
+#
 # A function that reads a value pushes it, and returns True or the position after it. It returns
 # False or NULL, with the stack in any state, to leave the whole event to the Python code.
 #
 # A walk builds only as much as is wanted. It may build a whole event; or an event without its open
 # JSON, for a stage to read; or nothing but the ids that ordering needs. It pushes an empty string
 # for each value that it leaves out, and then gives up on an event that is not clean.
+#
+# No Python code runs during a walk, and the cycle collector is paused. A finalizer could otherwise
+# read another stream, and empty the pool of layouts that the walk is using. After every 64
+# containers, the next walk first gives the collector a turn, so that reading cannot starve it.
+#
+# A stream keeps its latest type and a few ids. While at least 8 KiB wait to be read, it also keeps
+# the short strings that recur. Among many streams, all that has left the processor's cache by the
+# stream's next turn. So `push` prefetches the decoder and its latest id, and the walk prefetches
+# the stages as soon as the event's type shows that they will be needed.
 
 from cpython.exc cimport PyErr_Clear
 from cpython.mem cimport PyMem_Free
@@ -148,7 +162,7 @@ cdef inline void clear_slots(PyObject** slots, int count) noexcept:
 
 
 cdef inline int begin_walk(Walk* walk, StreamState* stream, Cursor start, Cursor end) except -1:
-    """The caller closes the stack afterwards."""
+    """Sets a walk up and opens its stack, which the caller must close."""
     walk.table = table_of_this_thread()
     if walk.table.has_full_pool:
         empty_full_pools(walk.table)
@@ -174,14 +188,14 @@ cdef inline void begin_event(Walk* walk, Rule* record) noexcept:
 
 
 cdef inline void prefetch_checks(StreamState* stream) noexcept:
-    """The stages then arrive while the event is read, and not one by one as each is reached."""
+    """Prefetches the stages, which then reach the cache while the event is being read."""
     cdef int i
     for i in range(STAGE_SLOTS):
         prefetch(stream.stages[i], OBJECT_SIZE)
 
 
 cdef inline object given_up():
-    """Any error is dropped, since the Python code reads the input next, and has the last word."""
+    """Returns None, and drops any error, since the Python code reads the same input next."""
     PyErr_Clear()
 
 

@@ -208,7 +208,7 @@ cdef inline bint end_member(Walk* walk, Layout* layout) noexcept:
 
 
 cdef bint end_message(Walk* walk, Message* message, Layout* layout) noexcept:
-    """An irregular message that is clean as it stands needs no rearranging by `nest`."""
+    """Finishes a message. An irregular one is rearranged by `nest`, unless it is clean as it is."""
     if (layout != NULL and not end_layout(walk, layout)) or walk.items_left < 0:
         return False
     if walk.is_clean or not walk.builds:
@@ -321,7 +321,7 @@ cdef inline bint push_string(Walk* walk, Cursor at, Cursor end, Member* member) 
 
 
 cdef inline bint push_varint(Walk* walk, Field* field, uint64_t number, Member* member) noexcept:
-    """An enum is always a union's tag, which has chosen the record, and so needs no check."""
+    """Reads an enum. Each is a union's tag, which has chosen the record, so it needs no check."""
     if field.type == ENUM_FIELD and number < <uint64_t>PyTuple_GET_SIZE(<object>field.enum_names):
         return push_shared(&walk.stack, PyTuple_GET_ITEM(<object>field.enum_names, number))
     if field.type == INT64_FIELD and -max_safe_integer <= <int64_t>number <= max_safe_integer:
@@ -333,7 +333,7 @@ cdef inline bint push_varint(Walk* walk, Field* field, uint64_t number, Member* 
 
 
 cdef Cursor skip_newer_field(Cursor at, Cursor end, uint64_t highest_known) noexcept:
-    """A later version of the protocol adds its fields after those that we know."""
+    """Passes over the fields that a later version of the protocol adds after the known ones."""
     cdef uint64_t number = 0, tag = 0
     cdef Cursor body_end = NULL
     at = scan_varint(at, end, &tag)
