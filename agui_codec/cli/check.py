@@ -48,7 +48,6 @@ from agui_codec.saved.recording import (
     Place,
     Recording,
     WireRecording,
-    warn_of_ignored_lines,
 )
 from agui_codec.schema.protocol import EVENT
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE, names_one_wire, wire_of
@@ -160,12 +159,10 @@ def _check_run(options: argparse.Namespace, request: RunAgentInput, protobuf: bo
             finally:
                 _note_headers(report, sending.response)
             _judge_headers(report, response.content_type or "", protobuf)
-            chunks: Iterator[bytes] = sending.chunks()
-            if report.wire == "sse":
-                chunks = warn_of_ignored_lines(chunks, report.warnings.add)
             limit = options.max_frame_size
-            sent = decode_events(chunks, response.content_type, max_frame_size=limit)
-            report.judge(WireRecording(str(report.wire), lambda on_warning: sent), request)
+            sent = decode_events(sending.chunks(), response.content_type, max_frame_size=limit)
+            recording = WireRecording(str(report.wire), lambda _: sent, report.warnings.add)
+            report.judge(recording, request)
         except (HttpStatusError, DecodeError, TruncatedRunError) as error:
             report.fail(error, _HEADERS)
     return report

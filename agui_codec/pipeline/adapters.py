@@ -1,7 +1,10 @@
 # cython: binding=True
 """The functions that read a whole source, sync or async, and the iterators that they return.
 
-Each iterator closes its source when the loop over it ends, however it ends.
+Each function makes a decoder, a reader or a checker, none of which does I/O, and wraps it in an
+iterator that pulls from the source only when the caller asks for an event. The iterator closes its
+source when the loop over it ends, however it ends. It is a class and not a generator, since a
+generator that is closed before its first step would leave the source open.
 """
 
 from __future__ import annotations
@@ -27,7 +30,13 @@ _NOTHING: Iterator[object] = iter(())
 
 
 class DecoderOptions(TypedDict, total=False):
-    """The options that a transport passes on to its decoder."""
+    """The options that a transport passes on to its decoder.
+
+    Attributes:
+        max_frame_size: The most bytes that one frame's payload may have.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+        keep_raw: False drops RAW events and `rawEvent` fields.
+    """
 
     max_frame_size: int
     on_warning: OnWarning | None
@@ -49,7 +58,27 @@ def decode_events(
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
 ) -> ClosingIterator[hints.Event | InvalidEventError]:
-    """Returns an iterator over the events of a response body as they were sent, with no checks."""
+    """Returns an iterator over the events of a response body as they were sent, with no checks.
+
+    This is for proxies and debugging, and most programs want `read_events`. On SSE, an event is
+    what `json.loads` would give, with its unknown types and fields. A payload that is no event does
+    not end the stream: an `InvalidEventError` is yielded in its place. Keep-alives are skipped.
+
+    Args:
+        chunks: The body, whole or in pieces of any size. It is closed when the loop ends.
+        content_type: The response's `Content-Type`, which selects the wire as in `read_events`.
+        max_frame_size: The most bytes that one frame's payload may have.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+        keep_raw: False drops RAW events and `rawEvent` fields.
+
+    Returns:
+        An iterator that can be closed. It raises `DecodeError` for bytes that are not of the wire,
+        `FrameTooLargeError`, and `TruncatedRunError` if the body ends inside a frame.
+
+    Raises:
+        DecodeError: `content_type` is not that of an event stream.
+        ConfigError: `max_frame_size` is not a positive integer.
+    """
     return drive(
         chunks, lambda: readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw)
     )
@@ -67,9 +96,37 @@ def read_events(
 ) -> ClosingIterator[hints.Event]:
     """Returns an iterator over the events of a response body, checked by the whole pipeline.
 
-    With `types`, it checks every event but builds and gives only those.
+    Each event is a new dict with the protocol's camelCase keys. Chunk events are expanded, and each
+    delta holds whole characters. A body may hold several runs, and RUN_ERROR is an ordinary event.
+
+    Args:
+        chunks: The body, whole or in pieces of any size. Pass bytes and never lines, since
+            `iter_lines()` splits at characters that agents send. The source is closed when the
+            loop ends, however that ends.
+        content_type: The response's `Content-Type`. Letter case, parameters and repeats are
+            ignored. A header that is None, empty or generic (`text/plain`, `*/*` or an octet
+            stream) means SSE.
+        types: The event types to give. The others are still checked, but mostly not built, which
+            is faster. With `middleware`, this chooses among its results. By default it gives all.
+        middleware: Functions that change, drop or add events before they are checked. Each takes
+            an event as it was sent, and returns an event or an iterable of events.
+        max_frame_size: The most bytes that one frame's payload may have.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+        keep_raw: False drops RAW events and `rawEvent` fields without building them. A dropped
+            event still counts in an error's `index`, but its fields and its place are not checked.
+
+    Returns:
+        An iterator that can be closed. It gives every event before a fault, and then raises
+        `ProtocolError` for an event that is malformed or out of order, `InvalidEventError` for a
+        payload that is no event, `DecodeError` for bytes that are not of the wire, or
+        `TruncatedRunError` if the body ends before its run does.
+
+    Raises:
+        DecodeError: `content_type` names both wires, or only another type, such as `text/html`.
+        ConfigError: `types` has an unknown name or a `*_CHUNK` type, or `max_frame_size` is not a
+            positive integer.
     """
-    # This is `drive` spelled out, since its closure would add a fiftieth to a short run.
+    # This spells `drive` out, since the closure would add 2% to the time of a short run.
     try:
         reader = readers.new_reader(
             content_type, types, middleware, max_frame_size, on_warning, keep_raw
@@ -86,7 +143,18 @@ def check_events(
     middleware: Iterable[Middleware] = (),
     on_warning: OnWarning | None = None,
 ) -> ClosingIterator[hints.Event]:
-    """Checks events that are already decoded, whatever carried them."""
+    """Returns an iterator that checks events which are already decoded, as `read_events` would.
+
+    Args:
+        events: Dicts or official models, from a WebSocket, a queue or a database. They are never
+            changed. The source is closed when the loop ends.
+        middleware: Functions that change, drop or add events before they are checked.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+
+    Returns:
+        An iterator of dicts that can be closed. It gives every event before a fault, and then
+        raises `ProtocolError`, or `TruncatedRunError` if the source ends before its run does.
+    """
     return drive(events, lambda: _checker_for(events, middleware, on_warning))
 
 
@@ -98,7 +166,18 @@ def adecode_events(
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
 ) -> AsyncGenerator[hints.Event | InvalidEventError, None]:
-    """Does what `decode_events` does, for an async source."""
+    """Does what `decode_events` does, for an async source.
+
+    Args:
+        chunks: The body, in pieces of any size. It is closed as by `aread_events`.
+        content_type: The response's `Content-Type`, which selects the wire as in `read_events`.
+        max_frame_size: The most bytes that one frame's payload may have.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+        keep_raw: False drops RAW events and `rawEvent` fields.
+
+    Returns:
+        An async iterator. It raises what `decode_events` and its iterator raise.
+    """
     return adrive(
         chunks, lambda: readers.new_decoder(content_type, max_frame_size, on_warning, keep_raw)
     )
@@ -114,7 +193,22 @@ def aread_events(
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
 ) -> AsyncGenerator[hints.Event, None]:
-    """Does what `read_events` does, for an async source."""
+    """Does what `read_events` does, for an async source.
+
+    Args:
+        chunks: The body, in pieces of any size. It is closed when the loop ends. After a `break`,
+            the event loop closes it a moment later, and `contextlib.aclosing` does so at once.
+        content_type: The response's `Content-Type`, which selects the wire as in `read_events`.
+        types: The event types to give. Every event is still checked. By default it gives all.
+        middleware: Plain functions that change, drop or add events before they are checked.
+        max_frame_size: The most bytes that one frame's payload may have.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+        keep_raw: False drops RAW events and `rawEvent` fields.
+
+    Returns:
+        An async iterator. It raises what `read_events` and its iterator raise. An unusable option
+        is raised by its first step, since closing the source has to be awaited.
+    """
     return adrive(
         chunks,
         lambda: readers.new_reader(
@@ -129,15 +223,24 @@ def acheck_events(
     middleware: Iterable[Middleware] = (),
     on_warning: OnWarning | None = None,
 ) -> AsyncGenerator[hints.Event, None]:
-    """Does what `check_events` does, for an async source."""
+    """Does what `check_events` does, for an async source.
+
+    Args:
+        events: Dicts or official models. The source is closed as by `aread_events`.
+        middleware: Plain functions that change, drop or add events before they are checked.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+
+    Returns:
+        An async iterator of dicts. It raises what the iterator of `check_events` raises.
+    """
     return adrive(events, lambda: _checker_for(events, middleware, on_warning))
 
 
 class EventIterator(Exclusive):
     """Feeds a source to a decoder, a reader or a checker, and gives what comes out.
 
-    It closes the source when it ends, fails, is closed or is dropped. Nobody else uses what it
-    drives, so it passes over that object's own guard against a second caller.
+    It closes the source when it ends, fails, is closed or is dropped. It is the only user of the
+    object that it drives, so it skips that object's own guard against a second caller.
     """
 
     _is_closed: bool
@@ -220,7 +323,7 @@ class EventIterator(Exclusive):
 
 
 def _new_iterator(source: Iterable[object], driven: Incremental) -> EventIterator:
-    """Compiled, this costs half as much as calling the class."""
+    """Makes the iterator. In compiled code, this costs half as much as calling the class."""
     iterator = EventIterator.__new__(EventIterator)
     iterator._set_up(source, driven)
     return iterator

@@ -70,7 +70,7 @@ cdef uint64_t with_their_chunks(uint64_t chosen_kinds) noexcept
 
 
 @cython.locals(reader=EventReader)
-cdef EventReader new_reader(
+cpdef EventReader new_reader(
     content_type, types, middleware, max_frame_size, on_warning, bint keep_raw
 )
 

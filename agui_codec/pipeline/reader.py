@@ -1,5 +1,19 @@
 # cython: nonecheck=True
-"""`EventReader`, which joins a decoder to a pipeline: bytes go in, and checked events come out."""
+"""`EventReader`, which joins a decoder to a pipeline: bytes go in, and checked events come out.
+
+Most of the cost of reading is in making dicts and in the checks. So the reader tells the native
+decoder what it may spare, in two ways. The Python engine's decoder ignores both.
+
+Most events are deltas that only add text to the item that came last. Such a *continuation* cannot
+break a rule that the delta before it kept, so it skips the pipeline. After each event that does go
+through the pipeline, `arm_continuations` tells the decoder which deltas would be continuations.
+Relays and sessions call the same function.
+
+With `types`, the pipeline queues only those kinds of event, and the decoder leaves the others
+unbuilt. The checks then read such an event from the `EventView` alone. An event whose other fields
+the checks need is built, but without its open JSON. A set of kinds is an integer with a bit for
+each.
+"""
 
 from __future__ import annotations
 
@@ -69,8 +83,22 @@ class EventReader(EventDecoder):
 
     Turns the chunks of a response body into checked events, with no I/O.
 
-    With `types`, it checks every event but gives only those. After `finish()`, iterating ends with
-    `TruncatedRunError` unless a run has just ended.
+    Call `push` with each chunk, and then iterate the reader for the events that are complete. At
+    the end of the body, `finish` returns the rest. Iterating raises what the iterator of
+    `read_events` raises, and a reader that has failed raises the same error from then on.
+
+    Args:
+        content_type: The response's `Content-Type`, which selects the wire as in `read_events`.
+        types: The event types to give. Every event is still checked. By default it gives all.
+        middleware: Functions that change, drop or add events before they are checked.
+        max_frame_size: The most bytes that one frame's payload may have.
+        keep_raw: False drops RAW events and `rawEvent` fields.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+
+    Raises:
+        DecodeError: `content_type` is not that of an event stream.
+        ConfigError: `types` has an unknown name or a `*_CHUNK` type, or `max_frame_size` is not a
+            positive integer.
     """  # fmt: skip
 
     def __init__(
@@ -111,6 +139,7 @@ class EventReader(EventDecoder):
             self._choose(wanted, wanted | self._watched_kinds)
 
     def _name_stages(self, pipeline: Pipeline) -> None:
+        """Tells the decoder which objects to prefetch while it reads an event that needs them."""
         self._prefetch_for_checks(0, pipeline)
         self._prefetch_for_checks(1, pipeline.view)
         self._prefetch_for_checks(2, pipeline.output)
@@ -118,7 +147,7 @@ class EventReader(EventDecoder):
         self._prefetch_for_checks(4, pipeline._verifier._flags)
 
     def _choose(self, delivered_kinds: int, built_kinds: int) -> None:
-        """Says which kinds of checked event are given, and which of those sent must be whole."""
+        """Sets the kinds of event that the caller gets, and those that the decoder must build."""
         self._pipeline.output.wanted_kinds = delivered_kinds
         self._unwanted_kinds = kinds.ALL_KINDS ^ with_their_chunks(built_kinds)
         self._leave_out_unwanted()
@@ -129,14 +158,27 @@ class EventReader(EventDecoder):
         self._leave_out(unwanted, unwanted & ~_KINDS_THAT_ARE_READ)
 
     def push(self, chunk: object) -> None:
-        """Adds the next piece of the body, any bytes-like object. It may end anywhere."""
+        """Adds the next piece of the body.
+
+        Args:
+            chunk: Any bytes-like object, which may end anywhere. You may reuse its buffer.
+
+        Raises:
+            TypeError: The chunk is not bytes-like.
+            RuntimeError: `finish` has been called, or another thread is using the reader.
+        """
         # CPython calls a class's own compiled method faster than one that it inherits.
         Incremental.push(self, chunk)
 
-    # These three say that a reader, unlike a decoder, never gives an error in an event's place.
+    # These three methods narrow the types: only a decoder gives an error in an event's place.
 
     def finish(self) -> Iterator[hints.Event]:
-        """Marks the end of the body, and returns an iterator over the rest."""
+        """Marks the end of the body.
+
+        Returns:
+            An iterator over the remaining events. It ends with `TruncatedRunError` unless the last
+            event was RUN_FINISHED or RUN_ERROR.
+        """
         Incremental.finish(self)
         return self
 
@@ -162,7 +204,7 @@ class EventReader(EventDecoder):
         return event
 
     def _decode_rest(self) -> object:
-        """A body that was no event stream, or a file of other JSON, is quoted in its error."""
+        """Decodes the end of the body. An error there may quote the body, so it is redacted."""
         try:
             return EventDecoder._produce(self)
         except CodecError as error:
@@ -170,7 +212,7 @@ class EventReader(EventDecoder):
             raise
 
     def _check(self, sent: object) -> object:
-        """Runs the stages, and tells the decoder which deltas may pass them by from now on."""
+        """Checks one event, and returns the first result. Later deltas may be continuations."""
         pipeline = self._pipeline
         pipeline.skipped_keys = self._take_skipped_keys()
         pipeline._put(sent, self.event_index)
@@ -194,11 +236,13 @@ class EventReader(EventDecoder):
 def arm_continuations(
     pipeline: Pipeline, decoder: EventDecoder, watched_kinds: int
 ) -> ChunkedItem | None:
-    """Tells the decoder which deltas may pass the pipeline by, now that it has checked an event.
+    """Tells the decoder which deltas may skip the pipeline, now that it has checked an event.
 
-    Those are more deltas like the latest, if no stage kept anything of that one, and if they are
-    not among the `watched_kinds` that a middleware must see. If they come as chunks, the result
-    is their item. The decoder may also skip unknown fields from now on, but not in those kinds.
+    If that event was a delta, further deltas of its item may, unless a stage holds part of it back
+    or their kind is among the `watched_kinds` that a middleware must see. The decoder may also
+    leave out unknown fields from now on, except in the watched kinds.
+
+    Returns the item that is being streamed as chunks, if there is one.
     """
     view = pipeline.view
     item = None if pipeline._chunks is None else pipeline._chunks.latest
@@ -227,7 +271,7 @@ def watched_kinds_of(pipeline: Pipeline) -> int:
 
 def with_their_chunks(chosen_kinds: int) -> int:
     """Adds the kinds of the chunks that may stand for a chosen start or delta."""
-    # Those are the kinds just below the chunk's own.
+    # The kinds of an item's start and delta are numbered just below that of its chunk.
     for phase in (kinds.START, kinds.DELTA):
         chosen_kinds |= _CHUNK_KINDS & chosen_kinds << (kinds.CHUNK - phase)
     return chosen_kinds

@@ -11,7 +11,13 @@ a time, and each goes one of three ways:
   kept once the checks have accepted it.
 - For another wire, the pipeline's own output is encoded.
 
+So a plain relay is an `EventReader` that wants only a run's first and last events. On the way from
+SSE to protobuf, the native decoder encodes a continuation itself, and no dict is made. If a
+`SecretRedactor` is the only middleware, the relay shows it further deltas of one item directly, and
+copies those that it leaves alone.
+
 The decoder reports separately what lies between the frames, such as comments and keep-alives.
+`relay_output.py` gathers all the output, and joins neighbouring frames into one slice of the chunk.
 """
 
 from __future__ import annotations
@@ -123,7 +129,14 @@ class Relay:
     def feed(self, chunk: hints.Buffer) -> bytes:
         """Takes the next piece of the body, and returns the frames that are whole and have passed.
 
-        The result may be empty, and always is once `error` is set.
+        Args:
+            chunk: Any bytes-like object, which may end anywhere.
+
+        Returns:
+            The bytes to send. They may be empty, and always are once `error` is set.
+
+        Raises:
+            RuntimeError: `finish` has been called, or the relay is in use elsewhere.
         """
         if self._reader.error is not None:
             return b""
@@ -133,7 +146,11 @@ class Relay:
     def finish(self, cause: Exception | None = None) -> bytes:
         """Marks the end of the body, and returns the rest of the output.
 
-        If the body broke off, `cause` says why. It becomes `error` unless the run was complete.
+        Args:
+            cause: Why the body broke off, if it did. It becomes `error` unless the run was whole.
+
+        Returns:
+            The last bytes to send. If the run had not ended, they end with a RUN_ERROR.
         """
         self._reader._cause = cause
         self._reader.finish()
@@ -142,14 +159,26 @@ class Relay:
     def stream(self, chunks: Iterable[hints.Buffer] | bytes) -> ClosingIterator[bytes]:
         """Relays a whole source, and returns an iterator over the pieces of the output.
 
-        The iterator closes the source at its end, at a fault, or when the loop is left.
+        Args:
+            chunks: The upstream's body. It is closed at its end, at a fault, or when the loop is
+                left. An exception that it raises ends the output as `finish(cause)` does.
+
+        Returns:
+            An iterator of the bytes to send, none of them empty, that can be closed.
         """
         # The iterator is the reader's only caller from now on.
         self._reader._claim()
         return EventIterator(chunks, self._reader)
 
     def astream(self, chunks: AsyncIterable[hints.Buffer]) -> AsyncGenerator[bytes, None]:
-        """Does what `stream` does, for an async source."""
+        """Does what `stream` does, for an async source.
+
+        Args:
+            chunks: The upstream's body, which is closed when the loop ends.
+
+        Returns:
+            An async iterator of the bytes to send.
+        """
         self._reader._claim()
         return AsyncEventIterator(chunks, self._reader)
 
@@ -302,7 +331,7 @@ class _RelayReader(EventReader):
             self._ending = ending_of(event)
 
     def _note_usage(self, sent: Any) -> None:
-        """The tokens were spent, even if a middleware hides them or the event is then refused."""
+        """Keeps the upstream's token counts, even if a middleware or a check then drops them."""
         is_end = isinstance(sent, dict) and sent["type"] in ("RUN_FINISHED", "RUN_ERROR")
         if is_end and isinstance(usage := sent.get("usage"), list):
             with suppress(Violation, Unwritable):
@@ -361,7 +390,10 @@ class _RelayReader(EventReader):
         self._fail(None)
 
     def _write_run_error(self, run_error: hints.JsonObject) -> None:
-        """While the checks still run, a middleware sees it, and can give up what it holds back."""
+        """Writes the relay's own RUN_ERROR, through the middleware unless the pipeline has failed.
+
+        A middleware that holds text back, as a redactor does, can then release it.
+        """
         pipeline = self._pipeline
         if self._middleware and pipeline._failure is None:
             pipeline._middleware = self._chain_for(run_error)
@@ -374,18 +406,22 @@ class _RelayReader(EventReader):
 
 
 def _ignore_warning(kind: str, path: hints.Path, note: str) -> None:
-    """The pipeline gives the same warning."""
+    """Does nothing, since the pipeline warns of the same thing."""
 
 
 def _is_chosen(sent: hints.JsonObject, event_type: str, types: Container[str]) -> bool:
-    """A guard on some type must not be passed by a producer that sends the same as chunks."""
+    """Tells whether the middleware sees an event.
+
+    A chunk counts as the events that it stands for. A producer could otherwise get past a
+    middleware that guards TOOL_CALL_START by sending its calls as chunks.
+    """
     if event_type in types:
         return True
     return any(name in types and key in sent for name, key in _STANDS_FOR.get(event_type, ()))
 
 
 def _check_shown_enough(middleware: tuple[Middleware, ...], types: Iterable[str] | None) -> None:
-    """A middleware may say which types it needs. One that missed some could let a secret by."""
+    """Refuses `types` that would hide events from a middleware that lists the types it needs."""
     for each in middleware if types is not None else ():
         needed = getattr(each, "types", ())
         if needed is None or not frozenset(needed).issubset(types or ()):

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from time import monotonic
 
 from agui_codec._base import hints
-from agui_codec.errors import EncodeError
 from agui_codec.pipeline.enforcement import Warn
 from agui_codec.pipeline.portability import (
     TYPES_WITH_A_CHOICE,
     nearest_protobuf_frame,
     without_unknown_choices,
 )
-from agui_codec.wire.encoder import encode_protobuf, encode_sse, sse_frame_and_event
+from agui_codec.wire.encoder import encode_sse, sse_frame_and_event
 from agui_codec.wire.length_prefix import KEEP_ALIVE_FRAME
 
 # An upstream that is busy sends no keep-alives, even if all that it sends is dropped here.
@@ -34,7 +33,7 @@ class RelayOutput:
         # Most chunks give one piece, which is then never copied.
         self._first: bytes | None = None
         self._joined: bytearray | None = None
-        # This is a stretch of the input that follows those, and that the next frame may lengthen.
+        # The output goes on with this slice of a chunk, which the next frame may lengthen.
         self._source: bytes | None = None
         self._start = self._end = 0
         # The `event`, `id` and `retry` lines wait until their frame has passed the checks.
@@ -73,12 +72,7 @@ class RelayOutput:
 
     def write_event(self, event: hints.JsonObject) -> None:
         """Encodes an event that has passed the checks."""
-        try:
-            frame = encode_sse(event) if self.is_sse else encode_protobuf(event)
-        except EncodeError:
-            if self.is_sse:
-                raise
-            frame = nearest_protobuf_frame(event, self._warn)
+        frame = encode_sse(event) if self.is_sse else nearest_protobuf_frame(event, self._warn)
         self.write_frame(frame)
 
     def write_as_sent(self, event: hints.JsonObject) -> None:
@@ -88,7 +82,11 @@ class RelayOutput:
             self.write_event(kept)
 
     def write_once_checked(self, event: object) -> Iterator[object]:
-        """This is the last middleware. The checks see what it wrote, before that is kept."""
+        """Encodes an event, and keeps the frame once the checks have accepted it.
+
+        This is a relay's last middleware. It yields the event that a client would read from the
+        frame, and the pipeline resumes it only if that event has passed.
+        """
         frame, plain = sse_frame_and_event(event)
         yield plain
         if self.is_sse and plain["type"] not in TYPES_WITH_A_CHOICE:

@@ -44,13 +44,13 @@ _FindEnd = Callable[[bytes, int], int | None]
 class Stretch(NamedTuple):
     """A place in a chunk where events may follow each other, one to a line or in an array.
 
-    Its reader calls `end` with the numbers of bytes and of events that it has read.
+    Its reader calls `end` with the numbers of bytes, events and LFs that it has read.
     """
 
     chunk: bytes
     start: int
     is_in_array: bool
-    end: Callable[[int, int], None]
+    end: Callable[[int, int, int], None]
 
 
 class JsonSplitter:
@@ -96,8 +96,10 @@ class JsonSplitter:
                 yield Stretch(self._chunk, self._at, is_in_array, self._end_stretch)
         return self.read_in_stretches - before
 
-    def _end_stretch(self, size: int, count: int) -> None:
-        self._advance(self._at + size)
+    def _end_stretch(self, size: int, count: int, line_ends: int) -> None:
+        self._at += size
+        self._offset_here += size
+        self._line_here += line_ends
         self.read_in_stretches += count
 
     def _join_next_chunk(self, is_in_array: bool) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
 from os import PathLike
 from typing import Protocol, TypeVar
 
@@ -14,9 +13,9 @@ from agui_codec._base.reporting import OnWarning, handler_or_log
 from agui_codec.pipeline.adapters import ClosingIterator, EventIterator
 from agui_codec.pipeline.passthrough import without_raw
 from agui_codec.pipeline.pipeline import Middleware
-from agui_codec.pipeline.reader import EventReader
-from agui_codec.saved.recording import WIRES, JsonRecording, body_and_form, with_place
-from agui_codec.wire.media import SSE_MEDIA_TYPE
+from agui_codec.pipeline.reader import new_reader
+from agui_codec.saved.recording import JsonRecording, detect_form, warn_of_ignored_lines, with_place
+from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
 
 T = TypeVar("T")
 _CHUNK_SIZE = 64 * 1024
@@ -37,33 +36,55 @@ def read_saved_run(
     on_warning: OnWarning | None = None,
     keep_raw: bool = True,
 ) -> ClosingIterator[hints.Event]:
-    """Returns an iterator over the checked events of a path or a binary file, which may hold SSE,
-    protobuf, JSON lines or a JSON array.
+    """Returns an iterator over the checked events of a run that was saved to a file.
 
-    It takes the options of `read_events`. It closes a file that it opened when the loop ends,
-    however that ends, and leaves the caller's own file open.
+    The content shows whether the file is SSE, protobuf, JSON lines or a JSON array. It may have a
+    BOM, any line ends, indentation, and the headers that `curl -i` saves. JSON may nest its events,
+    as an array of runs or under an `events` key. One event is held at a time, and up to
+    `max_frame_size` bytes of an object that wraps the events.
+
+    Args:
+        file: A path, or a file in binary mode. A path is closed when the loop ends, however that
+            ends, or by the iterator's `close()`. The caller's own file stays open.
+        types: The event types to give, as for `read_events`. By default it gives all.
+        middleware: Functions that change, drop or add events before they are checked.
+        max_frame_size: The most bytes that one event may have.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+        keep_raw: False drops RAW events and `rawEvent` fields.
+
+    Returns:
+        An iterator of events. It raises what that of `read_events` raises.
+
+    Raises:
+        UnknownFormError: The file is in none of the four forms. For JSON that holds no events,
+            the iterator raises this.
+        ConfigError: An option cannot be used.
+        OSError: The file cannot be opened or read.
+        TypeError: `file` is in text mode.
     """
     types = types if types is None or isinstance(types, str) else frozenset(types)
     warn = handler_or_log(on_warning)
+    options = types, tuple(middleware), max_frame_size, warn, keep_raw
     # A reader refuses unusable options, before any file is opened.
-    EventReader(types=types, max_frame_size=max_frame_size)
-    with ExitStack() as opened:
-        if isinstance(file, (str, PathLike)):
-            file = opened.enter_context(open(file, "rb"))
-        body, form = body_and_form(chunks_of(file), with_place(warn))
-        reader = EventReader(
-            WIRES.get(form, SSE_MEDIA_TYPE),
-            types=types,
-            middleware=middleware,
-            max_frame_size=max_frame_size,
-            on_warning=warn,
-            keep_raw=keep_raw,
-        )
-        if form not in WIRES:
+    reader = new_reader(SSE_MEDIA_TYPE, *options)
+    opened = None
+    if isinstance(file, (str, PathLike)):
+        file = opened = open(file, "rb")  # noqa: SIM115
+    try:
+        form, body = detect_form(chunks_of(file))
+        if form == "sse":
+            warn_of_ignored_lines(reader, with_place(warn))
+        elif form == "protobuf":
+            reader = new_reader(PROTOBUF_MEDIA_TYPE, *options)
+        else:
             recording = JsonRecording(form, body, max_frame_size, has_stretches=ENGINE == "native")
             sent = recording.events_and_stretches()
             reader._read_saved(sent if keep_raw else map(_unless_raw, sent))
-        return EventIterator(_WithClose(body, opened.pop_all().close), reader)
+        return EventIterator(body if opened is None else _WithClose(body, opened.close), reader)
+    except BaseException:
+        if opened is not None:
+            opened.close()
+        raise
 
 
 def _unless_raw(item: object) -> object:

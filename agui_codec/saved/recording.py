@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -14,9 +14,10 @@ from agui_codec._base.reporting import OnWarning, StreamWarning, quote
 from agui_codec.errors import DecodeError, InvalidEventError, UnknownFormError
 from agui_codec.pipeline.adapters import decode_events, decoder_behind
 from agui_codec.saved.json_splitter import JsonSplitter, Stretch
-from agui_codec.wire.decoders import EventDecoder, end_of_usual_lines
+from agui_codec.wire.decoders import EventDecoder
 from agui_codec.wire.json_payload import parse_event
 from agui_codec.wire.media import PROTOBUF_MEDIA_TYPE, SSE_MEDIA_TYPE
+from agui_codec.wire.sse import is_field_or_comment
 
 if TYPE_CHECKING:
     from agui_codec.client.transport import AsSent
@@ -25,7 +26,8 @@ WIRES = {"sse": SSE_MEDIA_TYPE, "protobuf": PROTOBUF_MEDIA_TYPE}
 
 # How far to look for the end of HTTP headers, or for the first event below other text.
 _SEARCH_LIMIT = 64 * 1024
-_STATUS_LINES = (b"HTTP/", BOM_UTF8 + b"HTTP/")
+# This matches a status line, or as much of the start of one as has arrived.
+_STATUS_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:HTTP/|(?:H|HT|HTT|HTTP)?\Z)|\xef\xbb?\Z")
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])([ \t]*)data:")
 _EVENT_LINE = re.compile(rb'[\r\n][ \t]*data: *\{\s*"')
@@ -34,13 +36,7 @@ _SSE_LINE = re.compile(rb"\s*(data|event|id|retry)?(:|$)")
 _INDENTATION = re.compile(rb"(?<=[\r\n])[ \t]+")
 _JSON_FORMS = {b"{": "json-lines", b"[": "json-array"}
 _LENGTH_DELIMITED = 2
-
-# This many bytes of a line are enough to tell whether it is an SSE field.
-_LINE_HEAD_SIZE = 40
-_IGNORED_LINE = re.compile(
-    rb"[\r\n](?!(?:data|event|id|retry)?(?:[:\r\n]|\Z))(?=[ \t]*\S)([^\r\n:]{1,%d})"
-    % _LINE_HEAD_SIZE
-)
+_SHOWN_OF_A_LINE = 40
 
 
 class Place(NamedTuple):
@@ -69,13 +65,20 @@ def _unknown_form(cause: str) -> UnknownFormError:
 
 
 class WireRecording:
-    """A response body in SSE or protobuf. `decode` returns what `decode_events` does for it."""
+    """A response body in SSE or protobuf.
+
+    `decode` returns what `decode_events` does for the body, given a warning handler. `add_warning`
+    gets the warnings about lines that clients ignore.
+    """
 
     _decoder: EventDecoder
 
-    def __init__(self, form: str, decode: Callable[[OnWarning], Iterator[AsSent]]) -> None:
+    def __init__(
+        self, form: str, decode: Callable[[OnWarning], Iterator[AsSent]], add_warning: AddWarning
+    ) -> None:
         self.form = form
         self._decode = decode
+        self._add_warning = add_warning
 
     @property
     def size(self) -> int:
@@ -91,6 +94,7 @@ class WireRecording:
         decoder = decoder_behind(sent)
         assert decoder is not None
         self._decoder = decoder
+        warn_of_ignored_lines(decoder, self._add_warning)
         return sent
 
 
@@ -148,38 +152,31 @@ def recording_in(
 ) -> Recording:
     """Returns the recording that the chunks of a file hold, in whichever form it has."""
     max_frame_size = checked_frame_size(max_frame_size)
-    body, form = body_and_form(chunks, add_warning)
+    form, body = detect_form(chunks)
     if form not in WIRES:
         return JsonRecording(form, body, max_frame_size)
     decode = partial(decode_events, body, WIRES[form], max_frame_size=max_frame_size)
-    return WireRecording(form, lambda on_warning: decode(on_warning=on_warning))
+    return WireRecording(form, lambda on_warning: decode(on_warning=on_warning), add_warning)
 
 
-def body_and_form(chunks: Iterator[bytes], add_warning: AddWarning) -> tuple[Iterator[bytes], str]:
-    """Returns a file's body and the name of its form. SSE lines that clients ignore will warn."""
-    form, body = _detect_form(chunks)
-    return (warn_of_ignored_lines(body, add_warning) if form == "sse" else body), form
-
-
-def _detect_form(chunks: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
-    """Returns the form's name and the body. It waits for no more than the first event."""
+def detect_form(chunks: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
+    """Returns the name of a file's form, and its body. It waits only for the first event."""
     head = _after_http_headers(chunks)
     while (form := _certain_form(head)) is None:
         if len(head) >= _SEARCH_LIMIT or not (chunk := next(chunks, b"")):
             form = _form_without_events(head)
             break
         head += chunk
-    body = chain([head], chunks)
     data_line = _DATA_LINE.search(head.removeprefix(BOM_UTF8)) if form == "sse" else None
     if data_line and data_line[1]:
         return form, _unindented(chain([head.removeprefix(BOM_UTF8)], chunks))
-    return form, body
+    return form, chain([head], chunks)
 
 
 def _after_http_headers(chunks: Iterator[bytes]) -> bytes:
     """Returns the first bytes of the body, below any blocks of headers that `curl -i` saved."""
     start = headers = b""
-    while any(line.startswith(start[: len(line)]) for line in _STATUS_LINES):
+    while _STATUS_LINE.match(start):
         if blank_line := _BLANK_LINE.search(start):
             headers, start = start[: blank_line.end()], start[blank_line.end() :]
         elif len(start) < _SEARCH_LIMIT and (chunk := next(chunks, b"")):
@@ -239,36 +236,16 @@ def _unindented(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield text[1:]
 
 
-def warn_of_ignored_lines(chunks: Iterable[bytes], add_warning: AddWarning) -> Iterator[bytes]:
-    """Passes an SSE body on, and warns of each line below the first event that is no SSE field.
+def warn_of_ignored_lines(decoder: EventDecoder, add_warning: AddWarning) -> None:
+    """Has the decoder warn of each line of SSE below the first event that is no field.
 
     Clients skip such a line, and so lose any event that is on it.
     """
-    offset, last, has_begun = 0, b"\n", False
-    for chunk in _with_whole_line_heads(chunks):
-        text, passed = last + chunk, 0
-        start = 0 if has_begun else text.find(b"data:")
-        has_begun = start >= 0
-        for line in _ignored_lines(text, start) if has_begun else ():
-            # The events above it come first, so that nothing is reported beyond an error.
-            yield chunk[passed : line.start()]
-            passed = line.start()
-            note = f"clients ignore this line, since {quote(line[1])} is no SSE field"
-            add_warning(StreamWarning("ignored-line", "", note), Place.at_byte(offset + passed))
-        yield chunk[passed:]
-        offset, last = offset + len(chunk), text[-1:]
 
+    def judge(line: bytes, offset: int) -> None:
+        if line.strip() and not is_field_or_comment(line):
+            name = quote(line[:_SHOWN_OF_A_LINE].partition(b":")[0])
+            note = f"clients ignore this line, since {name} is no SSE field"
+            add_warning(StreamWarning("ignored-line", "", note), Place.at_byte(offset))
 
-def _ignored_lines(text: bytes, start: int) -> Iterator[re.Match[bytes]]:
-    return _IGNORED_LINE.finditer(text, end_of_usual_lines(text, start))
-
-
-def _with_whole_line_heads(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Holds back the start of a line until enough of it has arrived to judge it."""
-    held = b""
-    for chunk in chunks:
-        text = held + chunk
-        line_start = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
-        held = text[line_start:] if len(text) - line_start < _LINE_HEAD_SIZE else b""
-        yield text[: len(text) - len(held)]
-    yield held
+    decoder._report_ignored_lines(judge)

@@ -1,10 +1,15 @@
 """The Python engine's decoders, which turn the chunks of a body into frames or events.
 
-A decoder does not validate. It gives what was sent, and the pipeline judges that.
+A decoder does not validate. It gives what was sent, and the pipeline judges that. Whether a stream
+is accepted therefore depends on neither the engine nor where its chunks are cut.
+
+`src/agui_codec/wire/decoders.pyx` replaces this module in the native engine. Readers, relays and
+sessions are written once for both, so `EventDecoder` here also has the hooks by which they tell the
+native decoder what it may skip. Most of those do nothing in this engine.
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from weakref import proxy
 
@@ -70,7 +75,18 @@ class Decoder(Incremental, Generic[T]):
 
 
 class SseDecoder(Decoder[SseFrame]):
-    """Turns the chunks of a `text/event-stream` body into `SseFrame`s."""
+    """Turns the chunks of a `text/event-stream` body into `SseFrame`s, whatever they hold.
+
+    Call `push` with each chunk, and then iterate for the frames that are complete. LF, CRLF and CR
+    end a line, one leading BOM is skipped, and the last frame needs no blank line after it.
+    Iterating raises `DecodeError` for invalid UTF-8, and `FrameTooLargeError`.
+
+    Args:
+        max_frame_size: The most bytes that one frame's `data` may have.
+
+    Raises:
+        ConfigError: `max_frame_size` is not a positive integer.
+    """
 
     _framer: SseFramer
 
@@ -86,7 +102,18 @@ class SseDecoder(Decoder[SseFrame]):
 
 
 class FrameDecoder(Decoder[bytes]):
-    """Turns the chunks of a length-prefixed body into the bytes of each frame."""
+    """Turns the chunks of a length-prefixed body into the bytes of each frame.
+
+    Call `push` with each chunk, and then iterate for the frames that are complete, each of which
+    suits `decode_message`. Iterating raises `FrameTooLargeError`, and `TruncatedRunError` if the
+    body ends inside a frame.
+
+    Args:
+        max_frame_size: The most bytes that one frame may have, without its prefix.
+
+    Raises:
+        ConfigError: `max_frame_size` is not a positive integer.
+    """
 
     def __init__(self, max_frame_size: int = DEFAULT_MAX_FRAME_SIZE) -> None:
         super().__init__(PrefixFramer(max_frame_size))
@@ -100,7 +127,21 @@ class FrameDecoder(Decoder[bytes]):
 
 
 class EventDecoder(Decoder[Event | InvalidEventError]):
-    """Turns the chunks of a response body into events, exactly as they were sent."""
+    """Turns the chunks of a response body into events, exactly as they were sent.
+
+    Call `push` with each chunk, and then iterate for the events that are complete. It gives and
+    raises what the iterator of `decode_events` does.
+
+    Args:
+        content_type: The response's `Content-Type`, which selects the wire as in `read_events`.
+        max_frame_size: The most bytes that one frame's payload may have.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+        keep_raw: False drops RAW events and `rawEvent` fields.
+
+    Raises:
+        DecodeError: `content_type` is not that of an event stream.
+        ConfigError: `max_frame_size` is not a positive integer.
+    """
 
     # This is the chunk that the native engine is reading.
     chunk: bytes
@@ -180,7 +221,7 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         """Has the decoder give whole events, and so also undoes `_skip_fields`."""
 
     def _gave_continuation(self) -> bool:
-        """If this is true of a chunk, the decoder gave only its delta."""
+        """Tells whether the latest item was a continuation. A chunk gives only its delta then."""
         return False
 
     # An event may be clean but for unknown fields of its own, or a null `rawEvent`. The native
@@ -193,10 +234,19 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         """Returns the keys that the event in the view was read without, once."""
         return None
 
-    # A relay needs the bytes of each frame, and what lies between the frames.
+    # A relay needs the bytes of each frame, and what lies between the frames. A reader of saved
+    # runs needs the lines that clients ignore.
+
+    def _report_ignored_lines(self, report: Callable[[bytes, int], None]) -> None:
+        """Has `report` called with lines of SSE that are no data, and with the offset of each.
+
+        Lines above the first event are left out. The native engine leaves out some fields too.
+        """
+        self._on_ignored_line = report
+        self._report_what_is_skipped()
 
     def _report_what_is_skipped(self) -> None:
-        """Has the decoder call `_skip_line` and `_skip_payload`, which a subclass implements."""
+        """Has the decoder call `_skip_line` and `_skip_payload`, which a relay overrides."""
         self._reports_skipped = True
         if isinstance(self._framer, SseFramer):
             # A bound method would make a cycle, which keeps the stream's buffers for the collector.
@@ -205,11 +255,12 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
 
     def _skip_line(self, line: bytes) -> None:
         """Takes each line of SSE that is neither `data` nor the blank line after a payload."""
-        raise NotImplementedError
+        framer = cast("SseFramer", self._framer)
+        if self.event_index >= 0 or framer.has_open_frame:
+            self._on_ignored_line(line, framer.line_offset)
 
     def _skip_payload(self, payload: bytes) -> None:
         """Takes each payload that gives no item: a keep-alive, or an event that is dropped."""
-        raise NotImplementedError
 
     def _payload(self) -> bytes:
         """Returns the payload of the latest frame, until the next is read."""
@@ -239,16 +290,20 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         return None if item is False else item
 
 
-def end_of_usual_lines(text: bytes, start: int) -> int:
-    """Returns where a search of SSE from `start` for a line that is no field may begin.
-
-    Only the native engine passes over lines faster than a regular expression does.
-    """
-    return start
-
-
 def decode_message(data: hints.Buffer, *, on_warning: OnWarning | None = None) -> Event | None:
-    """Returns the event in one protobuf message. An unknown type gives None and a warning."""
+    """Returns the event in one protobuf message, with no checks.
+
+    Args:
+        data: The message, without its length prefix.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+
+    Returns:
+        The event, or None for a keep-alive. An event type that is newer than this package gives
+        None too, with a warning.
+
+    Raises:
+        DecodeError: The bytes are no AG-UI event.
+    """
     return read_frame(owned_bytes(data), None, True, handler_or_log(on_warning)) or None
 
 

@@ -20,7 +20,15 @@ class Incremental(Exclusive):
         self._failure: BaseException | None = None
 
     def push(self, chunk: object) -> None:
-        """Adds the next piece of the body, any bytes-like object. It may end anywhere."""
+        """Adds the next piece of the body.
+
+        Args:
+            chunk: Any bytes-like object, which may end anywhere. You may reuse its buffer.
+
+        Raises:
+            TypeError: The chunk is not bytes-like.
+            RuntimeError: `finish` has been called, or another thread is using the decoder.
+        """
         self._claim()
         try:
             if self._is_finished:
@@ -30,7 +38,7 @@ class Incremental(Exclusive):
             self._release()
 
     def finish(self) -> Iterator[Any]:
-        """Marks the end of the body, and returns an iterator over the rest."""
+        """Marks the end of the body, and returns an iterator over the remaining items."""
         self._claim()
         self._is_finished = True
         self._release()

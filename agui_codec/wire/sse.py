@@ -65,6 +65,16 @@ class SseFramer:
         self._after_cr = False
         self._data: bytearray | None = None
 
+    @property
+    def line_offset(self) -> int:
+        """Where in the body the line starts that is being read."""
+        return self._line_offset
+
+    @property
+    def has_open_frame(self) -> bool:
+        """Whether a `data` line has been read, and no blank line since."""
+        return self._data is not None
+
     def read(self, chunk: bytes) -> Iterator[str]:
         """Yields the payload of each frame that the chunk completes."""
         for start in range(0, len(chunk), _WINDOW):

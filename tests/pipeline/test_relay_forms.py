@@ -59,6 +59,14 @@ def test_any_form_gives_the_checked_events_in_plain_form(options, wire):
             assert as_a_careless_client_reads(output) == list(decode_events(output))
 
 
+def test_line_separator_is_escaped_in_whichever_chunk_it_comes():
+    plain, odd = (event("CUSTOM", name="n", value=each) for each in ["é", "\u2028"])
+    raw = SSE.encode(odd).replace(rb"\u2028", "\u2028".encode())
+    chunks = [sse(STARTED, plain), raw, sse(plain), sse(plain) + raw + raw, sse(FINISHED)]
+    output = b"".join(Relay().stream(chunks))
+    assert as_a_careless_client_reads(output) == read(b"".join(chunks)).events
+
+
 def test_key_that_stands_twice_in_a_message_is_written_once():
     frame = SSE.encode(snapshot(user("hi")))
     twice = frame.replace(b'"role":', b'"role":"system","role":')

@@ -32,6 +32,11 @@ cdef class EventDecoder(Decoder):
     """The number of bytes in the payload of that same frame."""
     # That payload lies here, until the next frame is read.
     cdef Cursor payload_start
+    # These say whether the chunk that ends at this offset has a character at which some clients
+    # end a line.
+    cdef int64_t searched_chunk_end
+    cdef bint chunk_has_separator
+    cdef object on_ignored_line
     # For saved JSON: what `_read_saved` was given, and the stretch that is being read, if any.
     cdef object saved, end_stretch
     cdef bint is_in_array

@@ -1,8 +1,16 @@
-"""The native engine's decoders, which turn the chunks of a body into frames or events."""
+"""The native engine's decoders, which turn the chunks of a body into frames or events.
+
+This module replaces `agui_codec/wire/decoders.py`, which documents the classes and their hooks.
+`framer.pyx` finds each payload, and the reader of its wire makes the event. A payload that the
+reader is not sure of goes to the Python engine's own functions, so every error is worded there.
+
+For saved JSON, the decoder takes its items from `saved/json_splitter.py` instead of from chunks.
+When an item is a stretch of a chunk, it reads events from there for as long as it is sure of them.
+"""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.object cimport Py_TYPE, PyObject
-from libc.string cimport memcmp, memset
+from libc.string cimport memchr, memcmp, memset
 
 from agui_codec._base.reporting cimport handler_or_log
 from agui_codec.wire.framer cimport (
@@ -22,7 +30,7 @@ from agui_codec.wire.json_reader cimport (
 )
 from agui_codec.wire.protobuf.proto_reader cimport read_proto_event
 from agui_codec.wire.walk cimport OBJECT_SIZE, expect_bytes, forget_stream, forget_values
-from kernels.reading cimport Cursor, find_line_end, has_line_separator, prefetch, utf8_text
+from kernels.reading cimport Cursor, has_line_separator, prefetch, utf8_text
 from kernels.slots cimport fill_slot, new_instance, slot_offset
 
 from collections import deque
@@ -44,7 +52,7 @@ cdef class Decoder(Framer):
     """Queues chunks, and reads them only as far as items are asked for."""
 
     cdef int start(self, bint is_sse, max_frame_size) except -1:
-        """A subclass calls this before it sets anything else."""
+        """Sets the decoder up. A subclass calls this before it sets anything else."""
         is_usual = max_frame_size is usual_size
         cdef Py_ssize_t cap = max_frame_size if is_usual else checked_frame_size(max_frame_size)
         self._start()
@@ -236,8 +244,19 @@ cdef class EventDecoder(Decoder):
             self._skip_payload(self._payload())
         return None
 
+    def _report_ignored_lines(self, report):
+        self.on_ignored_line, self.reports_skipped = report, self.is_sse
+
+    cdef int _skip_line(self, bytes line) except -1:
+        # Some producers write these for every event, so they are worth sparing a Python call.
+        if line.startswith((b"event:", b"id:")):
+            return 0
+        if self.event_index >= 0 or self.data.start != NULL:
+            self.on_ignored_line(line, self.next_offset)
+        return 0
+
     cdef int _skip_payload(self, bytes payload) except -1:
-        raise NotImplementedError
+        return 0
 
     cdef bytes _payload(self):
         return PyBytes_FromStringAndSize(<const char*>self.payload_start, self.frame_size)
@@ -250,28 +269,35 @@ cdef class EventDecoder(Decoder):
         if start < 0 or start + self._plain_frame_size() > size:
             return -1
         cdef Cursor frame = self.end - size + start
-        if self.is_sse and not is_plain_sse(frame, Span(self.payload_start, self.frame_size)):
+        if self.is_sse and not is_plain_sse(self, frame):
             return -1
         return <Py_ssize_t>start
 
 
-cdef inline bint is_plain_sse(Cursor frame, Span payload) noexcept:
-    """A payload of several lines has been joined elsewhere, and so fails the first test."""
-    cdef Cursor end = payload.start + payload.size
-    if payload.start != frame + DATA_PREFIX_SIZE or memcmp(frame, b"data: ", DATA_PREFIX_SIZE):
+cdef inline bint is_plain_sse(EventDecoder decoder, Cursor frame) noexcept:
+    """Tells whether the latest frame is `data: `, one line that no client splits, and two LFs."""
+    cdef Cursor start = decoder.payload_start, end = start + decoder.frame_size
+    # A payload of several lines has been joined outside the chunk, and so fails the first test.
+    if start != frame + DATA_PREFIX_SIZE or memcmp(frame, b"data: ", DATA_PREFIX_SIZE):
         return False
-    return memcmp(end, b"\n\n", 2) == 0 and not has_line_separator(payload.start, end)
+    # Few chunks have a line separator, and one long search costs less than many short ones.
+    if decoder.searched_chunk_end != decoder.end_offset:
+        decoder.searched_chunk_end = decoder.end_offset
+        decoder.chunk_has_separator = has_line_separator(start, decoder.end)
+    if decoder.chunk_has_separator and has_line_separator(start, end):
+        return False
+    return memcmp(end, b"\n\n", 2) == 0
 
 
 cdef inline bint is_drained(EventDecoder decoder) noexcept:
-    """A live stream is asked once more after each event, and then mostly has nothing left to do."""
+    """Tells whether all input has been read, as is usual when a live stream is asked again."""
     if decoder.at != decoder.end or decoder.backlog_size or decoder._is_finished:
         return False
     return not decoder.dispatched and decoder.data.start == NULL
 
 
 cdef inline object read_line_ahead(EventDecoder decoder):
-    """Reading a JSON object also finds the end of its line, which saves the framer's pass."""
+    """Reads the next `data` line as an event. That finds its end too, and spares the framer."""
     cdef Span payload
     if not payload_ahead(decoder, &payload):
         return None
@@ -291,7 +317,7 @@ cdef inline object read_natively(EventDecoder decoder, Span payload):
 
 
 cdef object read_whole(EventDecoder decoder, Span payload):
-    """The stages must see all of an event that is not clean, even if nobody wants it."""
+    """Reads an unwanted event again, in full, since the stages must see one that is not clean."""
     unwanted_kinds, decoder.stream.unwanted_kinds = decoder.stream.unwanted_kinds, 0
     try:
         return read_natively(decoder, payload)
@@ -351,32 +377,26 @@ cdef inline object read_in_stretch(EventDecoder decoder):
     if event is None:
         end_stretch, decoder.end_stretch = decoder.end_stretch, None
         count = decoder.event_index - decoder.index_before_stretch
-        end_stretch(decoder.at - decoder.stretch_start, count)
+        line_ends = count_line_ends(decoder.stretch_start, decoder.at)
+        end_stretch(decoder.at - decoder.stretch_start, count, line_ends)
     else:
         decoder.at = payload.start + payload.size
     return event
+
+
+cdef Py_ssize_t count_line_ends(Cursor at, Cursor end) noexcept:
+    """Counts LFs. `bytes.count` takes a byte at a time, and would slow reading by a third."""
+    cdef Py_ssize_t count = 0
+    at = <Cursor>memchr(at, c"\n", end - at)
+    while at != NULL:
+        at, count = <Cursor>memchr(at + 1, c"\n", end - at - 1), count + 1
+    return count
 
 
 cdef inline Cursor after_space(Cursor at, Cursor end) noexcept:
     while at < end and at[0] in b" \t\r\n":
         at += 1
     return at
-
-
-def end_of_usual_lines(bytes text not None, Py_ssize_t start):
-    """Returns where a search of SSE from `start` for a line that is no field may begin."""
-    cdef Cursor first = <Cursor>text, end = first + len(text)
-    cdef int high = 0
-    cdef Cursor at = find_line_end(first + min(max(start, 0), len(text)), end, &high)
-    while end - at > DATA_PREFIX_SIZE and is_usual_line(at + 1):
-        at = at + 1 if at[1] in b"\r\n" else find_line_end(at + 1, end, &high)
-    return at - first
-
-
-cdef inline bint is_usual_line(Cursor at) noexcept:
-    if at[0] in b"\r\n:" or memcmp(at, b"data:", 5) == 0:
-        return True
-    return memcmp(at, b"event:", 6) == 0 or memcmp(at, b"id:", 3) == 0
 
 
 def decode_message(data, *, on_warning=None):
