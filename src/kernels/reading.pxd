@@ -40,7 +40,6 @@ cdef extern from "buffer.h":
 
     void buffer_free "agui_buffer_free"(Buffer* buffer)
     void buffer_clear "agui_buffer_clear"(Buffer* buffer)
-    int buffer_reserve "agui_buffer_reserve"(Buffer* buffer, Py_ssize_t extra) except -1
     int buffer_append "agui_buffer_append"(Buffer* buffer, Cursor at, Py_ssize_t size) except -1
 
 
