@@ -13,6 +13,8 @@ from tests.support import ROOT
 
 HERE = Path(__file__).parent
 PROGRAM = f"{(HERE / 'both_wires.py').read_text()}\ncheck({RECORDING.read_bytes()!r})"
+# Optimizing takes most of a build's time, and has no bearing on whether the source is complete.
+QUICK_BUILD = {"CFLAGS": "-O0"}
 
 
 def git_url(folder):
@@ -40,8 +42,8 @@ def output_of(command, folder, **environment):
     ("source", "environment", "engine"),
     [
         (lambda _: built("*linux*.whl"), {}, "native"),
-        (lambda _: built("*.tar.gz"), {}, "native"),
-        (git_url, {}, "native"),
+        (lambda _: built("*.tar.gz"), QUICK_BUILD, "native"),
+        (git_url, QUICK_BUILD, "native"),
         (lambda _: built("*none-any.whl"), {}, "python"),
         (lambda _: built("*.tar.gz"), {"CC": "/no/compiler"}, "python"),
         (git_url, {"CC": "/no/compiler"}, "python"),
