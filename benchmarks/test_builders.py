@@ -15,8 +15,7 @@ from agui_codec import (
     read_events,
 )
 from agui_codec.client import Conversation
-from benchmarks.peers import JSON_PARSERS, Peer, by_hand, looping_over
-from benchmarks.test_live_traffic import (
+from benchmarks.live_traffic import (
     CHUNKS_IN_A_ROUND,
     MIXES,
     Traffic,
@@ -24,7 +23,8 @@ from benchmarks.test_live_traffic import (
     with_buffers,
     with_readers,
 )
-from benchmarks.test_recordings import every_recording, race_reading
+from benchmarks.peers import JSON_PARSERS, Peer, by_hand, looping_over
+from benchmarks.recordings import every_recording, race_reading
 from benchmarks.workloads import as_protobuf, chunked, events_of, frames_of
 
 # Many tokens end in the first letter of one of these, and are held back.

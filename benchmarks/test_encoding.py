@@ -9,7 +9,7 @@ from ag_ui.encoder import EventEncoder as OfficialEncoder
 from agui_codec import PROTOBUF_MEDIA_TYPE, decode_events, encode_protobuf, encode_sse
 from agui_codec.sdk import EventEncoder, to_model
 from benchmarks.peers import Peer
-from benchmarks.test_recordings import every_recording
+from benchmarks.recordings import every_recording
 from benchmarks.workloads import RECORDED, TOKENS, events_of
 from tests.support.python_engine import python_engine
 

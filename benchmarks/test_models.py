@@ -9,8 +9,8 @@ from pydantic import TypeAdapter
 
 from agui_codec import PROTOBUF_MEDIA_TYPE, check_events, read_events
 from agui_codec.sdk import aread_models, from_model, read_models, to_model
+from benchmarks.live_traffic import CHUNKS_IN_A_ROUND, MIXES, Traffic, with_tasks
 from benchmarks.peers import Peer, looping_over, split_and_parse, split_and_parse_async
-from benchmarks.test_live_traffic import CHUNKS_IN_A_ROUND, MIXES, Traffic, with_tasks
 from benchmarks.workloads import (
     RECORDED,
     as_protobuf,

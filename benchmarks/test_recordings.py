@@ -1,9 +1,14 @@
 """Each recording, read once by a new reader. Setting up is included."""
 
-import pytest
-
-from agui_codec import PROTOBUF_MEDIA_TYPE, check_events, decode_events, read_events
-from benchmarks.peers import by_hand, looping_over, with_structs
+from agui_codec import PROTOBUF_MEDIA_TYPE, decode_events, read_events
+from benchmarks.peers import looping_over, with_structs
+from benchmarks.recordings import (
+    every_recording,
+    long_recordings,
+    over,
+    race_reading,
+    same_once_checked,
+)
 from benchmarks.workloads import (
     RECORDED,
     as_protobuf,
@@ -11,24 +16,6 @@ from benchmarks.workloads import (
     with_protobuf_lists,
     without_comments,
 )
-
-
-def over(recordings):
-    return pytest.mark.parametrize("recording", recordings, ids=lambda each: each.name)
-
-
-every_recording = over(RECORDED)
-long_recordings = over([each for each in RECORDED if each.is_long])
-
-
-def same_once_checked(ours, theirs):
-    return ours == list(check_events(theirs, on_warning=bool))
-
-
-def race_reading(race, door, recording, ours, *other_peers, **options):
-    """B is spared the comments, which it could not read."""
-    peer = by_hand(chunked(without_comments(recording.body)), **options)
-    race(door, ours, peer, *other_peers, recording=recording)
 
 
 @every_recording

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from agui_codec import read_saved_run
-from benchmarks.test_recordings import long_recordings, race_reading, same_once_checked
+from benchmarks.recordings import long_recordings, race_reading, same_once_checked
 from benchmarks.workloads import frames_of
 
 

@@ -15,7 +15,7 @@ from agui_codec import encode_sse
 from agui_codec.sdk import to_model
 from agui_codec.server import EventStream, RunWriter, parse_run_input
 from benchmarks.peers import Peer
-from benchmarks.test_recordings import long_recordings, over
+from benchmarks.recordings import long_recordings, over
 from benchmarks.workloads import RECORDED, RECORDINGS, events_of
 
 

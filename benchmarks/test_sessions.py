@@ -10,9 +10,9 @@ import pytest
 from agui_codec import decode_events
 from agui_codec.client import Conversation, ReplayTransport, Session
 from agui_codec.server import RunWriter
+from benchmarks.made_up_traffic import RUNS, written
 from benchmarks.peers import by_hand
-from benchmarks.test_recordings import every_recording, race_reading, same_once_checked
-from benchmarks.test_traffic import RUNS, written
+from benchmarks.recordings import every_recording, race_reading, same_once_checked
 from benchmarks.workloads import DISCARD, chunked
 from tests.support.runs import (
     FINISHED,

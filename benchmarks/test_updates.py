@@ -10,7 +10,7 @@ import pytest
 from agui_codec import check_events, decode_events
 from agui_codec.client import Session
 from benchmarks.peers import by_hand
-from benchmarks.test_recordings import long_recordings
+from benchmarks.recordings import long_recordings
 from benchmarks.workloads import frames_of
 from tests.support import sse
 from tests.support.runs import FINISHED, STARTED, delta, end, start
