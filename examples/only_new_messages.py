@@ -24,7 +24,7 @@ class OnlyNew(Rewriter):
             if message["id"] not in known_ids
             and (message["role"] == "user" or message["id"].startswith("agui-answer-"))
         ]
-        super().__init__(input | {"messages": new})
+        super().__init__({**input, "messages": new})
         self.known_ids = known_ids
 
     def start(self) -> Iterable[Event]:
