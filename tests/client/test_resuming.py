@@ -6,8 +6,8 @@ import pickle
 import pytest
 
 from agui_codec.client import ReplayTransport, Session
+from examples.terminal_chat import chat
 from tests.support import both_wires
-from tests.support.recipes import recipe
 from tests.support.runs import FAILED, FINISHED, STARTED, chunk
 from tests.support.threads import Thread
 
@@ -63,7 +63,7 @@ def test_thread_that_was_saved_without_the_id_names_no_run(interrupted):
 def test_terminal_chat_cancels_before_it_drops(cancelled):
     agent = ReplayTransport.with_runs([asking("a"), [FAILED], cancelled, [STARTED, FINISHED]])
     typed = iter(["Hi", "y", "More", ""])
-    recipe("recipes.md", "chat")(Session(agent), lambda prompt: next(typed))
+    chat(Session(agent), lambda prompt: next(typed))
     statuses = [[each["status"] for each in sent.get("resume", ())] for sent in agent.requests]
     assert statuses == [[], ["resolved"], ["cancelled"], []]
 
@@ -72,7 +72,7 @@ def test_terminal_chat_answers_a_tool_that_fails_beside_an_approval():
     called = [STARTED, chunk("call", "c", toolCallName="weigh", delta="{}"), asking("a")[-1]]
     agent, typed = ReplayTransport.with_runs([called, [STARTED, FINISHED]]), iter(["Hi", "y", ""])
     session = Session(agent, tools=[{"name": "weigh", "description": ""}])
-    recipe("recipes.md", "chat")(session, lambda prompt: next(typed), {"weigh": lambda: 1 / 0})
+    chat(session, lambda prompt: next(typed), {"weigh": lambda: 1 / 0})
     resumed = agent.requests[1]
     assert "ZeroDivisionError" in resumed["messages"][-1]["error"]
     assert resumed["resume"][0]["payload"] == {"approved": True}

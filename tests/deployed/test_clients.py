@@ -216,7 +216,7 @@ def test_the_manuals_aiohttp_session_holds_a_thousand_streams(server):
         return Counter(record["end"] for record in server.control.records(thread_ids))
 
     # The example opens its session as it stands, and only what it does with that is replaced.
-    code = next(code for code in examples("http.md") if "aiohttp.ClientSession(" in code)
+    code = next(code for code in examples("client.md") if "aiohttp.ClientSession(" in code)
     tree, thread_ids = ast.parse(code.replace("http://127.0.0.1:8000/", server.url)), []
     block = next(node for node in ast.walk(tree) if isinstance(node, ast.AsyncWith))
     block.body = ast.parse("await hold_streams(client)").body
