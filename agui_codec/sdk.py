@@ -78,7 +78,11 @@ class EventEncoder(_OfficialEncoder):
     offer protobuf, use `agui_codec.Encoder` or an `EventStream`.
 
     As in the official encoder, `encode` calls `self._encode_sse`. A subclass or a patch that was
-    written for that one works on this one.
+    written for that one works on this one. There is no `encode_binary`.
+
+    On the native engine, a subclass of an official model is as fast as the model itself if its
+    fields are scalars, enums, lists, open JSON or official models. Any other is dumped by pydantic,
+    at about the official encoder's speed, and what it hides stays hidden.
 
     Args:
         accept: Is ignored, as it is by the official encoder.

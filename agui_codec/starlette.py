@@ -223,8 +223,9 @@ class RelayResponse(_RunResponse):
 
     The response begins once the agent has answered, so that a refusal can be an HTTP status. An
     agent's 429 or 503 is passed on with its `Retry-After`, a timeout becomes 504, and any other
-    failure to get a stream becomes 502. The body never holds the agent's text. A later failure ends
-    the stream with one RUN_ERROR.
+    failure to get a stream becomes 502. The body is `{"detail":"The agent is not available."}`, and
+    the relay's `status` is "unsent", or "truncated" after a timeout if the agent may have the run.
+    A later failure ends the stream with one RUN_ERROR.
 
     The agent is read no faster than the client reads. When the client leaves, the connection to the
     agent is closed at once. If the agent had not answered yet, your middleware sees the status 499.

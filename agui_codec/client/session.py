@@ -370,7 +370,7 @@ class Session(_BaseSession[Transport, Run]):
 
 
 class AsyncSession(_BaseSession[AsyncTransport, AsyncRun]):
-    """A `Session` for an async transport, on asyncio or trio. It takes the same arguments.
+    """A `Session` for an async transport, on asyncio or trio.
 
     Its methods are not coroutines. `send`, `resume` and `connect` return an `AsyncRun`, which you
     await or read with `async for`.
@@ -378,6 +378,18 @@ class AsyncSession(_BaseSession[AsyncTransport, AsyncRun]):
     A task may be cancelled before it begins to read its run. So that this does not block the
     session, the next run drops one that nobody has begun to read, provided that asyncio's loop has
     had a turn since it was made. The dropped run is "unsent", and reading it raises `RuntimeError`.
+
+    Args:
+        transport: What carries the runs, such as an `AsyncHttpTransport`.
+        thread_id: The thread's id. The default is a new UUID.
+        messages, state, interrupts, interrupted_run_id: A saved thread, as for `Session`.
+        tools, context, forwarded_props: What goes with every run, as for `Session`.
+        middleware: Plain functions that may change, drop or add events before they are checked.
+        on_warning: Receives each `StreamWarning`. By default the first few of each run are logged.
+
+    Raises:
+        ProtocolError: A message or the state is malformed.
+        ConfigError: An interrupt is malformed.
     """
 
     _RUN_CLASS = AsyncRun

@@ -5,7 +5,9 @@ The protocol allows all of it, so each finding is a warning. `agui-codec check` 
 `StreamLinter` compares the ids of runs and threads. For each thread, a `_ThreadLinter` folds the
 events with the session's own reducer, passes on its warnings, and adds those that matter only to
 other clients. A recording may lack its request, so a finding that an unknown history or state could
-explain is left out.
+explain is left out. So without the request, a state patch is tried only after a STATE_SNAPSHOT in
+the same run, or a RUN_STARTED with `input.state`. A thread's first run may also begin with results
+and deltas for calls and messages that the recording lacks.
 """
 
 from collections.abc import Callable, Iterator, Mapping

@@ -110,10 +110,11 @@ def read_events(
             is faster. With `middleware`, this chooses among its results. By default it gives all.
         middleware: Functions that change, drop or add events before they are checked. Each takes
             an event as it was sent, and returns an event or an iterable of events.
-        max_frame_size: The most bytes that one frame's payload may have.
+        max_frame_size: The most bytes that one frame's payload may have. A chunk may be larger.
         on_warning: Receives each `StreamWarning`. By default the first few are logged.
         keep_raw: False drops RAW events and `rawEvent` fields without building them. A dropped
             event still counts in an error's `index`, but its fields and its place are not checked.
+            Dropped JSON must still be valid, while dropped protobuf bytes are not read at all.
 
     Returns:
         An iterator that can be closed. It gives every event before a fault, and then raises

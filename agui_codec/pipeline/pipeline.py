@@ -53,6 +53,7 @@ class Pipeline(Exclusive):
     Args:
         middleware: Functions that change, drop or add events before they are checked. Each takes
             an event, and returns an event or an iterable of events. It returns `[]` to drop one.
+            One that raises `StopIteration` fails the stream with a `RuntimeError`.
         on_warning: Receives each `StreamWarning`. By default the first few are logged.
     """  # fmt: skip
 
@@ -123,6 +124,8 @@ class Pipeline(Exclusive):
         Raises:
             TruncatedRunError: The last event was neither RUN_FINISHED nor RUN_ERROR. If a server
                 sent an error event of its own, which was dropped as unknown, this quotes its text.
+                That is an event with `error` in its type, and text under `errorText`, `message`,
+                `error` or `error.message`.
         """
         self._raise_failure()
         if not self._verifier.is_complete():

@@ -72,11 +72,23 @@ class Relay:
     A relay serves one response, and does no I/O. It does not raise for a fault of the stream: the
     output is then all that came before the fault and one RUN_ERROR, and `error` has the cause.
 
+    On the same wire, a frame is copied, unless a middleware sees it. It is then written again, and
+    loses its other SSE lines, such as `id`. With middleware and no `types`, protobuf frames of an
+    unknown type are left out. On another wire, the client gets the pipeline's output: chunks are
+    expanded, pre-1.0 events are translated, and unknown material and comments are left out.
+
+    The upstream's keep-alives reach the client whatever the options, in the form of the output's
+    wire. A relay that has dropped all of a busy upstream's events for 10 seconds sends one too.
+
+    Middleware sees the relay's own RUN_ERROR, unless an event failed the checks or a middleware
+    raised. If the upstream's latest event was a RUN_ERROR, the relay adds no second one.
+
     Args:
         content_type: The upstream's `Content-Type`.
         to: The media type of the output. By default it is the input's.
         types: The event types that `middleware` sees. By default it sees all.
-        middleware: Functions that change, drop or add events. Their results are checked too.
+        middleware: Functions that change, drop or add events. Their results are checked too. One
+            may list the event types that it needs in a `types` attribute, where None means all.
         max_frame_size: The most bytes that one frame's payload may have.
         on_warning: Receives each `StreamWarning`. By default the first few are logged.
 
@@ -108,7 +120,11 @@ class Relay:
 
     @property
     def error(self) -> Exception | None:
-        """Why the relay ended the stream itself, or None if it did not."""
+        """Why the relay ended the stream itself, or None if it did not.
+
+        It may quote the upstream, whose text is never sent. A middleware's exception is kept here,
+        and also goes to the `agui_codec` logger.
+        """
         return self._reader.error
 
     @property
@@ -118,7 +134,7 @@ class Relay:
 
     @property
     def usage(self) -> list[hints.TokenUsage]:
-        """The token counts that the upstream reported at the end of its latest run."""
+        """The token counts that the upstream reported for its latest run, before any middleware."""
         return self._reader.usage or []
 
     @property

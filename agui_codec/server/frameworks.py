@@ -5,7 +5,8 @@ frameworks' public helpers, and changes none of their objects.
 
 Flask ends a request before its body is sent, unless `stream_with_context` holds it open. A producer
 on the server's thread runs inside that. One on another thread gets a copy of the request, which is
-torn down on that thread.
+torn down on that thread. Flask 3.1.3 also runs the teardown functions when the view returns, for
+any streaming response. Running them again after the producer closes Flask-SQLAlchemy's session.
 
 Django binds connections to a thread, and asgiref shows the active language, time zone and other
 `Local` values only to threads that it has moved them to. So whatever crosses threads in a Django
@@ -15,7 +16,8 @@ a call that has returned by the time the body is read, so a producer gets the vi
 it.
 
 gevent turns threads into greenlets, but asyncio allows only one running loop on each thread of the
-system. So under gevent, an async producer's loop gets a real thread.
+system. So under gevent, an async producer's loop gets a real thread. A gevent socket works only on
+the thread that made it, and gevent's locks can lose a wake-up when real threads contend for them.
 
 Two things that this module relies on are not promised by any manual: Django sets `get_urlconf()`
 only during a request, and asgiref keeps its routing in context variables.

@@ -44,6 +44,8 @@ def parse_run_input(
     and drops optional fields that are null. It upgrades pre-1.0 `binary` parts, and strips unknown
     fields. It never changes the keys within `state`, `forwardedProps` or other open JSON.
 
+    The limits below are generous: a thread of 1,000 messages holds about 6,000 JSON values.
+
     Args:
         body: The request's body, which is JSON in UTF-8. It may have a BOM.
         content_type: The request's `Content-Type`. Only `application/json` is accepted, since any

@@ -72,6 +72,14 @@ class EventStream:
     RUN_FINISHED or RUN_ERROR, a producer may go on to its end or its next `yield`, for example to
     save the thread. An async one is cancelled if that takes 60 seconds after the client has left.
 
+    On trio, a `finally` that was reached by cancellation must shield itself. An async producer may
+    hold a timeout or a task group across a `yield`. If that cancels it during a write, the run
+    fails with that cause.
+
+    On Django, a producer sees the view's language, time zone and URLs. Under WSGI, a run with a
+    thread of its own holds two database connections if the view has queried, unless the view calls
+    `connection.close()`.
+
     Args:
         source: An iterable, sync or async. Each item is an event, an official model or a list of
             them, and is sent at once as one write.

@@ -633,6 +633,8 @@ class RunWriter(AgentWriter):
     for example by yielding it to an `EventStream`. The writer sends RUN_STARTED with the first
     call, declares `protocolVersion`, makes any id that you do not give, and closes messages and
     calls when they must end. Use a writer and its subagents' writers from one thread at a time.
+    Once the run has started, you may send a `custom_event`, a `raw_event` or a MESSAGES_SNAPSHOT of
+    your own between the writer's lists.
 
     Pass ids as your model's API gives them, even if they repeat. A new message or call whose id the
     thread already has is sent with a number, as `<id>--2`. Go on using the provider's id, also in

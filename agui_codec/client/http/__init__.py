@@ -97,9 +97,14 @@ class _BaseHttpTransport:
 class HttpTransport(_BaseHttpTransport):
     """Sends each run as a POST request with a JSON body, and reads the events of the response.
 
-    The transport follows no redirect, and retries nothing. It decompresses gzip and deflate itself,
-    in bounded pieces, and refuses other compression. A timeout before the request is sent raises
-    `TransportError`, and the request is then never sent. A later one gives `TruncatedRunError`.
+    The transport follows no redirect, and retries nothing. It asks for gzip, unless `headers` has
+    another `Accept-Encoding`. It decompresses gzip and zlib's deflate itself, in bounded pieces,
+    and refuses other or repeated compression. A `Content-Encoding` such as `utf-8` is ignored.
+
+    A timeout before the request is sent raises `TransportError`, and the request is then never
+    sent. A later one gives `TruncatedRunError`. A run counts as sent from its start if the client
+    gives no sign of sending: under a mock, with a requests adapter that has its own `send`, during
+    an httpx client's hooks and auth, or if a hook replaces the `trace` extension.
 
     Errors, warnings and reprs leave out the request's credentials, even if the server echoes them.
     That covers the URL's password and query, and any header or query parameter with a name such as
@@ -107,10 +112,12 @@ class HttpTransport(_BaseHttpTransport):
     an `InvalidEventError` that `run` gives in an event's place, unless it is raised from the block.
 
     Without `client`, each run opens its own connection through urllib3, which needs the `http`
-    extra. It honours `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY`, and trusts the
-    certificates in `SSL_CERT_FILE`, or else `SSL_CERT_DIR`, or else the system's. urllib3, and so
-    requests too, cannot read past a 102 or 103 response, so a server that sends those needs an
-    httpx2 or httpx client.
+    extra. TCP keep-alive notices within a minute that a server has vanished. `HTTP_PROXY`,
+    `HTTPS_PROXY` and `ALL_PROXY` may name an `http://` or `https://` proxy, with any password
+    percent-encoded, and `NO_PROXY` may list hosts, domains and networks such as `10.0.0.0/8`. The
+    first `https` run loads the certificates in `SSL_CERT_FILE`, or else `SSL_CERT_DIR`, or else the
+    system's. urllib3, and so requests too, cannot read past a 102 or 103 response, so a server that
+    sends those needs an httpx2 or httpx client.
 
     Args:
         url: The agent's `http://` or `https://` URL. A user and password in it are sent as basic
@@ -120,7 +127,8 @@ class HttpTransport(_BaseHttpTransport):
             which is read.
         timeout: The seconds that a whole run may take, or None for no limit.
         connect_timeout: The seconds for all that comes before the request is sent: the wait for a
-            pool, the name lookup, connecting, a proxy's tunnel and TLS. None sets no limit.
+            pool, the name lookup, connecting, a proxy's tunnel and TLS. None sets no limit. Raise
+            it if many runs start at once on a busy machine, above all over TLS.
         idle_timeout: The seconds to wait for the response's headers, and then for any further
             bytes, or None for no limit. The time that your code spends on an event does not count.
         client: A `requests.Session`, or an httpx2 or httpx `Client` without HTTP/2, to reuse
@@ -142,6 +150,11 @@ class HttpTransport(_BaseHttpTransport):
         Before it is sent, the input is checked, and loses unknown fields and activity messages.
         Each call's latest result is put right behind it, and `protocolVersion` is added. To declare
         no version to an older server, set that field to None.
+
+        `abort()` or a timeout ends the run at once, after the events that were already read. The
+        connection closes a little later if a call that cannot be interrupted is under way: a name
+        lookup, a TCP connect, the wait for a pool, a TLS handshake with requests, the wait for
+        headers with requests or on a reused httpx connection, or a custom httpx transport's read.
 
         Args:
             input: The run's input, as a dict or an official model.
@@ -183,14 +196,29 @@ class HttpTransport(_BaseHttpTransport):
 
 
 class AsyncHttpTransport(_BaseHttpTransport):
-    """Does what `HttpTransport` does, under asyncio or trio, and takes the same arguments.
-
-    `client` is an `aiohttp.ClientSession`, or an httpx2 or httpx `AsyncClient` without HTTP/2. Each
-    run holds a connection until it ends, so the client's pool limits how many are open at once, by
-    default to 100.
+    """Does what `HttpTransport` does, under asyncio or trio.
 
     Without a client, each run opens its own connection, and their number has no limit. That uses
-    aiohttp on asyncio, from the `http` extra, and httpx2 on trio, from the `trio` extra.
+    aiohttp on asyncio, from the `http` extra, and httpx2 on trio, from the `trio` extra. After a
+    corrupt HTTP chunk, aiohttp may take 30 seconds to report the run as truncated.
+
+    Args:
+        url: The agent's `http://` or `https://` URL.
+        headers: Headers for each run.
+        protobuf: Whether to accept protobuf as well as SSE.
+        timeout, connect_timeout, idle_timeout: The seconds for a whole run, for all that comes
+            before the request is sent, and for any silence after that. None sets no limit.
+        client: An `aiohttp.ClientSession`, or an httpx2 or httpx `AsyncClient` without HTTP/2. Each
+            run holds a connection until it ends, so the client's pool limits how many are open at
+            once, by default to 100. On Python 3.10 under asyncio, an httpx client's hooks and auth
+            run in a child task, so what they set in a context variable does not reach your task.
+        max_frame_size: The most bytes that one frame may have.
+        on_warning: Receives the warnings of the decoder, and those about the input. By default,
+            they are logged.
+        keep_raw: Whether to keep `RAW` events and `rawEvent` fields.
+
+    Raises:
+        ConfigError: The URL, a header, the client or another option cannot be used.
     """
 
     def run(self, input: ObjectLike) -> AsyncHttpRun:

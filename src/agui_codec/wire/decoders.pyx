@@ -1,6 +1,6 @@
 """The native engine's decoders, which turn the chunks of a body into frames or events.
 
-This module replaces `agui_codec/wire/decoders.py`, which documents the classes and their hooks.
+This module replaces `agui_codec/wire/decoders.py`, which documents the decoders' hooks.
 `framer.pyx` finds each payload, and the reader of its wire makes the event. A payload that the
 reader is not sure of goes to the Python engine's own functions, so every error is worded there.
 
@@ -118,7 +118,17 @@ cdef class SseDecoder(Decoder):
     """SseDecoder(max_frame_size=8388608)
 --
 
-    Turns the chunks of a `text/event-stream` body into `SseFrame`s.
+    Turns the chunks of a `text/event-stream` body into `SseFrame`s, whatever they hold.
+
+    Call `push` with each chunk, and then iterate for the frames that are complete. LF, CRLF and CR
+    end a line, one leading BOM is skipped, and the last frame needs no blank line after it.
+    Iterating raises `DecodeError` for invalid UTF-8, and `FrameTooLargeError`.
+
+    Args:
+        max_frame_size: The most bytes that one frame's `data` may have.
+
+    Raises:
+        ConfigError: `max_frame_size` is not a positive integer.
     """
 
     # The frozen dataclass's __init__ would cost several times as much as finding the frame, so
@@ -154,6 +164,16 @@ cdef class FrameDecoder(Decoder):
 --
 
     Turns the chunks of a length-prefixed body into the bytes of each frame.
+
+    Call `push` with each chunk, and then iterate for the frames that are complete, each of which
+    suits `decode_message`. Iterating raises `FrameTooLargeError`, and `TruncatedRunError` if the
+    body ends inside a frame.
+
+    Args:
+        max_frame_size: The most bytes that one frame may have, without its prefix.
+
+    Raises:
+        ConfigError: `max_frame_size` is not a positive integer.
     """
 
     def __init__(self, max_frame_size=DEFAULT_MAX_FRAME_SIZE):
@@ -173,6 +193,19 @@ cdef class EventDecoder(Decoder):
 --
 
     Turns the chunks of a response body into events, exactly as they were sent.
+
+    Call `push` with each chunk, and then iterate for the events that are complete. It gives and
+    raises what the iterator of `decode_events` does.
+
+    Args:
+        content_type: The response's `Content-Type`, which selects the wire as in `read_events`.
+        max_frame_size: The most bytes that one frame's payload may have.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+        keep_raw: False drops RAW events and `rawEvent` fields.
+
+    Raises:
+        DecodeError: `content_type` is not that of an event stream.
+        ConfigError: `max_frame_size` is not a positive integer.
     """
 
     def __init__(
@@ -400,7 +433,19 @@ cdef inline Cursor after_space(Cursor at, Cursor end) noexcept:
 
 
 def decode_message(data, *, on_warning=None):
-    """Returns the event in one protobuf message. An unknown type gives None and a warning."""
+    """Returns the event in one protobuf message, with no checks.
+
+    Args:
+        data: The message, without its length prefix.
+        on_warning: Receives each `StreamWarning`. By default the first few are logged.
+
+    Returns:
+        The event, or None for a keep-alive. An event type that is newer than this package gives
+        None too, with a warning.
+
+    Raises:
+        DecodeError: The bytes are no AG-UI event.
+    """
     cdef bytes message = data if type(data) is bytes else owned_bytes(data)
     cdef StreamState stream
     memset(&stream, 0, sizeof(stream))
