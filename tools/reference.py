@@ -233,8 +233,11 @@ def _members(definition: Definition, arguments: TypeArguments) -> dict[str, Defi
     for name in dict.fromkeys(filter(None, map(_name_of, block))):
         node = next(each for each in block if _name_of(each) == name and not _is_overload(each))
         inherited = _description(members[name]) if name in members else ""
-        if not isinstance(node, ast.Assign):
-            members[name] = Definition(definition.module, node, block, arguments, inherited)
+        member = Definition(definition.module, node, block, arguments, inherited)
+        # An annotation with no comment above it is only for the type checker.
+        is_bare = isinstance(node, ast.AnnAssign) and not _description(member)
+        if not isinstance(node, ast.Assign) and not is_bare:
+            members[name] = member
     return members
 
 
@@ -305,7 +308,9 @@ def _parameters(definition: Definition) -> list[str]:
     positional = given.posonlyargs + given.args
     defaults = [None] * (len(positional) - len(given.defaults)) + given.defaults
     pairs = zip(positional, defaults, strict=True)
-    parameters = [shown(*pair) for pair in pairs if pair[0].arg not in ("self", "cls")]
+    parameters = [shown(*pair) for pair in pairs]
+    if positional and positional[0].arg in ("self", "cls"):
+        del parameters[0]
     if given.vararg or given.kwonlyargs:
         parameters.append(f"*{shown(given.vararg) if given.vararg else ''}")
     parameters += map(shown, given.kwonlyargs, given.kw_defaults)

@@ -74,8 +74,8 @@ class BaseRun(Generic[TransportT, IteratorT]):
         - "failed": the agent sent `RUN_ERROR`.
         - "truncated": the run was cut off, timed out or abandoned.
         - "rejected": the stream broke the protocol.
-        - "unsent": no response began, so the session did not keep the new message. If the
-          connection broke, the agent may still have read the request.
+        - "unsent": no stream began, as after an HTTP error or an HTML page, so the session did not
+          keep the new message. The agent may still have read the request.
         """
         if self._record.status is None and self._has_lost_its_reader():
             self._record.abandon()

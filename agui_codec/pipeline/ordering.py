@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Ending = Literal["success", "interrupted", "cancelled", "failed"]
 # How a run ended. `Ending` is one of the four ways in which the agent can end it: "success",
 # "interrupted", "cancelled" or "failed". A run is "truncated" if it was cut off, timed out or
-# abandoned, "rejected" if its stream was invalid, and "unsent" if no response began.
+# abandoned, "rejected" if its stream was invalid, and "unsent" if no stream began.
 RunStatus = Literal[Ending, "truncated", "rejected", "unsent"]
 _ENDINGS: dict[str, Ending] = {"interrupt": "interrupted", "cancelled": "cancelled"}
 

@@ -36,7 +36,8 @@ from agui_codec.wire.incremental import already_running
 from agui_codec.wire.models import is_model
 from agui_codec.wire.values import as_dict
 
-# A middleware takes a dict that may hold unknown material, and returns an event or several.
+# A function that takes one event as a dict, before it is checked, so with any unknown type or
+# fields. It returns an event, or an iterable of events. It returns `[]` to drop the event.
 Middleware: TypeAlias = Callable[[Any], Iterable[object]]
 
 

@@ -143,8 +143,7 @@ class EventDecoder(Decoder[Event | InvalidEventError]):
         ConfigError: `max_frame_size` is not a positive integer.
     """
 
-    # This is the chunk that the native engine is reading.
-    chunk: bytes
+    chunk: bytes  # This is the chunk that the native engine is reading. Only C code can see it.
 
     def __init__(
         self,
