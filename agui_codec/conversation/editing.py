@@ -70,9 +70,13 @@ class DeltaBuffer:
         """Takes a delta. It is appended at once only for a listener, who may show the message."""
         if self._editor.listener is None:
             self.deltas.append(delta)
-        else:
+        elif type(delta) is str:
             self.flush()
             self._append(delta)
+        else:
+            # Compiled code takes no subclass of `str`, and joining makes a plain one.
+            self.deltas.append(delta)
+            self.flush()
 
     def flush(self) -> None:
         """Appends the waiting deltas to the text."""

@@ -6,6 +6,7 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import anyio
 import pytest
@@ -290,3 +291,18 @@ def test_arguments_that_nobody_reads_are_not_parsed(monkeypatch):
     events = [STARTED, start("call", "c"), *[delta("call", "c", "[1,")] * 1000]
     found = list(Session(ReplayTransport(events)).send().updates())
     assert found[500].text == "[1," * 500
+
+
+def test_delta_may_be_of_a_subclass_of_str():
+    class Text(str):
+        pass
+
+    class Transport:
+        def run(self, run_input):
+            return nullcontext(
+                [STARTED, *text(Text("He"), "l", Text("lo")), *call(Text("{}")), FINISHED]
+            )
+
+    *found, done = Session(Transport()).send("Hi").updates()
+    assert (done.status, done.error) == ("success", None)
+    assert [each.text for each in found] == ["He", "Hel", "Hello", "", "{}", "{}"]
