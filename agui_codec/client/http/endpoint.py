@@ -23,7 +23,8 @@ _SECRET_NAME = re.compile("auth|cookie|credential|key|pass|secret|session|sig|to
 _REDACTED = "[redacted]"
 # Replacing anything shorter would garble ordinary words.
 _SHORTEST_SECRET = 6
-_USER = re.compile(r'(?<=//)[^/?#\s"<>]*@')
+# Neither "//@ts-ignore" nor "/npm//react@19" names a user. With a colon, the latter is taken to.
+_USER = re.compile(r'(?<=//)(?:(?<!\w//)|(?=[^/?#\s"<>@]*:))[^/?#\s"<>]+@')
 _QUERY = re.compile(r"(?<=\S)\?[^\s'\"]+")
 # `quote` and `label` put these dots where they have clipped a peer's text.
 _CLIP_MARK = re.compile(r"""(['"]?\.{3}(?!\.))""")

@@ -283,6 +283,15 @@ def test_session_hides_the_credentials_that_a_stream_echoes(style, peer, echo, w
     assert SECRET[:6] not in str(shown)
 
 
+def test_session_removes_only_a_urls_user_from_what_the_agent_says(style, peer):
+    said = "//@ts-ignore in https://{}cdn.test/npm//react@19"
+    failure = FAILED | {"message": f"bad {said.format('me:word@')}"}
+    server = peer([*FALLS_SILENT, chunk(sse(failure)), END])
+    run = style.session(style.transport(server.url)).send("Hello")
+    collect(style.each(run))
+    assert str(run.error) == f"the agent failed: 'bad {said.format('')}'"
+
+
 def test_error_that_leaves_a_transports_block_hides_the_credentials(style, peer):
     server = peer([head(), chunk(ECHOES["invalid frame"]), END])
     transport = style.transport(server.url, headers={"x-token": TOKEN})
