@@ -6,6 +6,7 @@ import pytest
 
 from agui_codec import ProtocolError
 from agui_codec.server import RunWriter
+from agui_codec.server.call_ids import Claims
 from tests.server.calls import folded
 from tests.support import both_wires
 from tests.support.runs import run_input, user
@@ -328,3 +329,20 @@ def test_a_snapshot_gets_the_same_message_ids(run):
     streamed = run.run.messages
     run.messages_snapshot(said)
     assert run.thread() == streamed
+
+
+def test_claims_under_one_id_look_at_each_call_only_a_few_times(run):
+    class CountingSet(set):
+        looks = 0
+
+        def __contains__(self, wire_id):
+            self.looks += 1
+            return super().__contains__(wire_id)
+
+    count = 50
+    for index in range(count):
+        run.tool_call("c", "f", "{}", index=index)
+    call_ids, claims = run.run._run.call_ids, Claims()
+    claims.taken = CountingSet()
+    assert [call_ids.claim(None, "c", claims) for _ in range(count)] == list(call_ids.made)
+    assert count <= claims.taken.looks <= 3 * count
