@@ -51,6 +51,10 @@ class BoundedWarnings:
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._show,)
 
+    def has_shown_field(self, kind: str, path: str) -> bool:
+        """Tells whether a warning would be ignored as a repeat, and so need not be worded."""
+        return self._shown_fields is not None and (kind, path) in self._shown_fields
+
     def __call__(self, warning: StreamWarning) -> None:
         if self._count > MAX_SHOWN_WARNINGS:
             return

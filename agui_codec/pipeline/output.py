@@ -95,12 +95,23 @@ class PipelineOutput:
             path, note = (), "further warnings about this event are left out"
         if self._warning_count <= MAX_WARNINGS_PER_EVENT + 1:
             where = reporting.pointer(path)
+            log: Any = self.on_warning
+            if reporting.is_log(log) and log.has_shown_field(kind, where):
+                return
             message = self._describe(where, note)
-            if self._redactors is not None:
-                for each in self._redactors:
-                    where, message = each._hide_in_message(where), each._hide_in_message(message)
             # The class's own constructor is Python code, and costs as much as the wording.
-            self.on_warning(_new_tuple(StreamWarning, (kind, where, message)))
+            warning = _new_tuple(StreamWarning, (kind, where, message))
+            self.on_warning(warning if self._redactors is None else self._redacted(warning))
+
+    def report(self, warning: StreamWarning) -> None:
+        """Reports a warning that is about no event, with its secrets redacted."""
+        self.on_warning(self._redacted(warning))
+
+    def _redacted(self, warning: Any) -> Any:
+        kind, where, message = warning
+        for each in self._redactors or ():
+            where, message = each._hide_in_message(where), each._hide_in_message(message)
+        return _new_tuple(StreamWarning, (kind, where, message))
 
     def error(self, violation: Violation) -> ProtocolError:
         """Returns the public error for a stage's `Violation` in the current event."""

@@ -211,6 +211,10 @@ class EventReader(EventDecoder):
             self._pipeline.output.without_secrets(error)
             raise
 
+    def _pipeline_output(self) -> Any:
+        """Returns the `PipelineOutput`, which can redact the owner's own warnings and errors."""
+        return self._pipeline.output
+
     def _check(self, sent: object) -> object:
         """Checks one event, and returns the first result. Later deltas may be continuations."""
         pipeline = self._pipeline

@@ -10,6 +10,7 @@ from agui_codec._base import hints
 from agui_codec._base.engine import ENGINE
 from agui_codec._base.limits import DEFAULT_MAX_FRAME_SIZE
 from agui_codec._base.reporting import OnWarning, handler_or_log
+from agui_codec.errors import UnknownFormError
 from agui_codec.pipeline.adapters import ClosingIterator, EventIterator
 from agui_codec.pipeline.passthrough import without_raw
 from agui_codec.pipeline.pipeline import Middleware
@@ -73,7 +74,7 @@ def read_saved_run(
     try:
         form, body = detect_form(chunks_of(file))
         if form == "sse":
-            warn_of_ignored_lines(reader, with_place(warn))
+            warn_of_ignored_lines(reader, with_place(reader._pipeline_output().report))
         elif form == "protobuf":
             reader = new_reader(PROTOBUF_MEDIA_TYPE, *options)
         else:
@@ -81,9 +82,11 @@ def read_saved_run(
             sent = recording.events_and_stretches()
             reader._read_saved(sent if keep_raw else map(_unless_raw, sent))
         return EventIterator(body if opened is None else _WithClose(body, opened.close), reader)
-    except BaseException:
+    except BaseException as error:
         if opened is not None:
             opened.close()
+        if isinstance(error, UnknownFormError):
+            reader._pipeline_output().without_secrets(error)  # It quotes the file's start.
         raise
 
 

@@ -244,7 +244,9 @@ def warn_of_ignored_lines(decoder: EventDecoder, add_warning: AddWarning) -> Non
 
     def judge(line: bytes, offset: int) -> None:
         if line.strip() and not is_field_or_comment(line):
-            name = quote(line[:_SHOWN_OF_A_LINE].partition(b":")[0])
+            head = line[:_SHOWN_OF_A_LINE].partition(b":")[0]
+            # The dots tell a redactor that the quotation may end inside a secret.
+            name = quote(head) + ("..." if len(head) == _SHOWN_OF_A_LINE < len(line) else "")
             note = f"clients ignore this line, since {name} is no SSE field"
             add_warning(StreamWarning("ignored-line", "", note), Place.at_byte(offset))
 

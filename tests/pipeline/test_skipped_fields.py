@@ -16,6 +16,7 @@ from tests.support import (
     collect,
     exactly,
     needs_both_engines,
+    run_python,
     sse,
 )
 from tests.support.continuations import ADDED_FIELDS, OPENINGS
@@ -144,6 +145,33 @@ def test_raw_event_is_kept_however_often_the_layouts_are_emptied():
         assert list(decode_events(PROTOBUF.body(expected), PROTOBUF.content_type)) == expected
 
 
+def raw_events_lost_while_searches_stray():
+    draw = random.Random(1)
+    custom = event("CUSTOM", name="n", value=1)
+    # The middle ending makes the reader guess wrongly, and so search for `rawEvent`.
+    endings = [{"rawEvent": None}, {"timestamp": 1}, {"rawEvent": 1}]
+    probes = [custom | {f"k{n}": 1} | each for each in endings for n in range(300)]
+    body = sse(STARTED, *probes, FINISHED)
+    values = [{f"{draw.random():.8f}": 1 for _ in range(30)} for _ in range(1000)]
+    floods = [sse(custom | {"value": value}) for value in values]
+    lost = 0
+    for _ in range(150):
+        list(decode_events(b"".join(draw.sample(floods, 150))))
+        lost += 300 - sum("rawEvent" in each for each in read_events(body, on_warning=bool))
+    return lost
+
+
+@needs_both_engines
+def test_raw_event_is_kept_when_a_search_strays_onto_the_layout_for_a_null():
+    """Both pools of layouts share their buckets, so emptying one sends searches astray.
+
+    Very few of them meet the layout that skips a null in the same place. With this seed and the
+    empty table of a new process, two do. Another hash or pool size may need another seed.
+    """
+    code = f"import {__name__} as tests; print(tests.raw_events_lost_while_searches_stray())"
+    assert run_python(code).stdout == "0\n"
+
+
 def test_session_is_warned_of_every_field():
     class Transport:
         def run(self, run_input):
@@ -152,3 +180,16 @@ def test_session_is_warned_of_every_field():
     warnings = []
     assert list(Session(Transport(), "t", on_warning=warnings.append).send("Hi")) == RUN
     assert sum(each.kind == "unknown-field" for each in warnings) == 2 * len(TEXT)
+
+
+def test_warning_that_the_log_would_ignore_is_not_worded(caplog):
+    worded = []
+
+    class Watcher(SecretRedactor):
+        def _hide_in_message(self, message):
+            worded.append(message)
+            return message
+
+    assert list(read_events(sse(*WITH_IDS), middleware=[Watcher(["hunter22"])])) == RUN
+    assert [each for each in worded if each.startswith("event")] == caplog.messages
+    assert len(caplog.messages) == len(IDS)

@@ -10,6 +10,7 @@ from agui_codec import (
     ConfigError,
     FrameTooLargeError,
     ProtocolError,
+    SecretRedactor,
     TruncatedRunError,
     UnknownFormError,
     read_saved_run,
@@ -122,3 +123,15 @@ def test_misuse(path):
 def test_importing_the_package_does_not_load_it():
     code = "import sys, agui_codec; print([m for m in sys.modules if 'saved' in m])"
     assert run_python(code).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("before", [b"", b"x" * 30], ids=["whole", "clipped"])
+def test_redactor_cleans_what_is_said_of_lines_that_are_no_events(before):
+    line, warnings = before + b" hunter22hunter22\n\n", []
+    options = {"middleware": [SecretRedactor(["hunter22hunter22"])], "on_warning": warnings.append}
+    body = SSE.encode(STARTED) + line + SSE.encode(FINISHED)
+    assert list(read_saved_run(io.BytesIO(body), **options)) == [STARTED, FINISHED]
+    with pytest.raises(UnknownFormError) as raised:
+        read_saved_run(io.BytesIO(line), **options)
+    assert [each.kind for each in warnings] == ["ignored-line"]
+    assert "hunter" not in f"{warnings} {raised.value}"
