@@ -8,6 +8,7 @@ each form in which they may be quoted, and replaces them in any such text.
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from ipaddress import IPv4Address
 from urllib.parse import unquote, unquote_plus, urljoin, urlsplit
 
@@ -104,14 +105,19 @@ class Redactor:
     """Removes one request's credentials from what the server or the HTTP library says."""
 
     def __init__(self, url: str, headers: Iterable[tuple[str, str]], auth: Iterable[str]) -> None:
-        query = urlsplit(url).query
+        self._url, self._headers, self._auth = url, tuple(headers), tuple(auth)
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        """Every spelling of each credential. Most runs report nothing, and never need them."""
+        headers, auth, query = self._headers, self._auth, urlsplit(self._url).query
         parameters = [pair.partition("=")[::2] for pair in query.split("&")]
         values = [value for name, value in (*headers, *parameters) if _SECRET_NAME.search(name)]
         found = {form for value in (*values, *auth) for form in _quotable_forms(value)}
         found |= {spelling for form in found for spelling in _escaped_forms(form)}
         secrets = (each for each in {*found, query} if len(each) >= _SHORTEST_SECRET)
         # The longest is replaced first, so that no part of it is left standing.
-        self._secrets = sorted(secrets, key=len, reverse=True)
+        return sorted(secrets, key=len, reverse=True)
 
     def redact(self, text: str) -> str:
         """Replaces the request's credentials, and removes the user and password of any URL."""
@@ -145,7 +151,8 @@ class Redactor:
         if isinstance(error, CodecError):
             error.args = (self._hide_in_message(str(error)),)
             for name, value in vars(error).items():
-                if isinstance(value, str):
+                # Programs branch on a code, which a cookie such as `plan=premium` must not change.
+                if isinstance(value, str) and name != "code":
                     # A payload is never clipped, and may be megabytes long.
                     hide = self.redact if name == "payload" else self._hide_in_message
                     setattr(error, name, hide(value))

@@ -261,7 +261,7 @@ TOKEN = f"{SECRET}/{'x' * 200}"
 POINTER = "/" + TOKEN.replace("/", "~1")
 ECHOES = {
     "invalid frame": b"data: bad token %b\n\n" % TOKEN.encode(),
-    "run error": sse(FAILED | {"message": f"bad token {TOKEN}", "code": TOKEN}),
+    "run error": sse(FAILED | {"message": f"bad token {TOKEN}"}),
     "unknown error": sse({"type": "error", "message": f"bad token {TOKEN}"}),
     "breach": sse(delta("text", TOKEN)),
     "unknown field": sse(FINISHED | {TOKEN: 1}),
@@ -290,6 +290,13 @@ def test_session_removes_only_a_urls_user_from_what_the_agent_says(style, peer):
     run = style.session(style.transport(server.url)).send("Hello")
     collect(style.each(run))
     assert str(run.error) == f"the agent failed: 'bad {said.format('')}'"
+
+
+def test_code_of_a_failed_run_stays_as_it_was_sent(style, peer):
+    server = peer([*FALLS_SILENT, chunk(sse(FAILED | {"code": "premium_required"})), END])
+    run = style.session(style.transport(server.url, headers={"Cookie": "plan=premium"})).send("Hi")
+    collect(style.each(run))
+    assert run.error.code == "premium_required"
 
 
 def test_error_that_leaves_a_transports_block_hides_the_credentials(style, peer):
