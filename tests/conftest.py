@@ -24,7 +24,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    # Hypothesis asks the collector who holds its own generator, and frozen objects do not answer.
+    config.addinivalue_line("filterwarnings", "ignore:It looks like `register_random` was passed")
     # A checkout without built extensions would otherwise test the Python engine twice.
     meant = "native" if os.environ.get("AGUI_CODEC_PURE", "") in ("", "0") else "python"
     if meant != ENGINE:
