@@ -74,6 +74,8 @@ endef
 # Line tables are all that a report needs, and full debug information is slow to compile.
 SANITIZER_LEVEL ?= -O1
 SANITIZERS := $(SANITIZER_LEVEL) -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=address,undefined
+# GCC 14, which builds the Linux wheels, refuses these, and older compilers only warn.
+SANITIZERS += -Werror=incompatible-pointer-types -Werror=int-conversion -Werror=implicit-function-declaration
 # Cython casts function pointers, which clang flags.
 FOR_LIBFUZZER := -fsanitize=fuzzer-no-link -fno-sanitize=function
 # Recording a stack for every allocation would take most of the time. To see who freed a block,
@@ -85,7 +87,7 @@ UNDER_ASAN := AGUI_CODEC_PURE=0 PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:
 MOSTLY_WAITING := base/test_engine.py base/test_scans.py base/test_second_import.py cli client/http \
 	conversation/test_rules.py schema/test_schema.py server/test_gateway.py server/test_recipes.py test_docs.py \
 	server/test_gevent.py server/test_frameworks.py server/test_relay_response.py \
-	test_examples.py test_langgraph_example.py test_pydantic_ai.py test_typing.py
+	test_client_examples.py test_examples.py test_langgraph_example.py test_pydantic_ai.py test_typing.py
 # These run again among other streams, with a collection and its finalizers at every allocation.
 UNDER_PRESSURE := conversation/test_cases.py pipeline/test_model_reader.py pipeline/test_reader.py \
 	$(patsubst %,wire/test_%.py,corpus encoding json_reader layouts model_builder protobuf_decoding)

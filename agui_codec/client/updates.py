@@ -12,7 +12,7 @@ reading at every delta cheap.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -241,12 +241,12 @@ class MessagesUpdate:
     """
 
     kind: Literal["messages"]
-    _read_messages: Callable[[], list[Message]]
+    _thread: ThreadState
 
     @property
     def messages(self) -> list[Message]:
         """The session's messages as they are now."""
-        return self._read_messages()
+        return self._thread.messages()
 
 
 @dataclass(eq=False, slots=True)
@@ -438,7 +438,7 @@ class UpdateQueue(Listener):
         else:
             self._texts.clear()
             self._last_item = self._last_text = None
-            self._put(MessagesUpdate("messages", self._thread.messages))
+            self._put(MessagesUpdate("messages", self._thread))
 
     def take(self) -> Update | None:
         """Returns the oldest update, or None if none is waiting."""
