@@ -241,12 +241,13 @@ class MessagesUpdate:
     """
 
     kind: Literal["messages"]
-    _thread: ThreadState
+    _thread: Any  # A `ThreadState`, a name that the compiled module does not keep for type hints.
 
     @property
     def messages(self) -> list[Message]:
         """The session's messages as they are now."""
-        return self._thread.messages()
+        messages: list[Message] = self._thread.messages()
+        return messages
 
 
 @dataclass(eq=False, slots=True)
