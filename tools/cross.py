@@ -51,6 +51,9 @@ _TESTS = [
 ]
 # trio cannot start under Wine, and reaches no native code that asyncio does not.
 _SELECTION = ["-k", "not trio"]
+# The Python for musl is an unpatched 3.11.2, which can deadlock while it shuts down (CPython's
+# gh-102126). This runs pytest, and exits without that step.
+_PYTEST_THEN_EXIT = "import os, pytest; os._exit(pytest.main())"
 
 
 def test_debian(machine: str, architecture: str) -> str:
@@ -199,7 +202,8 @@ def _run_tests(
         "AGUI_TEST_EXAMPLES": os.environ.get("AGUI_TEST_EXAMPLES", "20"),
         "PYTHONPATH": str(packages),
     }
-    output = run(*python, "-m", "pytest", "-q", *_SELECTION, *_TESTS, cwd=installed, **environment)
+    pytest = ["-u", "-c", _PYTEST_THEN_EXIT] if "musl" in platform_tag else ["-m", "pytest"]
+    output = run(*python, *pytest, "-q", *_SELECTION, *_TESTS, cwd=installed, **environment)
     (installed.parent / "tests.log").write_text(output)
     return output.splitlines()[-1]
 
