@@ -17,6 +17,7 @@ def over(recordings):
 
 every_recording = over(RECORDED)
 long_recordings = over([each for each in RECORDED if each.is_long])
+protobuf_recordings = over([each for each in RECORDED if each.fits_protobuf])
 
 
 def same_once_checked(ours, theirs):

@@ -24,7 +24,7 @@ from benchmarks.live_traffic import (
     with_readers,
 )
 from benchmarks.peers import JSON_PARSERS, Peer, by_hand, looping_over
-from benchmarks.recordings import every_recording, race_reading
+from benchmarks.recordings import every_recording, protobuf_recordings, race_reading
 from benchmarks.workloads import as_protobuf, chunked, events_of, frames_of
 
 # Many tokens end in the first letter of one of these, and are held back.
@@ -63,10 +63,8 @@ def test_relay(race, recording):
     race_reading(race, "`Relay`", recording, relaying(chunked(recording.body)), agrees=agrees)
 
 
-@every_recording
+@protobuf_recordings
 def test_relay_on_protobuf(race, recording):
-    if not recording.fits_protobuf:
-        pytest.skip("protobuf cannot carry this recording")
     body = as_protobuf(recording.body)
 
     def agrees(ours, theirs):
@@ -76,10 +74,8 @@ def test_relay_on_protobuf(race, recording):
     race_reading(race, "`Relay`, protobuf", recording, ours, agrees=agrees)
 
 
-@every_recording
+@protobuf_recordings
 def test_relay_to_protobuf(race, recording):
-    if not recording.fits_protobuf:
-        pytest.skip("protobuf cannot carry this recording")
     chunks = frames_of(recording.body)
 
     def agrees(ours, theirs):

@@ -5,12 +5,11 @@ from benchmarks.peers import looping_over, with_structs
 from benchmarks.recordings import (
     every_recording,
     long_recordings,
-    over,
+    protobuf_recordings,
     race_reading,
     same_once_checked,
 )
 from benchmarks.workloads import (
-    RECORDED,
     as_protobuf,
     chunked,
     with_protobuf_lists,
@@ -32,7 +31,7 @@ def test_read_events(race, recording):
     race_reading(race, "`read_events`", recording, ours, typed, agrees=same_once_checked)
 
 
-@over([each for each in RECORDED if each.fits_protobuf])
+@protobuf_recordings
 def test_read_events_on_protobuf(race, recording):
     def agrees(ours, theirs):
         return same_once_checked(ours, map(with_protobuf_lists, theirs))
